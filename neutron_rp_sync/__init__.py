@@ -1,0 +1,1 @@
+"""Sync the resources that Neutron agents report to Placement."""

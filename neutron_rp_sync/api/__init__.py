@@ -1,0 +1,1 @@
+"""The REST resources, one module each. The plugin checks policy first."""

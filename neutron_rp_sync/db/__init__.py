@@ -1,0 +1,1 @@
+"""Neutron's database holds what is owed, and who is working on it."""

@@ -1,0 +1,177 @@
+"""Read the agents, and so their newest reports, from Neutron's own table."""
+
+import dataclasses
+import datetime
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+from neutron_lib import constants
+
+from neutron_rp_sync import heartbeat, memory, report, tree
+from neutron_rp_sync.db import engine
+from neutron_rp_sync.db.models import agents, syncs
+from neutron_rp_sync.drivers import Drivers, Position
+
+WITH_SYNCS = agents.outerjoin(syncs)
+COLUMNS = (
+    agents.c.id,
+    agents.c.agent_type,
+    agents.c.host,
+    agents.c.binary,
+    agents.c.topic,
+    agents.c.configurations,
+    agents.c.resources_synced,
+    agents.c.started_at,
+    syncs.c.started_ms,
+)
+# Only a first sieve: the key might be nested in another.
+MAY_TAKE_PART = agents.c.configurations.contains(
+    f'"{constants.RP_BANDWIDTHS}"', autoescape=True
+)
+OWED = sa.or_(
+    syncs.c.requested_revision > syncs.c.finished_revision,
+    syncs.c.recheck,
+    # The holder of a lease that has run out died at work.
+    syncs.c.lease_token.is_not(None),
+)
+_SELECT = sa.select(*COLUMNS).select_from(WITH_SYNCS)
+
+
+@dataclasses.dataclass(frozen=True)
+class Agent:
+    id: str
+    agent_type: str
+    host: str
+    binary: str
+    topic: str
+    configurations: str
+    resources_synced: bool | None
+    started_at: datetime.datetime
+    started_ms: int | None
+
+    @classmethod
+    def of(cls, row: Sequence[Any]) -> 'Agent':
+        """Take the agent from a row that begins with COLUMNS."""
+        return cls(*row[: len(COLUMNS)])
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Give the agent as a mechanism driver expects it."""
+        try:
+            configurations = json.loads(self.configurations)
+        except (ValueError, RecursionError):
+            configurations = {}  # As Neutron's own API reads it.
+        return {**vars(self), 'configurations': configurations}
+
+    @property
+    def start_order(self) -> tuple[datetime.datetime, int, str]:
+        return self.started_at, self.started_ms or 0, self.id
+
+    def report(self, drivers: Drivers) -> report.Report | None:
+        beat = heartbeat.of(drivers, self.fields)
+        return report.parse(beat) if beat else None
+
+
+class Standing(NamedTuple):
+    """What the audit needs of an agent's sync."""
+
+    owed: bool
+    failed: bool
+    digest: str | None
+    memory: memory.Memory
+
+
+@engine.transaction
+def _fetch(connection: sa.Connection, query: sa.Executable) -> list[Any]:
+    return list(connection.execute(query))
+
+
+def get(agent_id: str) -> Agent | None:
+    rows = _fetch(_SELECT.where(agents.c.id == agent_id))
+    return Agent.of(rows[0]) if rows else None
+
+
+def known_hypervisors(agent_id: str) -> tuple[memory.Memory, list[str]]:
+    """Return what an agent's syncs remember, and their leads."""
+    rows = _fetch(
+        sa.select(syncs.c.memory, syncs.c.leads).where(
+            syncs.c.agent_id == agent_id
+        )
+    )
+    stored, leads = rows[0] if rows else (None, None)
+    return memory.load(stored), leads or []
+
+
+def with_syncs(drivers: Drivers) -> Iterator[tuple[Agent, Standing]]:
+    query = _SELECT.add_columns(
+        OWED,
+        syncs.c.error_code.is_not(None),
+        syncs.c.report_digest,
+        # As text, to be decoded one agent at a time.
+        sa.type_coerce(syncs.c.memory, sa.Text),
+    ).where(agents.c.agent_type.in_(drivers))
+    rows = _fetch(query)
+    while rows:
+        row = rows.pop()
+        owed, failed, digest, stored = row[len(COLUMNS) :]
+        remembered = memory.load(stored and json.loads(stored))
+        yield Agent.of(row), Standing(owed, failed, digest, remembered)
+
+
+def reports(
+    drivers: Drivers, mentioning: str | None = None
+) -> Iterator[tuple[Agent, report.Report]]:
+    """Yield the agents that take part, in the order in which they started.
+
+    :param mentioning: spares most agents that have no such host or
+        hypervisor, in any letter case.
+    """
+    query = _SELECT.where(agents.c.agent_type.in_(drivers))
+    if mentioning is not None:
+        query = query.where(_mentions(mentioning))
+    found = map(Agent.of, _fetch(query))
+    for agent in sorted(found, key=lambda agent: agent.start_order):
+        if reported := agent.report(drivers):
+            yield agent, reported
+
+
+def peers(drivers: Drivers, agent: Agent, hypervisor: str) -> list[tree.Peer]:
+    """Find the other agents of a type that have a say under a hypervisor.
+
+    This goes by their heartbeats, not by our rows: a peer that the in-tree
+    plugin synced has no row of ours yet, and its capacity must stay.
+    """
+    fell_silent = sa.and_(syncs.c.memory.is_not(None), sa.not_(MAY_TAKE_PART))
+    rows = _fetch(
+        _SELECT.add_columns(syncs.c.memory).where(
+            agents.c.agent_type == agent.agent_type,
+            agents.c.id != agent.id,
+            sa.or_(_mentions(hypervisor), fell_silent),
+        )
+    )
+    found = []
+    for row in sorted(rows, key=lambda row: Agent.of(row).start_order):
+        other = Agent.of(row)
+        reported = other.report(drivers)
+        branch = memory.load(row.memory).get(hypervisor, memory.Branch())
+        last_offered = frozenset(
+            Position(hypervisor, record.device)
+            for record in branch.records.values()
+            if record.offered
+        )
+        if last_offered or (reported and hypervisor in reported.suspected):
+            later = other.start_order > agent.start_order
+            found.append(tree.Peer(other.id, later, reported, last_offered))
+    return found
+
+
+def _mentions(name: str) -> sa.ColumnElement[bool]:
+    # LIKE ignores letter case, in SQLite and in Neutron's MySQL collations.
+    clauses = [
+        agents.c.configurations.contains(json.dumps(name), autoescape=True)
+    ]
+    if engine.comparable(name):
+        clauses.append(sa.func.lower(agents.c.host) == sa.func.lower(name))
+    return sa.or_(*clauses)

@@ -1,0 +1,60 @@
+"""Default policy rules."""
+
+from oslo_policy import policy
+
+GET_SYNC = 'get_agent_resource_sync'
+# Neutron checks a member action under its bare name.
+RESYNC = 'resync'
+PLAN = 'plan'
+GET_PROVIDER = 'get_agent_resource_provider'
+DELETE_PROVIDER = 'delete_agent_resource_provider'
+
+
+def _admin_only(
+    name: str, description: str, method: str, *paths: str
+) -> policy.DocumentedRuleDefault:
+    return policy.DocumentedRuleDefault(
+        name=name,
+        check_str='rule:admin_only',
+        description=description,
+        operations=[{'method': method, 'path': path} for path in paths],
+        scope_types=['project'],
+    )
+
+
+def list_rules() -> list[policy.DocumentedRuleDefault]:
+    syncs, providers = '/agent-resource-syncs', '/agent-resource-providers'
+    return [
+        _admin_only(
+            GET_SYNC,
+            'List or show the sync state of agents',
+            'GET',
+            syncs,
+            syncs + '/{id}',
+        ),
+        _admin_only(
+            RESYNC,
+            f'Force the sync of an agent; needs {GET_SYNC} too',
+            'PUT',
+            syncs + '/{id}/resync',
+        ),
+        _admin_only(
+            PLAN,
+            f'Show what a resync would write; needs {GET_SYNC} too',
+            'GET',
+            syncs + '/{id}/plan',
+        ),
+        _admin_only(
+            GET_PROVIDER,
+            'List or show the resource providers of agents',
+            'GET',
+            providers,
+            providers + '/{id}',
+        ),
+        _admin_only(
+            DELETE_PROVIDER,
+            f'Delete an orphaned provider; needs {GET_PROVIDER} too',
+            'DELETE',
+            providers + '/{id}',
+        ),
+    ]

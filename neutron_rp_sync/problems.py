@@ -1,0 +1,202 @@
+"""Errors and warnings. Each message names the fault, then the next step."""
+
+import dataclasses
+import re
+from collections.abc import Collection, Iterable, Sequence
+
+from neutron_lib import constants
+from oslo_utils import strutils
+
+from neutron_rp_sync.codes import ErrorCode, WarningCode
+from neutron_rp_sync.text import printable, quote, some_of
+
+_MOST_CAUSES = 8
+_URL_CREDENTIALS = re.compile(r'(?<=://)[^/\s]*@')
+_REQUEST_ID = re.compile(r'req-[0-9a-f-]{36}')
+
+
+@dataclasses.dataclass(frozen=True)
+class Problem:
+    code: ErrorCode | WarningCode
+    message: str
+
+    def to_dict(self) -> dict[str, str]:
+        return {'code': self.code.value, 'message': self.message}
+
+    def repeats(self, other: 'Problem | None') -> bool:
+        """Tell whether the two differ in nothing but request ids."""
+        return other is not None and (
+            _REQUEST_ID.sub('', self.message)
+            == _REQUEST_ID.sub('', other.message)
+        )
+
+
+class SyncError(Exception):
+    def __init__(self, problem: Problem) -> None:
+        super().__init__(problem.message)
+        self.problem = problem
+
+
+class PlacementDown(SyncError):
+    """No other request would fare better, so the attempt ends."""
+
+
+class Rejected(SyncError):
+    """Placement refused one request; other providers go on."""
+
+
+class Stale(SyncError):
+    """Placement changed since it was read; both sides must be read again."""
+
+
+def summarize(errors: Iterable[Problem]) -> Problem | None:
+    """Fold the errors of one attempt into the one that is stored."""
+    order: list[ErrorCode | WarningCode] = list(ErrorCode)
+    causes = sorted(dict.fromkeys(errors), key=lambda e: order.index(e.code))
+    if not causes:
+        return None
+    messages = [cause.message for cause in causes[:_MOST_CAUSES]]
+    if len(causes) > _MOST_CAUSES:
+        messages.append(f'There are {len(causes) - _MOST_CAUSES} more errors.')
+    return Problem(causes[0].code, ' '.join(messages))
+
+
+def _scrub(text: object) -> str:
+    """Make a text that we did not write fit to store and to show."""
+    line = _URL_CREDENTIALS.sub('', ' '.join(str(text).split()))
+    return printable(strutils.mask_password(line)[:600].rstrip('.'))
+
+
+def invalid_report(option: str, subject: str, fault: str) -> Problem:
+    return Problem(
+        ErrorCode.INVALID_REPORT,
+        f'{option}: {subject} {fault}. Correct the configuration of the '
+        'agent and restart it; until then the old capacity stays.',
+    )
+
+
+def hypervisor_not_found(
+    name: str, host: str, options: Collection[str], near: Sequence[str]
+) -> Problem:
+    parts = [
+        f'Placement has no provider named {quote(name)}, which the agent '
+        f'names in {" and ".join(options)}.'
+    ]
+    if near:
+        parts.append(f'It has {some_of(map(quote, near), 3)}.')
+    else:
+        parts.append('Check that nova-compute runs on that host.')
+    fixes = []
+    if constants.RP_HYPERVISORS in options:
+        fixes.append(
+            'set resource_provider_default_hypervisor or '
+            f'{constants.RP_HYPERVISORS} to it'
+        )
+    if set(options) - {constants.RP_HYPERVISORS}:
+        fixes.append(
+            'write it before the colon of the packet rate (a rate written '
+            "':5000' is keyed by the agent's host)"
+        )
+    parts.append(
+        f'If Nova uses another name, {" and ".join(fixes)}. Ports bind only '
+        f"if the agent's [DEFAULT] host, now {quote(host)}, is that name too."
+    )
+    return Problem(ErrorCode.HYPERVISOR_NOT_FOUND, ' '.join(parts))
+
+
+def placement_unreachable(endpoint: str, cause: object) -> Problem:
+    return Problem(
+        ErrorCode.PLACEMENT_UNREACHABLE,
+        f'Cannot reach Placement at {_scrub(endpoint)}: {_scrub(cause)}. '
+        'Check the service, and the [placement] group of neutron.conf.',
+    )
+
+
+def placement_auth_failed(cause: object) -> Problem:
+    return Problem(
+        ErrorCode.PLACEMENT_AUTH_FAILED,
+        f'Neutron may not use Placement: {_scrub(cause)}. Check the '
+        'credentials in the [placement] group of neutron.conf, and that '
+        'their user has the admin role.',
+    )
+
+
+def placement_rejected(
+    action: str, status: int, detail: str, request_id: str | None
+) -> Problem:
+    return Problem(
+        ErrorCode.PLACEMENT_REJECTED,
+        f'Placement answered {status} when asked to {action}: '
+        f"{_scrub(detail)}. Look for the request in Placement's log "
+        f'({_scrub(request_id or "it sent no request id")}).',
+    )
+
+
+def name_taken(name: str, holder_name: str, holder_uuid: str) -> Problem:
+    return Problem(
+        ErrorCode.PROVIDER_CONFLICT,
+        f'The name {quote(name)} belongs to the provider '
+        f'{printable(holder_uuid)} ({quote(holder_name)}). Prune, delete or '
+        'rename that provider.',
+    )
+
+
+def outranked(name: str, agent_id: str, host: str) -> Problem:
+    return Problem(
+        ErrorCode.PROVIDER_CONFLICT,
+        f'The agent {agent_id} on {quote(host)} reports {quote(name)} '
+        'differently, and wins because it started last. Make the two agree, '
+        'or delete the agent that no longer runs.',
+    )
+
+
+def kept_changing(action: str) -> Problem:
+    return Problem(
+        ErrorCode.PROVIDER_CONFLICT,
+        f'Every try to {action} met a generation conflict. If this lasts, '
+        "look in Placement's log for another writer.",
+    )
+
+
+def internal_error(error: Exception) -> Problem:
+    return Problem(
+        ErrorCode.INTERNAL_ERROR,
+        f'Unexpected {type(error).__name__}: {_scrub(error)}. The log of '
+        'the Neutron server has the traceback; please report it.',
+    )
+
+
+def host_mismatch(hypervisor: str, host: str) -> Problem:
+    return Problem(
+        WarningCode.HOST_MISMATCH,
+        f"The hypervisor {quote(hypervisor)} is not the agent's host "
+        f'{quote(host)}. Neutron derives provider UUIDs from the host when '
+        'it binds, so ports will schedule and then get binding_failed. Give '
+        "[DEFAULT] host and Nova's hypervisor the same name.",
+    )
+
+
+def unschedulable(name: str, reason: str, fix: str) -> Problem:
+    return Problem(
+        WarningCode.UNSCHEDULABLE,
+        f'Nova cannot use {quote(name)}: {reason}. {fix}.',
+    )
+
+
+def capacity_in_use(
+    name: str, excesses: Iterable[str], consumers: Iterable[str]
+) -> Problem:
+    return Problem(
+        WarningCode.CAPACITY_IN_USE,
+        f'{quote(name)} has more allocated than is reported '
+        f'({"; ".join(excesses)}). Move or delete the consumers: '
+        f'{printable(some_of(consumers, 20))}.',
+    )
+
+
+def trait_collision(trait: str, physnets: Iterable[str]) -> Problem:
+    return Problem(
+        WarningCode.TRAIT_COLLISION,
+        f'The physnets {some_of(map(quote, physnets))} share the trait '
+        f'{trait}, so Nova cannot tell them apart. Rename all but one.',
+    )

@@ -1,0 +1,67 @@
+"""Placement's resource providers, as values."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+MAX_INT = 2**31 - 1
+MAX_NAME = 200
+MAX_TRAIT = 255
+
+
+@dataclasses.dataclass(frozen=True)
+class Inventory:
+    """One class of capacity, with Placement's defaults."""
+
+    total: int
+    reserved: int = 0
+    min_unit: int = 1
+    max_unit: int = MAX_INT
+    step_size: int = 1
+    allocation_ratio: float = 1.0
+
+    @property
+    def capacity(self) -> int:
+        return int((self.total - self.reserved) * self.allocation_ratio)
+
+    def reads_back_as(self, stored: 'Inventory') -> bool:
+        """Compare as MariaDB does, which keeps six digits of the ratio."""
+        ratio = self.allocation_ratio
+        last_digit = 10 ** (math.floor(math.log10(max(ratio, 1e-30))) - 5)
+        return abs(stored.allocation_ratio - ratio) <= 0.6 * last_digit and (
+            self == dataclasses.replace(stored, allocation_ratio=ratio)
+        )
+
+
+Inventories = Mapping[str, Inventory]
+# Consumer UUID, then resource class, then amount.
+Allocations = Mapping[str, Mapping[str, int]]
+
+
+class Provider(NamedTuple):
+    """A row of a listing. A tuple, as an audit holds 100,000 of them."""
+
+    uuid: str
+    name: str
+    parent: str | None
+    generation: int
+
+
+@dataclasses.dataclass(frozen=True)
+class Observed:
+    """A provider and all that it holds."""
+
+    provider: Provider
+    traits: frozenset[str]
+    inventories: Inventories
+    allocations: Allocations
+
+    def used(self, resource_class: str) -> int:
+        return sum(
+            amounts.get(resource_class, 0)
+            for amounts in self.allocations.values()
+        )
+
+    def usages(self) -> dict[str, int]:
+        return {name: self.used(name) for name in self.inventories}

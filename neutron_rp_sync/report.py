@@ -1,0 +1,373 @@
+"""Heartbeat to validated report. Pure.
+
+A fault never spreads further than it must: what it touches is *held*, which
+means that Placement keeps the old capacity, and the rest is reported.
+"""
+
+import dataclasses
+import re
+from collections.abc import Container, Iterable, Mapping
+from typing import Any
+
+import os_resource_classes as orc
+from neutron_lib import constants
+from neutron_lib.placement import constants as placement_constants
+from neutron_lib.placement import utils as placement_utils
+
+from neutron_rp_sync import problems
+from neutron_rp_sync.drivers import Driver, Position
+from neutron_rp_sync.heartbeat import Heartbeat
+from neutron_rp_sync.providers import (
+    MAX_INT,
+    MAX_NAME,
+    MAX_TRAIT,
+    Inventories,
+    Inventory,
+)
+from neutron_rp_sync.text import quote
+
+_BANDWIDTH_CLASSES = {
+    constants.EGRESS_DIRECTION: orc.NET_BW_EGR_KILOBIT_PER_SEC,
+    constants.INGRESS_DIRECTION: orc.NET_BW_IGR_KILOBIT_PER_SEC,
+}
+_PACKET_RATE_CLASSES = {
+    constants.EGRESS_DIRECTION: orc.NET_PACKET_RATE_EGR_KILOPACKET_PER_SEC,
+    constants.INGRESS_DIRECTION: orc.NET_PACKET_RATE_IGR_KILOPACKET_PER_SEC,
+    constants.ANY_DIRECTION: orc.NET_PACKET_RATE_KILOPACKET_PER_SEC,
+}
+# '1.000' is a thousand in much of the world, so it is no whole number here.
+_WHOLE_TEXT = re.compile(r'[+-]?[0-9]{1,30}(\.00?)?')
+_RATIO_TEXT = re.compile(r'[+-]?[0-9]{1,30}(\.[0-9]{1,30})?')
+
+
+@dataclasses.dataclass(frozen=True)
+class Offer:
+    """A device, or a hypervisor's packet rate. It may have no capacity."""
+
+    inventories: Inventories
+    traits: frozenset[str]
+    physnet: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    driver: Driver
+    host: str
+    offers: Mapping[Position, Offer]
+    # Every valid hypervisor name, with capacity or without.
+    named: frozenset[str]
+    physnets: tuple[str, ...]
+    packet_rate_option: str
+    held_devices: Container[str]
+    held_packet_rates: Container[str]
+    errors: tuple[problems.Problem, ...]
+
+    @property
+    def required(self) -> set[str]:
+        """The hypervisors that have capacity, and so must exist."""
+        return {
+            position.hypervisor
+            for position, offer in self.offers.items()
+            if offer.inventories
+        }
+
+    @property
+    def listed(self) -> set[str]:
+        """The hypervisors of the devices and rates, with capacity or not."""
+        return {position.hypervisor for position in self.offers}
+
+    @property
+    def suspected(self) -> set[str]:
+        """Every hypervisor under which this agent may have left capacity."""
+        return {*self.named, *_valid_hypervisors(self.driver, [self.host])}
+
+    def capacity_at(self, position: Position) -> Offer | None:
+        offer = self.offers.get(position)
+        return offer if offer and offer.inventories else None
+
+    def holds(self, position: Position) -> bool:
+        if position.device is None:
+            return position.hypervisor in self.held_packet_rates
+        return position.device in self.held_devices
+
+    def reports(self, position: Position) -> bool:
+        """Tell whether this agent keeps a provider from being an orphan."""
+        if position.device is None:
+            return position.hypervisor in self.named
+        return position in self.offers or self.holds(position)
+
+    def options_naming(self, hypervisor: str) -> list[str]:
+        options = {
+            self.packet_rate_option
+            if position.device is None
+            else constants.RP_HYPERVISORS
+            for position, offer in self.offers.items()
+            if position.hypervisor == hypervisor and offer.inventories
+        }
+        return sorted(options)
+
+
+class _Everything:
+    def __contains__(self, name: object) -> bool:
+        return True
+
+
+class _Invalid(Exception):
+    def __init__(self, option: str, subject: str, fault: str) -> None:
+        self.problem = problems.invalid_report(option, subject, fault)
+
+
+def parse(heartbeat: Heartbeat) -> Report:
+    """Validate a heartbeat. Whatever JSON it holds, this does not raise."""
+    offers: dict[Position, Offer] = {}
+    errors: list[problems.Problem] = []
+    held: list[Container[str]] = []
+    rate_option = (
+        constants.RP_PP_WITH_DIRECTION
+        if heartbeat.options[constants.RP_PP_WITHOUT_DIRECTION] in (None, {})
+        else constants.RP_PP_WITHOUT_DIRECTION
+    )
+    for option, read in (
+        (constants.RP_BANDWIDTHS, _device),
+        (rate_option, _packet_rate),
+    ):
+        try:
+            entries = _option(heartbeat, option)
+        except _Invalid as invalid:
+            errors.append(invalid.problem)
+            held.append(_Everything())
+            continue
+        faulty = set()
+        for name, amounts in entries.items():
+            try:
+                offers.update(read(heartbeat, option, name, amounts))
+            except _Invalid as invalid:
+                errors.append(invalid.problem)
+                faulty.add(name)
+        # A rate with a broken key may have been meant for any hypervisor.
+        lost_key = read is _packet_rate and faulty != _valid_hypervisors(
+            heartbeat.driver, faulty
+        )
+        held.append(_Everything() if lost_key else faulty)
+    return Report(
+        heartbeat.driver,
+        heartbeat.host,
+        offers,
+        _named(heartbeat, rate_option),
+        tuple(heartbeat.mappings),
+        rate_option,
+        held_devices=held[0],
+        held_packet_rates=held[1],
+        errors=tuple(errors),
+    )
+
+
+def _device(
+    heartbeat: Heartbeat, option: str, name: str, amounts: object
+) -> dict[Position, Offer]:
+    subject = f'device {quote(name)}'
+    inventories = _inventories(
+        heartbeat,
+        subject,
+        _totals(option, subject, amounts, _BANDWIDTH_CLASSES),
+        constants.RP_INVENTORY_DEFAULTS,
+    )
+    try:
+        position = _device_position(heartbeat, subject, name)
+    except _Invalid:
+        if inventories:
+            raise
+        return {}  # It offers nothing, so where it would stand is moot.
+    physnet = _physnet(heartbeat, name)
+    traits = set()
+    if physnet is not None:
+        traits.add(placement_utils.physnet_trait(physnet))
+    if name == heartbeat.driver.tunnel_device:
+        traits.add(placement_constants.TRAIT_NETWORK_TUNNEL)
+    if inventories and not traits:
+        fault = 'has a bandwidth, but no bridge or device mapping'
+        if heartbeat.mappings_error:
+            fault += (
+                f' (the driver says {quote(str(heartbeat.mappings_error))})'
+            )
+        raise _Invalid(option, subject, fault)
+    if inventories and any(len(trait) > MAX_TRAIT for trait in traits):
+        raise _Invalid(
+            option,
+            subject,
+            f'is on the physnet {quote(physnet)}, too long a name for a trait',
+        )
+    vnic_traits = heartbeat.driver.vnic_traits
+    return {position: Offer(inventories, vnic_traits | traits, physnet)}
+
+
+def _packet_rate(
+    heartbeat: Heartbeat, option: str, hypervisor: str, amounts: object
+) -> dict[Position, Offer]:
+    subject = f'hypervisor {quote(hypervisor)}'
+    inventories = _inventories(
+        heartbeat,
+        subject,
+        _totals(option, subject, amounts, _PACKET_RATE_CLASSES),
+        constants.RP_PP_INVENTORY_DEFAULTS,
+    )
+    if fault := _name_fault(heartbeat.driver, hypervisor):
+        if inventories:
+            raise _Invalid(option, subject, fault)
+        return {}
+    offer = Offer(inventories, heartbeat.driver.vnic_traits)
+    return {Position(hypervisor): offer}
+
+
+def _device_position(
+    heartbeat: Heartbeat, subject: str, name: str
+) -> Position:
+    hypervisor = _option(heartbeat, constants.RP_HYPERVISORS).get(name)
+    if hypervisor is None:
+        hypervisor = heartbeat.host
+    if fault := _name_fault(heartbeat.driver, hypervisor):
+        raise _Invalid(
+            constants.RP_HYPERVISORS,
+            f'the hypervisor {quote(hypervisor)} of {subject}',
+            fault,
+        )
+    if fault := _name_fault(heartbeat.driver, hypervisor, name):
+        raise _Invalid(constants.RP_BANDWIDTHS, subject, fault)
+    return Position(hypervisor, name)
+
+
+def _physnet(heartbeat: Heartbeat, device: str) -> str | None:
+    physnets = [
+        physnet
+        for physnet, devices in heartbeat.mappings.items()
+        if device in devices
+    ]
+    # Agents refuse a device on two physnets. In-tree, the last one wins.
+    return physnets[-1] if physnets else None
+
+
+def _name_fault(
+    driver: Driver, hypervisor: object, device: str | None = None
+) -> str | None:
+    if not isinstance(hypervisor, str):
+        return 'is not a name'
+    if not hypervisor or device == '':
+        return 'has an empty name'
+    name = driver.provider_name(hypervisor, device)
+    if len(name) > MAX_NAME:
+        return (
+            f'makes a provider name of {len(name)} characters, too long for '
+            f"Placement's {MAX_NAME}"
+        )
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        return 'has a name that is not valid Unicode'
+    return None
+
+
+def _valid_hypervisors(driver: Driver, names: Iterable[Any]) -> set[str]:
+    return {name for name in names if not _name_fault(driver, name)}
+
+
+def _named(heartbeat: Heartbeat, rate_option: str) -> frozenset[str]:
+    def entries(option: str) -> Mapping[str, object]:
+        value = heartbeat.options[option]
+        return value if isinstance(value, Mapping) else {}
+
+    hypervisors = entries(constants.RP_HYPERVISORS)
+    names = [*hypervisors.values(), *entries(rate_option)]
+    if not hypervisors or any(
+        hypervisors.get(device) is None
+        for device in entries(constants.RP_BANDWIDTHS)
+    ):
+        names.append(heartbeat.host)
+    return frozenset(_valid_hypervisors(heartbeat.driver, names))
+
+
+def _option(heartbeat: Heartbeat, option: str) -> Mapping[str, Any]:
+    value = heartbeat.options[option]
+    if value is None and option != constants.RP_BANDWIDTHS:
+        return {}
+    if not isinstance(value, Mapping):
+        raise _Invalid(option, quote(value), 'is not a dictionary')
+    return value
+
+
+def _totals(
+    option: str, subject: str, amounts: object, classes: Mapping[str, str]
+) -> dict[str, int]:
+    if amounts is None or amounts == {}:
+        return {}
+    if not isinstance(amounts, Mapping) or classes.keys().isdisjoint(amounts):
+        raise _Invalid(
+            option,
+            subject,
+            f'has {quote(amounts)}, not amounts for {" or ".join(classes)}',
+        )
+    totals = {
+        resource_class: _whole(option, subject, direction, amounts[direction])
+        for direction, resource_class in classes.items()
+        if amounts.get(direction) is not None
+    }
+    return {name: total for name, total in totals.items() if total}
+
+
+def _inventories(
+    heartbeat: Heartbeat, subject: str, totals: Mapping[str, int], option: str
+) -> Inventories:
+    if not totals:
+        return {}
+    fields: dict[str, Any] = {}
+    for field, value in _option(heartbeat, option).items():
+        if field == 'allocation_ratio':
+            fields[field] = _ratio(option, subject, value)
+        elif field in placement_constants.INVENTORY_OPTIONS:
+            least = 0 if field == 'reserved' else 1
+            fields[field] = _whole(option, subject, field, value, least)
+        elif field != 'total':
+            raise _Invalid(
+                option, subject, f'has the unknown field {quote(field)}'
+            )
+    if fields.get('reserved', 0) > min(totals.values()):
+        raise _Invalid(
+            option,
+            subject,
+            f'has reserved = {fields["reserved"]}, which is over its total '
+            f'of {min(totals.values())}',
+        )
+    return {name: Inventory(total, **fields) for name, total in totals.items()}
+
+
+def _whole(
+    option: str, subject: str, field: str, value: object, least: int = 0
+) -> int:
+    number = _number(value, _WHOLE_TEXT, least)
+    if number is None or number != int(number):
+        raise _Invalid(
+            option,
+            subject,
+            f'has {field} = {quote(value)}, which is not a whole number '
+            f'from {least} to {MAX_INT}',
+        )
+    return int(number)
+
+
+def _ratio(option: str, subject: str, value: object) -> float:
+    number = _number(value, _RATIO_TEXT, 0)
+    if number is None:
+        raise _Invalid(
+            option,
+            subject,
+            f'has allocation_ratio = {quote(value)}, which is not a number '
+            f'from 0 to {MAX_INT}',
+        )
+    return number
+
+
+def _number(value: object, text: re.Pattern[str], least: int) -> float | None:
+    if isinstance(value, str) and text.fullmatch(value.strip()):
+        value = float(value.strip())
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if least <= value <= MAX_INT else None  # NaN too.

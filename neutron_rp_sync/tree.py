@@ -1,0 +1,156 @@
+"""Report to wanted providers, one hypervisor at a time. Pure."""
+
+import dataclasses
+import enum
+import functools
+from collections.abc import Iterable, Sequence
+
+from neutron_rp_sync import heartbeat, problems
+from neutron_rp_sync.drivers import Position
+from neutron_rp_sync.providers import Inventories
+from neutron_rp_sync.report import Offer, Report
+
+
+class Role(enum.Enum):
+    # It has capacity, or a child that has: it must exist, as we name it.
+    OFFERED = enum.auto()
+    # It is still named, with no capacity.
+    IDLE = enum.auto()
+    # No agent names it any more.
+    REMOVED = enum.auto()
+
+
+@dataclasses.dataclass(frozen=True)
+class Wanted:
+    uuid: str
+    name: str
+    position: Position
+    role: Role
+    parent: str | None = None
+    traits: frozenset[str] = frozenset()
+    # None if the inventories are not this report's to decide.
+    inventories: Inventories | None = None
+
+    @functools.cached_property
+    def digest(self) -> str:
+        inventories = None
+        if self.inventories is not None:
+            inventories = {k: vars(v) for k, v in self.inventories.items()}
+        return heartbeat.digest(
+            self.name,
+            self.role.name,
+            self.parent,
+            sorted(self.traits),
+            inventories,
+        )
+
+
+@dataclasses.dataclass(frozen=True)
+class Peer:
+    """Another agent of the same type on the same hypervisor."""
+
+    agent_id: str
+    started_later: bool
+    # None if it has stopped sending resource information.
+    report: Report | None
+    # What it offered at its last sync; that stays while it says nothing.
+    last_offered: frozenset[Position] = frozenset()
+
+    def keeps(self, position: Position) -> bool:
+        if self.report is None:
+            return position in self.last_offered
+        report = self.report
+        return bool(report.capacity_at(position)) or report.holds(position)
+
+    def reports(self, position: Position) -> bool:
+        if self.report is None:
+            return position in self.last_offered
+        return self.report.reports(position)
+
+
+@dataclasses.dataclass(frozen=True)
+class Tree:
+    # Parents come first. What is held, or a peer's, is not here.
+    providers: tuple[Wanted, ...]
+    errors: tuple[problems.Problem, ...]
+
+
+def offered(report: Report, hypervisor: str) -> list[Position]:
+    """List the providers that must exist, the agent provider first."""
+    if hypervisor not in report.required:
+        return []
+    return [Position(hypervisor)] + [
+        position
+        for position, offer in report.offers.items()
+        if position.hypervisor == hypervisor
+        and position.device is not None
+        and offer.inventories
+    ]
+
+
+def build(
+    report: Report,
+    hypervisor: str,
+    root: str | None,
+    present: Iterable[Position],
+    peers: Sequence[Peer] = (),
+) -> Tree:
+    """Say what should become of each provider under one hypervisor.
+
+    :param root: the UUID of Nova's provider.
+    :param present: the providers of ours that Placement has there.
+    :param peers: in the order in which they started.
+    """
+    driver = report.driver
+    needed = offered(report, hypervisor)
+    providers, errors = [], []
+    for position in dict.fromkeys([*needed, *present]):
+        name = driver.provider_name(*position)
+        offer = report.capacity_at(position)
+        inventories: Inventories | None = offer.inventories if offer else {}
+        if offer and (rival := _rival(position, offer, peers)):
+            errors.append(problems.outranked(name, *rival))
+            inventories = None
+        elif not offer and (
+            report.holds(position) or any(p.keeps(position) for p in peers)
+        ):
+            inventories = None
+        if inventories is None and position.device is not None:
+            continue
+
+        parent, traits = None, frozenset[str]()
+        if position in needed:
+            role = Role.OFFERED
+            traits = offer.traits if offer else driver.vnic_traits
+            is_agent = position.device is None
+            parent = root if is_agent else driver.provider_uuid(hypervisor)
+        elif (
+            inventories is None
+            or report.reports(position)
+            or any(peer.reports(position) for peer in peers)
+        ):
+            role = Role.IDLE
+        else:
+            role = Role.REMOVED
+        uuid = driver.provider_uuid(*position)
+        providers.append(
+            Wanted(uuid, name, position, role, parent, traits, inventories)
+        )
+    return Tree(tuple(providers), tuple(errors))
+
+
+def _rival(
+    position: Position, offer: Offer, peers: Sequence[Peer]
+) -> tuple[str, str] | None:
+    """Name the agent that started last, if it offers something else."""
+    for peer in reversed(peers):
+        if not (peer.started_later and peer.report):
+            continue
+        if theirs := peer.report.capacity_at(position):
+            if (theirs.inventories, theirs.traits) == (
+                offer.inventories,
+                offer.traits,
+            ):
+                return None
+            return peer.agent_id, peer.report.host
+    return None

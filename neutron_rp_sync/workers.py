@@ -1,0 +1,63 @@
+"""Each process's bounded pool of sync workers.
+
+The queue here holds agent ids and is only a hint. The database says what is
+owed, so nothing is lost with it.
+"""
+
+import collections
+import os
+import threading
+from collections.abc import Callable, Iterable
+
+import futurist
+from oslo_log import log
+
+from neutron_rp_sync.db.queue import Owed, Priority
+
+LOG = log.getLogger(__name__)
+
+
+class Pool:
+    def __init__(self, size: int, sync: Callable[[str], list[Owed]]) -> None:
+        self._size = size
+        self._sync = sync
+        self._lock = threading.Lock()
+        self._pid: int | None = None
+        self._executor: futurist.ThreadPoolExecutor
+        self._waiting: dict[Priority, collections.OrderedDict[str, None]]
+
+    def wake(self, owed: Iterable[Owed | None]) -> None:
+        """Have each agent looked at. Asking twice costs nothing more."""
+        with self._lock:
+            # Threads do not survive Neutron's fork, so they start here.
+            if self._pid != os.getpid():
+                self._pid = os.getpid()
+                self._executor = futurist.ThreadPoolExecutor(self._size)
+                self._waiting = {
+                    priority: collections.OrderedDict()
+                    for priority in Priority
+                }
+            for work in filter(None, owed):
+                waiting = self._waiting[work.priority]
+                if work.agent_id not in waiting:
+                    waiting[work.agent_id] = None
+                    self._executor.submit(self._work)
+                elif work.priority is Priority.OPERATOR:
+                    waiting.move_to_end(work.agent_id)
+
+    def _next(self) -> str:
+        with self._lock:
+            priority = min(p for p in Priority if self._waiting[p])
+            # The newest operator goes first: one agent's resync should not
+            # wait behind a "resync --all" either.
+            newest = priority is Priority.OPERATOR
+            return self._waiting[priority].popitem(last=newest)[0]
+
+    def _work(self) -> None:
+        agent_id = self._next()
+        try:
+            self.wake(self._sync(agent_id))
+        except Exception:
+            LOG.exception(
+                'Cannot record the sync of agent %s; it stays owed', agent_id
+            )
