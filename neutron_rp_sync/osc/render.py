@@ -1,0 +1,125 @@
+"""Amounts, problems and changes, in words that people read."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from neutron_rp_sync.osc import arguments
+from neutron_rp_sync.osc.client import Resource
+
+_BITS = ('kbit/s', 'Mbit/s', 'Gbit/s', 'Tbit/s')
+_PACKETS = ('kpps', 'Mpps', 'Gpps')
+_CLASSES = {
+    'NET_BW_EGR_KILOBIT_PER_SEC': ('egress', _BITS),
+    'NET_BW_IGR_KILOBIT_PER_SEC': ('ingress', _BITS),
+    'NET_PACKET_RATE_KILOPACKET_PER_SEC': ('packets', _PACKETS),
+    'NET_PACKET_RATE_EGR_KILOPACKET_PER_SEC': ('packets out', _PACKETS),
+    'NET_PACKET_RATE_IGR_KILOPACKET_PER_SEC': ('packets in', _PACKETS),
+}
+
+
+def label(resource_class: str) -> str:
+    return _CLASSES.get(resource_class, (resource_class,))[0]
+
+
+def _scaled(resource_class: str, amount: int) -> tuple[str, str]:
+    if resource_class not in _CLASSES:
+        return str(amount), ''
+    units = _CLASSES[resource_class][1]
+    power = min((len(str(amount)) - 1) // 3, len(units) - 1)
+    return f'{amount / 1000**power:.4g}', f' {units[power]}'
+
+
+def amount(resource_class: str, value: int) -> str:
+    return ''.join(_scaled(resource_class, value))
+
+
+def usage(resource_class: str, figures: Mapping[str, int]) -> str:
+    """Say ``2.5 / 10 Gbit/s``; a small use keeps a unit of its own."""
+    used, unit = _scaled(resource_class, figures['used'])
+    total, total_unit = _scaled(resource_class, figures['total'])
+    if unit == total_unit or not figures['used']:
+        unit = ''
+    words = f'{used}{unit} / {total}{total_unit}'
+    if figures['capacity'] != figures['total']:
+        usable = amount(resource_class, figures['capacity'])
+        if usable != total + total_unit:
+            words += f' ({usable} usable)'
+    return words
+
+
+def bar(done: int, whole: int, width: int) -> str:
+    """Draw a bar that is empty only at nothing, and full only at all."""
+    if done <= 0:
+        filled = 0
+    elif done >= whole:
+        filled = width
+    else:
+        filled = min(max(round(width * done / whole), 1), width - 1)
+    return f'[{"#" * filled}{"." * (width - filled)}]'
+
+
+def resources(by_class: Resource, bars: bool = False) -> Iterator[str]:
+    width = max(map(len, map(label, by_class)), default=0)
+    for name, figures in by_class.items():
+        gauge = bar(figures['used'], figures['capacity'], 20) + ' '
+        yield (
+            f'{label(name):{max(width, 7)}} {gauge if bars else ""}'
+            + usage(name, figures)
+        )
+
+
+def consumers(held: Sequence[Resource]) -> Iterator[str]:
+    for consumer in held:
+        amounts = (
+            f'{label(name)} {amount(name, value)}'
+            for name, value in sorted(consumer['resources'].items())
+        )
+        yield f'{consumer["id"]}  {", ".join(amounts)}'
+
+
+def problems(found: Sequence[Resource]) -> Iterator[str]:
+    return (f'{each["code"]}: {each["message"]}' for each in found)
+
+
+def agent_type(name: str) -> list[str]:
+    return [arguments.SHORT_AGENT_TYPES.get(name, name)]
+
+
+def agent(sync: Resource) -> str:
+    return f'{sync["agent_type"]} {sync["id"]} on {sync["host"]}'
+
+
+def change(planned: Resource) -> Iterator[str]:
+    """Say what one planned write does, a line for each difference."""
+    action, before, after = (planned[k] for k in ('action', 'before', 'after'))
+    if action == 'create_provider':
+        yield 'create the provider'
+    elif action == 'update_provider':
+        if before['name'] != after['name']:
+            yield f'rename from {before["name"]}'
+        if before['parent_id'] != after['parent_id']:
+            yield f'move under {after["parent_id"]}'
+    elif action == 'set_traits':
+        yield from (f'add {t}' for t in after if t not in before)
+        yield from (f'remove {t}' for t in before if t not in after)
+    elif action == 'set_inventories':
+        for name in sorted({*before, *after}):
+            yield from _inventory_change(
+                name, before.get(name), after.get(name)
+            )
+    else:
+        yield action  # From a newer server.
+
+
+def _inventory_change(name: str, old: Any, new: Any) -> Iterator[str]:
+    totals = [amount(name, x['total']) if x else 'none' for x in (old, new)]
+    if not (old and new):
+        yield f'{label(name)}: {totals[0]} -> {totals[1]}'
+        return
+    for field in new:
+        if old[field] == new[field]:
+            continue
+        if field == 'total' and totals[0] != totals[1]:
+            yield f'{label(name)}: {totals[0]} -> {totals[1]}'
+        else:
+            yield f'{label(name)} {field}: {old[field]} -> {new[field]}'
