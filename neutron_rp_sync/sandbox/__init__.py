@@ -1,0 +1,1 @@
+"""A real Neutron and a real Placement on loopback, with no system package."""

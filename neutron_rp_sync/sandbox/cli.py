@@ -1,0 +1,75 @@
+"""The ``neutron-rp-sync-sandbox`` command."""
+
+import argparse
+import importlib.util
+import pathlib
+import shlex
+import signal
+import sys
+import tempfile
+import time
+
+import requests
+
+from neutron_rp_sync.sandbox import demo, fleet, processes
+from neutron_rp_sync.sandbox.plane import EmbeddedPlane
+
+_HEARTBEAT_INTERVAL = 10
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def _up(plane: EmbeddedPlane) -> None:
+    fleet.populate(plane)
+    exports = ' '.join(
+        f'{name}={shlex.quote(value)}'
+        for name, value in plane.client_environment().items()
+    )
+    print(
+        f'Neutron is at {plane.neutron.url}, Placement at '
+        f'{plane.placement.url} (token: admin).\n'
+        f'Logs are in {plane.folder}. In a shell with no other OS_ variable:'
+        f'\n\n    export {exports}\n'
+        f'    {shlex.quote(processes.script("openstack"))} network agent sync '
+        'list\n\nCtrl-C stops the sandbox and deletes its data.',
+        flush=True,
+    )
+    while True:
+        time.sleep(_HEARTBEAT_INTERVAL)
+        fleet.beat(plane)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description='Run a real Neutron and a real Placement on loopback '
+        'ports, with simulated agents.'
+    )
+    commands = parser.add_subparsers(required=True, dest='command')
+    commands.add_parser('up', help='run until Ctrl-C')
+    commands.add_parser('demo', help='tell a short story, then exit')
+    command = parser.parse_args().command
+    for package in ('neutron', 'placement', 'openstackclient'):
+        if not importlib.util.find_spec(package):
+            parser.exit(
+                1,
+                f'The sandbox needs {package}. Install this project with its '
+                '"sandbox" extra.\n',
+            )
+
+    for number in _STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix='rp-sync-') as folder:
+        plane = EmbeddedPlane(pathlib.Path(folder))
+        try:
+            print('Starting Neutron and Placement...', flush=True)
+            plane.start()
+            {'up': _up, 'demo': demo.tell}[command](plane)
+        except KeyboardInterrupt:
+            return 0 if command == 'up' else 130
+        except (processes.SandboxError, requests.RequestException) as error:
+            print(error, file=sys.stderr)
+            return 1
+        finally:
+            for number in _STOP_SIGNALS:
+                signal.signal(number, signal.SIG_IGN)
+            plane.stop()
+    return 0

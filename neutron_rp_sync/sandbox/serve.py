@@ -1,0 +1,121 @@
+"""The two server processes: ``python -m ...serve SERVICE CONFIG PORT``."""
+
+import json
+import os
+import socketserver
+import sys
+import threading
+from collections.abc import Callable, Iterable
+from typing import Any
+from wsgiref import simple_server
+
+from neutron_rp_sync.sandbox.processes import LOOPBACK
+
+HEARTBEAT_PATH = '/sandbox/heartbeat'
+
+Application = Callable[[dict[str, Any], Any], Iterable[bytes]]
+
+
+class _Server(socketserver.ThreadingMixIn, simple_server.WSGIServer):
+    daemon_threads = True
+    request_queue_size = 128
+
+
+class _QuietHandler(simple_server.WSGIRequestHandler):
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+def _placement(config_file: str) -> Application:
+    os.environ['OS_PLACEMENT_CONFIG_DIR'] = os.path.dirname(config_file)
+    from placement import wsgi
+
+    application = wsgi.init_application()
+    lock = threading.Lock()
+
+    def one_at_a_time(environ: dict[str, Any], start: Any) -> list[bytes]:
+        with lock:  # SQLite takes one writer.
+            return list(application(environ, start))
+
+    return one_at_a_time
+
+
+def _neutron(config_file: str) -> Application:
+    """Run the API, the RPC listeners and our periodic workers together."""
+    from neutron.common import config
+    from neutron.db.migration.models import head
+    from neutron_lib.plugins import constants, directory
+
+    from neutron_rp_sync.db import engine, models  # noqa: F401
+
+    config.register_common_config_options()
+    config.init(['--config-file', config_file])
+    config.setup_logging()
+    _lock_sqlite_early(engine.get())
+    head.get_metadata().create_all(engine.get())
+
+    api = config.load_paste_app('neutron')
+    directory.get_plugin().start_rpc_state_reports_listener()
+    if plugin := directory.get_plugin(constants.PLACEMENT_REPORT):
+        for worker in plugin.get_workers():
+            worker.start()
+    return _with_heartbeats(api)
+
+
+def _lock_sqlite_early(engine: Any) -> None:
+    """A reader that turns writer gets "database is locked", with no wait."""
+    import sqlalchemy
+
+    def immediate(
+        connection: Any, cursor: Any, sql: str, parameters: Any, *rest: Any
+    ) -> tuple[str, Any]:
+        return 'BEGIN IMMEDIATE' if sql == 'BEGIN' else sql, parameters
+
+    sqlalchemy.event.listen(
+        engine, 'before_cursor_execute', immediate, retval=True
+    )
+
+
+def _with_heartbeats(api: Application) -> Application:
+    """Add a door to the in-process transport, for simulated agents."""
+    from neutron.agent import rpc
+    from neutron.conf.agent import common as agent_config
+    from neutron_lib import context
+    from neutron_lib.agent import topics
+    from oslo_config import cfg
+
+    agent_config.register_agent_state_opts_helper(cfg.CONF)
+    reporter = rpc.PluginReportStateAPI(topics.REPORTS)
+
+    def application(environ: dict[str, Any], start: Any) -> Iterable[bytes]:
+        if environ['PATH_INFO'] != HEARTBEAT_PATH:
+            return api(environ, start)
+        body = environ['wsgi.input'].read(int(environ['CONTENT_LENGTH']))
+        status = reporter.report_state(
+            context.get_admin_context_without_session(),
+            json.loads(body),
+            use_call=True,
+        )
+        start('200 OK', [('Content-Type', 'application/json')])
+        return [json.dumps(status).encode()]
+
+    return application
+
+
+def _exit_with_parent() -> None:
+    while os.read(sys.stdin.fileno(), 1):
+        pass
+    os._exit(0)
+
+
+def main() -> None:
+    service, config_file, port = sys.argv[1:]
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    load = {'neutron': _neutron, 'placement': _placement}[service]
+    simple_server.make_server(
+        LOOPBACK, int(port), load(config_file), _Server, _QuietHandler
+    ).serve_forever()
+
+
+if __name__ == '__main__':
+    main()
