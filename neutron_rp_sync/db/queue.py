@@ -344,9 +344,7 @@ def _owed(agent_id: str, row: _Row) -> Owed:
     return Owed(agent_id, Priority.OPERATOR if manual else Priority.REQUEST)
 
 
-def _lock_both(
-    connection: sa.Connection, claim: Claim
-) -> tuple[_Row, _Row]:
+def _lock_both(connection: sa.Connection, claim: Claim) -> tuple[_Row, _Row]:
     agent = connection.execute(_LOCK_AGENT, claim.key).first()
     row = agent and connection.execute(_READ_IF_OURS, claim.key).first()
     if not (agent and row):

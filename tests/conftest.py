@@ -1,0 +1,93 @@
+import os
+
+import hypothesis
+import pytest
+
+from tests.harness import backends, full, planes
+from tests.harness.cloud import cmp1
+from tests.harness.embedded import Embedded
+
+hypothesis.settings.register_profile(
+    'seeded', derandomize=True, database=None, deadline=None
+)
+hypothesis.settings.load_profile('seeded')
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        '--form',
+        choices=('embedded', 'full'),
+        default='embedded',
+        help='the control plane on which tests/functional runs',
+    )
+
+
+def pytest_runtest_setup(item):
+    for marker in item.iter_markers('needs'):
+        _require(*marker.args, **marker.kwargs)
+
+
+def _require(*programs, root=False):
+    missing = [name for name in programs if not backends.program(name)]
+    if missing:
+        pytest.skip(f'needs {", ".join(missing)}; see bindep.txt')
+    if root and os.geteuid() != 0:
+        pytest.skip('needs root')
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get('CI'):
+        report.outcome = 'failed'
+        report.longrepr = f'CI may skip nothing: {report.longrepr[2]}'
+    if report.failed:
+        for name in ('cloud', 'full_cloud'):
+            if cloud := item.funcargs.get(name):
+                report.sections.append(('Neutron', cloud.log()[-6000:]))
+    return report
+
+
+@pytest.fixture(scope='session')
+def embedded_plane():
+    with planes.running(Embedded) as cloud:
+        yield cloud
+
+
+@pytest.fixture(scope='session')
+def full_plane():
+    _require(*full.PROGRAMS)
+    with planes.running(full.Full, rpc_servers=2) as cloud:
+        yield cloud
+
+
+def _fresh(request, form):
+    cloud = request.getfixturevalue(f'{form}_plane')
+    marker = request.node.get_closest_marker('neutron')
+    cloud.reset(marker.args[0] if marker else None)
+    return cloud
+
+
+@pytest.fixture
+def cloud(request):
+    """An empty cloud, of the form that --form names."""
+    return _fresh(request, request.config.getoption('form'))
+
+
+@pytest.fixture
+def embedded_cloud(request):
+    return _fresh(request, 'embedded')
+
+
+@pytest.fixture
+def full_cloud(request):
+    return _fresh(request, 'full')
+
+
+@pytest.fixture
+def synced(cloud):
+    """The sync of cmp1's OVS agent, with br-a and br-b in Placement."""
+    cloud.add_hypervisor('cmp1')
+    sync = cloud.report(cmp1())
+    assert sync['state'] == 'synced', sync
+    return sync

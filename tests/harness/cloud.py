@@ -1,0 +1,392 @@
+"""What a test does to a control plane of either form, and reads back."""
+
+import json
+import pathlib
+import shutil
+import time
+import uuid
+
+import sqlalchemy as sa
+
+from neutron_rp_sync.sandbox import agents
+
+EGRESS = 'NET_BW_EGR_KILOBIT_PER_SEC'
+INGRESS = 'NET_BW_IGR_KILOBIT_PER_SEC'
+PACKETS = 'NET_PACKET_RATE_KILOPACKET_PER_SEC'
+TEN_G = 10_000_000
+SYNCS = '/v2.0/agent-resource-syncs'
+PROVIDERS = '/v2.0/agent-resource-providers'
+AGENT_RP = f'cmp1:{agents.OVS}'
+BR_A, BR_B = f'{AGENT_RP}:br-a', f'{AGENT_RP}:br-b'
+IN_TREE = {'DEFAULT': {'service_plugins': 'qos,placement'}}
+REQUEST_TIMEOUT = 5
+LEASE_TIME = 2
+
+_DEFAULTS = {
+    'DEFAULT': {'service_plugins': 'qos,rp_sync', 'pagination_max_limit': 100},
+    'ml2': {
+        # l2population is here as a driver that takes no part.
+        'mechanism_drivers': 'openvswitch,sriovnicswitch,l2population,acme',
+        'extension_drivers': 'qos',
+    },
+    # An audit runs only when a test makes it due.
+    'rp_sync': {
+        'lease_time': LEASE_TIME,
+        'request_timeout': REQUEST_TIMEOUT,
+        'audit_interval': 86400,
+    },
+}
+
+
+def cmp1(a=TEN_G, b=TEN_G, **options):
+    """Make the usual heartbeat. A bridge that is None is not reported."""
+    bridges = {k: v for k, v in (('br-a', a), ('br-b', b)) if v is not None}
+    state = agents.ovs('cmp1', bridges, **options)
+    state['configurations']['bridge_mappings'] = {
+        physnet: name
+        for physnet, name in (('physnet0', 'br-a'), ('physnet1', 'br-b'))
+        if name in bridges
+    }
+    return state
+
+
+def amend(state, **options):
+    """Replace options of a heartbeat, named without ``resource_provider_``."""
+    configurations = dict(state['configurations'])
+    for name, value in options.items():
+        prefix = '' if name.endswith('mappings') else 'resource_provider_'
+        configurations[prefix + name] = value
+        if value is ...:
+            del configurations[prefix + name]
+    return {**state, 'configurations': configurations}
+
+
+def recorded(name, host):
+    """Make a heartbeat from what a real OVS agent sent."""
+    path = pathlib.Path(__file__).parents[1] / 'data' / 'heartbeats' / name
+    configurations = json.loads(path.with_suffix('.json').read_text())
+    return agents.state(
+        host, agents.OVS, 'neutron-openvswitch-agent', configurations
+    )
+
+
+def both(total):
+    return {EGRESS: total, INGRESS: total}
+
+
+def codes(sync):
+    return [warning['code'] for warning in sync['warnings']]
+
+
+def eventually(probe, seconds=60, what=None):
+    deadline = time.monotonic() + seconds
+    while not (result := probe()):
+        assert time.monotonic() < deadline, f'timed out on {what or probe}'
+        time.sleep(0.03)
+    return result
+
+
+class Cloud:
+    def __init__(self, plane):
+        self.plane = plane
+        self.proxy = plane.proxy
+        self.neutron = plane.neutron
+        self.placement = plane.placement
+        self.heartbeat = plane.heartbeat
+        self.add_hypervisor = plane.add_hypervisor
+        self._overrides = None
+        self._log_offsets = {}
+        self._install_acme_driver()
+
+    def _install_acme_driver(self):
+        folder = self.plane.folder
+        shutil.copy(pathlib.Path(__file__).with_name('acme_driver.py'), folder)
+        metadata = folder / 'acme_driver-1.0.dist-info'
+        metadata.mkdir()
+        (metadata / 'METADATA').write_text('Name: acme-driver\nVersion: 1.0\n')
+        (metadata / 'entry_points.txt').write_text(
+            '[neutron.ml2.mechanism_drivers]\nacme = acme_driver:AcmeDriver\n'
+        )
+
+    # Neutron's life.
+
+    def restart(self, overrides=None):
+        """Kill Neutron with SIGKILL, and start it with these options."""
+        self.kill()
+        overrides = overrides or {}
+        self.plane.start_neutron(
+            {
+                group: {**_DEFAULTS.get(group, {}), **overrides.get(group, {})}
+                for group in {**_DEFAULTS, **overrides}
+            }
+        )
+        self._overrides = overrides
+
+    def kill(self):
+        self._overrides = None
+        self.plane.kill_neutron()
+
+    def configure(self, overrides):
+        if self._overrides != overrides:
+            self.restart(overrides)
+
+    def reset(self, overrides=None):
+        """Leave no agent and no provider, and Neutron as a test expects it."""
+        self.proxy.fault = None
+        self.configure(overrides or {})
+        if 'service_plugins' not in (overrides or {}).get('DEFAULT', {}):
+            self.settle()
+        self.sql('DELETE FROM rp_sync_agents')
+        self.sql('DELETE FROM agents')
+        self.postpone_audit()
+        self.wipe_placement()
+        self.log()
+
+    def postpone_audit(self):
+        now = int(time.time() * 1000)
+        self.sql('REPLACE INTO rp_sync_audit VALUES (1, :now)', now=now)
+
+    def wipe_placement(self):
+        with self.plane.placement_db.begin() as connection:
+            for statement in (
+                'DELETE FROM allocations',
+                'DELETE FROM consumers',
+                'DELETE FROM inventories',
+                'DELETE FROM resource_provider_traits',
+                'DELETE FROM resource_provider_aggregates',
+            ):
+                connection.exec_driver_sql(statement)
+            if self.plane.form == 'full':
+                connection.exec_driver_sql('SET foreign_key_checks = 0')
+            connection.exec_driver_sql('DELETE FROM resource_providers')
+
+    def sql(self, statement, **values):
+        with self.plane.neutron_db.begin() as connection:
+            result = connection.execute(sa.text(statement), values)
+            return result.all() if result.returns_rows else None
+
+    def log(self):
+        """Return what Neutron has logged since the last call."""
+        text = ''
+        for path in self.plane.neutron_logs():
+            with path.open('rb') as log:
+                log.seek(self._log_offsets.get(path, 0))
+                text += log.read().decode(errors='replace')
+                self._log_offsets[path] = log.tell()
+        return text
+
+    # Agents and their syncs.
+
+    def report(self, state):
+        """Send a heartbeat, and return the sync once nothing is owed."""
+        self.heartbeat(state)
+        self.settle()
+        return self.sync(state)
+
+    def settle(self, seconds=60):
+        owed = (
+            'SELECT 1 FROM rp_sync_agents WHERE lease_token IS NOT NULL '
+            'OR recheck OR requested_revision > finished_revision LIMIT 1'
+        )
+        eventually(lambda: not self.sql(owed), seconds, 'owed syncs')
+
+    def agent(self, state):
+        query = {'host': state['host'], 'agent_type': state['agent_type']}
+        (agent,) = self.neutron.call('GET', '/v2.0/agents', params=query)[
+            'agents'
+        ]
+        return agent
+
+    def delete_agent(self, state):
+        self.neutron.call('DELETE', f'/v2.0/agents/{self.agent(state)["id"]}')
+
+    def sync(self, state):
+        query = {'host': state['host'], 'agent_type': state['agent_type']}
+        found = self.neutron.call('GET', SYNCS, params=query)
+        return next(iter(found['agent_resource_syncs']), None)
+
+    def request_resync(self, state):
+        path = f'{SYNCS}/{self.sync(state)["id"]}/resync'
+        return self.neutron.call('PUT', path, json={})['agent_resource_sync']
+
+    def resync(self, state):
+        self.request_resync(state)
+        self.settle()
+        return self.sync(state)
+
+    def plan(self, state):
+        return self.neutron.call(
+            'GET', f'{SYNCS}/{self.sync(state)["id"]}/plan'
+        )
+
+    def audit(self, settle=True, seconds=60):
+        """Make the audit due, and wait for it and for the work it finds."""
+
+        def finished():
+            return sum(
+                path.read_bytes().count(b'] The audit ')
+                for path in self.plane.neutron_logs()
+            )
+
+        before = finished()
+        self.sql('UPDATE rp_sync_audit SET started_ms = started_ms - 86400000')
+        eventually(lambda: finished() > before, seconds, 'the audit')
+        if settle:
+            self.settle(seconds)
+
+    def report_in_tree(self, state):
+        """Send a heartbeat to the in-tree plugin, and return its verdict."""
+        self.sql(
+            'UPDATE agents SET resources_synced = NULL '
+            'WHERE host = :host AND agent_type = :agent_type',
+            host=state['host'],
+            agent_type=state['agent_type'],
+        )
+        self.heartbeat(agents.restarted(state))
+        eventually(lambda: self.agent(state)['resources_synced'] is not None)
+        return self.agent(state)['resources_synced']
+
+    # Placement, read and edited directly.
+
+    def provider(self, name):
+        found = self.placement.call(
+            'GET', '/resource_providers', params={'name': name}
+        )['resource_providers']
+        return found[0] if found else None
+
+    def _path(self, name):
+        return f'/resource_providers/{self.provider(name)["uuid"]}'
+
+    def read(self, name, part):
+        return self.placement.call('GET', f'{self._path(name)}/{part}')[part]
+
+    def write(self, name, part, value):
+        generation = self.provider(name)['generation']
+        self.placement.call(
+            'PUT',
+            f'{self._path(name)}/{part}',
+            json={part: value, 'resource_provider_generation': generation},
+        )
+
+    def add_trait(self, name, trait):
+        self.placement.call('PUT', f'/traits/{trait}')
+        self.write(name, 'traits', sorted({*self.read(name, 'traits'), trait}))
+
+    def update_provider(self, name, /, **fields):
+        self.placement.call(
+            'PUT', self._path(name), json={'name': name, **fields}
+        )
+
+    def delete_provider(self, name):
+        self.placement.call('DELETE', self._path(name))
+
+    def totals(self, name):
+        return {
+            k: v['total'] for k, v in self.read(name, 'inventories').items()
+        }
+
+    def tree(self):
+        """Read every provider but Nova's, by name."""
+        listed = self.placement.call('GET', '/resource_providers')
+        names = {p['uuid']: p['name'] for p in listed['resource_providers']}
+
+        def read(provider, part):
+            path = f'/resource_providers/{provider["uuid"]}/{part}'
+            return self.placement.call('GET', path)[part]
+
+        return {
+            provider['name']: {
+                'uuid': provider['uuid'],
+                'parent': names[provider['parent_provider_uuid']],
+                'traits': sorted(read(provider, 'traits')),
+                'inventories': read(provider, 'inventories'),
+            }
+            for provider in listed['resource_providers']
+            if provider['parent_provider_uuid']
+        }
+
+    def capacity(self):
+        """Read the totals of every provider that has any."""
+        return {
+            name: {k: v['total'] for k, v in provider['inventories'].items()}
+            for name, provider in self.tree().items()
+            if provider['inventories']
+        }
+
+    def try_allocate(self, name, amount, resource_class=EGRESS):
+        """Return the new consumer, or None if Placement refuses."""
+        consumer = str(uuid.uuid4())
+        reply = self.placement.request(
+            'PUT',
+            f'/allocations/{consumer}',
+            json=self._allocation(name, {resource_class: amount}),
+        )
+        return consumer if reply.ok else None
+
+    def allocate(self, name, amount, resource_class=EGRESS):
+        consumer = self.try_allocate(name, amount, resource_class)
+        assert consumer
+        return consumer
+
+    def _allocation(self, name, resources, generation=None):
+        held = {}
+        if resources:
+            held = {self.provider(name)['uuid']: {'resources': resources}}
+        return {
+            'allocations': held,
+            'consumer_generation': generation,
+            'project_id': 'project',
+            'user_id': 'user',
+        }
+
+    def migrate(self, name, consumer):
+        """Move an allocation to a new consumer, as a migration begins."""
+        held = self.read(name, 'allocations')[consumer]
+        migration = str(uuid.uuid4())
+        self.placement.call(
+            'POST',
+            '/allocations',
+            json={
+                consumer: self._allocation(
+                    name, {}, held['consumer_generation']
+                ),
+                migration: self._allocation(name, held['resources']),
+            },
+        )
+        return migration
+
+    def release(self, consumer):
+        self.placement.call('DELETE', f'/allocations/{consumer}')
+
+    def candidates(self, physnet, amount=1):
+        """Name the providers that the scheduler could pick on a physnet."""
+        found = self.placement.call(
+            'GET',
+            '/allocation_candidates',
+            params={
+                'resources1': f'{EGRESS}:{amount}',
+                'required1': f'CUSTOM_PHYSNET_{physnet.upper()}',
+            },
+        )
+        return [
+            self.placement.call('GET', f'/resource_providers/{provider}')[
+                'name'
+            ]
+            for request in found['allocation_requests']
+            for provider in request['allocations']
+        ]
+
+    # The client.
+
+    def openstack(self, *arguments, status=0, **variables):
+        """Run the real shell. On success, stderr must be empty."""
+        done = self.plane.openstack(*arguments, **variables)
+        assert done.returncode == status, done.stdout + done.stderr
+        assert status or not done.stderr
+        assert 'Traceback' not in done.stderr
+        return done
+
+    def openstack_json(self, *arguments, **options):
+        return json.loads(
+            self.openstack(*arguments, '-f', 'json', **options).stdout
+        )

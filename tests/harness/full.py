@@ -1,0 +1,201 @@
+"""The full form: MariaDB, RabbitMQ, Keystone, and Neutron's processes apart."""
+
+import concurrent.futures
+import datetime
+
+import kombu
+import oslo_messaging
+from oslo_config import cfg
+
+from neutron_rp_sync.sandbox import config, plane, processes
+from tests.harness import backends, uwsgi
+from tests.harness.keystone import Keystone
+from tests.harness.proxy import Proxy
+
+PROGRAMS = ('mariadbd', 'mariadb-install-db', 'rabbitmq-server', 'epmd')
+
+
+class Full(plane.Plane):
+    form = 'full'
+
+    def __init__(self, folder, rpc_servers=1):
+        super().__init__(folder)
+        self.proxy = Proxy(self.placement.port)
+        self.mariadb = backends.MariaDB(self.processes)
+        self.rabbitmq = backends.RabbitMQ(self.processes)
+        self.keystone = Keystone(self.processes)
+        self.neutron_db = self.mariadb.engine('neutron')
+        self.placement_db = self.mariadb.engine('placement')
+        self.rpc_servers = rpc_servers
+        self._started = set()
+        self._reports = None
+
+    @property
+    def neutron_processes(self):
+        rpc = [f'neutron-rpc-{n}' for n in range(self.rpc_servers)]
+        return ['neutron-api', 'neutron-periodic', *rpc]
+
+    def start_backends(self):
+        self.proxy.start()
+        self.rabbitmq.launch()
+        self.mariadb.install()
+        self.mariadb.start()
+        self.mariadb.create('keystone')
+        self.mariadb.create('placement')
+        # A user of its own, so that MariaDB counts its statements apart.
+        self.mariadb.create('neutron', 'periodic')
+        with concurrent.futures.ThreadPoolExecutor() as pool:
+            schema = pool.submit(self.db_manage, 'neutron', 'upgrade', 'heads')
+            self.keystone.start(self.mariadb.url('keystone'))
+            self.keystone.register('network', self.neutron.url)
+            self.keystone.register('placement', self.proxy.url)
+            self.start_placement()
+            schema.result()
+        for service in (self.neutron, self.placement):
+            service.http.headers['X-Auth-Token'] = self.keystone.token(
+                'neutron'
+            )
+        self.rabbitmq.wait()
+        self.processes.wait_until('placement', self.placement.answers)
+
+    def db_manage(self, database, *arguments):
+        path = config.write(
+            self.folder / f'db-manage-{database}.conf',
+            {'database': {'connection': self.mariadb.url(database)}},
+        )
+        manage = processes.script('neutron-db-manage')
+        return backends.run(manage, '--config-file', path, *arguments)
+
+    def _authtoken(self):
+        credentials = self.keystone.credentials('neutron')
+        return {**credentials, 'www_authenticate_uri': credentials['auth_url']}
+
+    def start_placement(self):
+        config.write(
+            self.folder / 'placement.conf',
+            {
+                'keystone_authtoken': self._authtoken(),
+                'placement_database': {
+                    'connection': self.mariadb.url('placement')
+                },
+            },
+        )
+        backends.run(
+            processes.script('placement-manage'),
+            f'--config-file={self.folder}/placement.conf',
+            'db',
+            'sync',
+        )
+        self.processes.start(
+            'placement',
+            uwsgi.command('placement.wsgi.api', self.placement.port, 2, 1),
+            {'OS_PLACEMENT_CONFIG_DIR': str(self.folder)},
+        )
+
+    def start_neutron(self, overrides):
+        layers = (
+            config.neutron(self.folder),
+            {
+                'DEFAULT': {
+                    'auth_strategy': 'keystone',
+                    'transport_url': self.rabbitmq.url,
+                    'rpc_workers': 1,
+                    'rpc_state_report_workers': 1,
+                },
+                'database': {'connection': self.mariadb.url('neutron')},
+                'keystone_authtoken': self._authtoken(),
+                'placement': self.keystone.credentials('neutron'),
+            },
+            overrides,
+        )
+        for name in self.neutron_processes:
+            self.configure(name, *layers)
+        self._layers = layers
+        # ML2 fills its VLAN table as it loads, and two processes would race.
+        first = not self._started
+        for name in self.neutron_processes:
+            self.launch(name)
+            if first and name == 'neutron-api':
+                self.processes.wait_until(name, self.neutron.answers)
+        self.wait_for_neutron()
+
+    def configure(self, name, *layers):
+        user = 'periodic' if name == 'neutron-periodic' else 'neutron'
+        database = {
+            'database': {'connection': self.mariadb.url('neutron', user)}
+        }
+        config.write(self.folder / f'{name}.conf', *layers, database)
+
+    def reconfigure(self, name, overrides):
+        """Restart one Neutron process with other options than the rest."""
+        self.processes.kill(name)
+        self.configure(name, *self._layers, overrides)
+        self.launch(name)
+        self.wait_for_neutron()
+
+    def launch(self, name):
+        path = self.folder / f'{name}.conf'
+        env = {'PYTHONPATH': str(self.folder), 'TMPDIR': str(self.folder)}
+        if name == 'neutron-api':
+            command = uwsgi.command('neutron.wsgi.api', self.neutron.port)
+            env['OS_NEUTRON_CONFIG_FILES'] = str(path)
+        else:
+            kind = 'periodic-workers' if 'periodic' in name else 'rpc-server'
+            command = [
+                processes.script(f'neutron-{kind}'),
+                f'--config-file={path}',
+            ]
+        self._started.add(name)
+        self.processes.start(name, command, env)
+
+    def wait_for_neutron(self):
+        self.processes.wait_until('neutron-api', self.neutron.answers)
+        # Each server has two kinds of worker that take heartbeats.
+        self.processes.wait_until(
+            'neutron-rpc-0', lambda: self._listeners() >= 2 * self.rpc_servers
+        )
+
+    def _listeners(self):
+        url = self.rabbitmq.url.replace('rabbit://', 'amqp://') + '/'
+        with kombu.Connection(url) as connection:
+            try:
+                return connection.channel().queue_declare(
+                    'q-reports-plugin', passive=True
+                )[2]
+            except connection.channel_errors:
+                return 0
+
+    def kill_neutron(self):
+        for name in self._started:
+            self.processes.kill(name)
+
+    def neutron_logs(self):
+        return [self.processes.log(name) for name in sorted(self._started)]
+
+    def heartbeat(self, state, timeout=60):
+        if self._reports is None:
+            conf = cfg.ConfigOpts()
+            conf([], default_config_files=[])
+            self._reports = oslo_messaging.get_rpc_client(
+                oslo_messaging.get_rpc_transport(conf, self.rabbitmq.url),
+                oslo_messaging.Target(
+                    'neutron', 'q-reports-plugin', version='1.1'
+                ),
+            )
+        now = datetime.datetime.now(datetime.timezone.utc)
+        self._reports.prepare(timeout=timeout).call(
+            {'is_admin': True},
+            'report_state',
+            agent_state={'agent_state': state},
+            time=now.strftime('%Y-%m-%dT%H:%M:%S.%f'),
+        )
+
+    def client_environment(self, user='admin'):
+        credentials = self.keystone.credentials(user)
+        return {f'OS_{k.upper()}': v for k, v in credentials.items()}
+
+    def stop(self):
+        if self._reports:
+            self._reports.transport.cleanup()
+        super().stop()
+        self.proxy.stop()

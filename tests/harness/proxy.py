@@ -1,0 +1,206 @@
+"""A loopback proxy in front of Placement, which counts and injects faults."""
+
+import contextlib
+import dataclasses
+import http.client
+import http.server
+import json
+import socket
+import threading
+
+from neutron_rp_sync.sandbox.processes import LOOPBACK, free_port
+
+# What a fault may return, besides None (forward it) and a Reply.
+RESET = 'reset the connection, and do not forward'
+LOSE_REPLY = 'forward, then reset the connection'
+
+
+@dataclasses.dataclass
+class Request:
+    method: str
+    path: str
+    body: bytes
+    token: str
+    client_port: int
+    status: int | None = None
+
+    @property
+    def is_write(self):
+        return self.method != 'GET'
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+@dataclasses.dataclass
+class Reply:
+    status: int
+    body: bytes = b''
+    headers: tuple = ()
+
+
+def placement_error(status, detail, code='placement.undefined_code'):
+    body = {'errors': [{'status': status, 'detail': detail, 'code': code}]}
+    request_id = 'req-00000000-1111-2222-3333-444444444444'
+    return Reply(
+        status,
+        json.dumps(body).encode(),
+        (('x-openstack-request-id', request_id),),
+    )
+
+
+class Gate:
+    """A fault that holds the requests it matches until it is opened."""
+
+    def __init__(self, matches=lambda request: True, once=False):
+        self.reached = threading.Event()
+        self._opened = threading.Event()
+        self._matches = matches
+        self._once = once
+
+    def __call__(self, request):
+        if self._matches(request) and not (
+            self._once and self.reached.is_set()
+        ):
+            self.reached.set()
+            self._opened.wait(120)
+
+    def wait(self):
+        assert self.reached.wait(30), 'no request reached the gate'
+
+    def open(self):
+        self._opened.set()
+
+
+class _Handler(http.server.BaseHTTPRequestHandler):
+    protocol_version = 'HTTP/1.1'
+    disable_nagle_algorithm = True
+
+    def handle(self):
+        proxy = self.server.proxy
+        proxy.connections.add(self.connection)
+        with contextlib.suppress(OSError):
+            super().handle()
+        proxy.connections.discard(self.connection)
+
+    def relay(self):
+        proxy = self.server.proxy
+        request = Request(
+            self.command,
+            self.path,
+            self.rfile.read(int(self.headers.get('Content-Length', 0))),
+            self.headers.get('X-Auth-Token'),
+            self.client_address[1],
+        )
+        with proxy.in_flight(request):
+            fault = proxy.fault
+            verdict = fault(request) if fault else None
+            reply = verdict
+            if verdict in (None, LOSE_REPLY):
+                reply = self.forward(request)
+                request.status = reply.status
+        if verdict in (RESET, LOSE_REPLY):
+            self.close_connection = True
+            return
+        self.send_response_only(reply.status)
+        for name, value in reply.headers:
+            if name.lower() not in ('connection', 'content-length'):
+                self.send_header(name, value)
+        self.send_header('Content-Length', len(reply.body))
+        self.end_headers()
+        self.wfile.write(reply.body)
+
+    do_GET = do_PUT = do_POST = do_DELETE = relay  # noqa: N815
+
+    def forward(self, request):
+        upstream = http.client.HTTPConnection(
+            LOOPBACK, self.server.proxy.upstream_port, timeout=300
+        )
+        try:
+            upstream.request(
+                request.method, request.path, request.body, dict(self.headers)
+            )
+            reply = upstream.getresponse()
+            return Reply(reply.status, reply.read(), reply.getheaders())
+        except (OSError, http.client.HTTPException):
+            return Reply(502)
+        finally:
+            upstream.close()
+
+
+class _Server(http.server.ThreadingHTTPServer):
+    request_queue_size = 128
+
+
+class Proxy:
+    def __init__(self, upstream_port):
+        self.upstream_port = upstream_port
+        self.port = free_port()
+        self.url = f'http://{LOOPBACK}:{self.port}'
+        self.fault = None
+        self.requests = []
+        self.connections = set()
+        self.active = 0
+        self.most_active = 0
+        self._lock = threading.Lock()
+        self._server = None
+
+    def start(self):
+        self._server = _Server((LOOPBACK, self.port), _Handler)
+        self._server.proxy = self
+        threading.Thread(
+            target=self._server.serve_forever, args=(0.02,), daemon=True
+        ).start()
+
+    def stop(self):
+        self._server.shutdown()
+        self._server.server_close()
+        for connection in list(self.connections):
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    @contextlib.contextmanager
+    def in_flight(self, request):
+        with self._lock:
+            self.requests.append(request)
+            self.active += 1
+            self.most_active = max(self.most_active, self.active)
+        try:
+            yield
+        finally:
+            with self._lock:
+                self.active -= 1
+
+    @contextlib.contextmanager
+    def recording(self):
+        """Yield a list that fills with the requests made inside the block."""
+        seen = self.requests = []
+        self.most_active = 0
+        try:
+            yield seen
+        finally:
+            self.requests = []
+
+    @contextlib.contextmanager
+    def injecting(self, fault):
+        """:param fault: a verdict, or a function of the request."""
+        self.fault = fault if callable(fault) else lambda request: fault
+        try:
+            yield fault
+        finally:
+            self.fault = None
+            if isinstance(fault, Gate):
+                fault.open()
+
+    @contextlib.contextmanager
+    def refusing(self):
+        self.stop()
+        try:
+            yield
+        finally:
+            self.start()
+
+
+def writes(requests):
+    return [request for request in requests if request.is_write]
