@@ -7,6 +7,7 @@ finds a real difference.
 
 import collections
 import dataclasses
+import time
 from collections.abc import Iterable, Mapping
 
 from oslo_log import log
@@ -46,6 +47,7 @@ class Audit:
             self.run()
 
     def run(self) -> None:
+        started = time.monotonic()
         # Our side first: a sync that runs meanwhile then looks like a moved
         # generation, and not like a provider that has gone missing.
         settled, known = self._read_fleet()
@@ -65,8 +67,9 @@ class Audit:
         for agent_id, hypervisors in findings.doubtful.items():
             self.pool.wake([queue.recheck(agent_id, hypervisors)])
         LOG.info(
-            'The audit is done: %d agents differ from Placement, %d more '
-            'will be read again',
+            'The audit is done in %.1f s: %d agents differ from Placement, '
+            'and %d more will be read again',
+            time.monotonic() - started,
             len(findings.differ),
             len(findings.doubtful.keys() - findings.differ),
         )

@@ -103,10 +103,10 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         return self._syncs.list(Query(**query))
 
     def get_agent_resource_sync(
-        self, context: Any, id: str, fields: Fields = None
+        self, context: Any, id: str | None, fields: Fields = None
     ) -> Resource:
         _enforce(context, policies.GET_SYNC)
-        return Query(fields=fields).project(self._syncs.show(id))
+        return Query(fields=fields).project(self._syncs.show(_member(id)))
 
     def resync(self, context: Any, id: str, body: object = None) -> Resource:
         _enforce(context, policies.GET_SYNC, policies.RESYNC)
@@ -123,10 +123,10 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         return self._providers.list(Query(**query))
 
     def get_agent_resource_provider(
-        self, context: Any, id: str, fields: Fields = None
+        self, context: Any, id: str | None, fields: Fields = None
     ) -> Resource:
         _enforce(context, policies.GET_PROVIDER)
-        return Query(fields=fields).project(self._providers.show(id))
+        return Query(fields=fields).project(self._providers.show(_member(id)))
 
     def delete_agent_resource_provider(self, context: Any, id: str) -> None:
         _enforce(context, policies.GET_PROVIDER, policies.DELETE_PROVIDER)
@@ -134,10 +134,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
 
     def _not_allowed(self, *args: object, **kwargs: object) -> NoReturn:
         """Neutron answers 500 for a method that a plugin lacks."""
-        raise webob.exc.HTTPMethodNotAllowed(
-            'This resource comes from what agents report, and cannot be '
-            'changed that way.'
-        )
+        raise _method_not_allowed()
 
     create_agent_resource_sync = _not_allowed
     update_agent_resource_sync = _not_allowed
@@ -149,3 +146,18 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
 def _enforce(context: Any, *rules: str) -> None:
     for rule in rules:
         policy.enforce(context, rule, {})
+
+
+def _member(id: str | None) -> str:
+    # Neutron fetches the target of any PUT or DELETE, even with no id in it.
+    if id is None:
+        raise _method_not_allowed()
+    return id
+
+
+def _method_not_allowed() -> Exception:
+    error: Exception = webob.exc.HTTPMethodNotAllowed(
+        'This resource comes from what agents report, and cannot be changed '
+        'that way.'
+    )
+    return error

@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from neutron_rp_sync import heartbeat, problems
 from neutron_rp_sync.drivers import Position
@@ -92,7 +92,7 @@ def build(
     report: Report,
     hypervisor: str,
     root: str | None,
-    present: Iterable[Position],
+    present: Collection[Position],
     peers: Sequence[Peer] = (),
 ) -> Tree:
     """Say what should become of each provider under one hypervisor.
@@ -103,6 +103,7 @@ def build(
     """
     driver = report.driver
     needed = offered(report, hypervisor)
+    holds_some = any(map(report.holds, present))
     providers, errors = [], []
     for position in dict.fromkeys([*needed, *present]):
         name = driver.provider_name(*position)
@@ -126,6 +127,7 @@ def build(
             parent = root if is_agent else driver.provider_uuid(hypervisor)
         elif (
             inventories is None
+            or (position.device is None and holds_some)
             or report.reports(position)
             or any(peer.reports(position) for peer in peers)
         ):

@@ -20,6 +20,12 @@ def pytest_addoption(parser):
         default='embedded',
         help='the control plane on which tests/functional runs',
     )
+    parser.addoption(
+        '--examples',
+        type=int,
+        default=15,
+        help='how many runs the stateful property test makes',
+    )
 
 
 def pytest_runtest_setup(item):

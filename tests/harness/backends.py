@@ -1,5 +1,6 @@
 """MariaDB and RabbitMQ, run from a private folder on loopback ports."""
 
+import contextlib
 import os
 import shutil
 import socket
@@ -103,17 +104,36 @@ class MariaDB:
                     f"GRANT ALL ON {database}.* TO {user}@'{LOOPBACK}'"
                 )
 
+    @contextlib.contextmanager
+    def logging(self, user):
+        """Yield a list that gets a user's statements when the block ends."""
+        statements = []
+        with self.root.connect() as connection:
+            run_sql = connection.exec_driver_sql
+            run_sql('TRUNCATE general_log')
+            run_sql("SET GLOBAL log_output = 'TABLE', general_log = 1")
+            try:
+                yield statements
+            finally:
+                run_sql('SET GLOBAL general_log = 0')
+            logged = run_sql('SELECT user_host, argument FROM general_log')
+            statements.extend(
+                sql for who, sql in logged if who.startswith(user)
+            )
+
     def statements(self, user):
         """Count the statements that a user has run, commits and all."""
         with self.root.connect() as connection:
-            return connection.scalar(
-                sa.text(
-                    'SELECT COALESCE(SUM(select_commands + update_commands '
-                    '+ other_commands), 0) FROM '
-                    'information_schema.user_statistics WHERE user = :user'
-                ),
-                {'user': user},
-            ).__int__()
+            return int(
+                connection.scalar(
+                    sa.text(
+                        'SELECT COALESCE(SUM(select_commands + update_commands '
+                        '+ other_commands), 0) FROM '
+                        'information_schema.user_statistics WHERE user = :user'
+                    ),
+                    {'user': user},
+                )
+            )
 
 
 class RabbitMQ:

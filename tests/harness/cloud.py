@@ -123,8 +123,12 @@ class Cloud:
         self._overrides = overrides
 
     def kill(self):
-        self._overrides = None
+        self.forget_configuration()
         self.plane.kill_neutron()
+
+    def forget_configuration(self):
+        """Have the next test start Neutron anew."""
+        self._overrides = None
 
     def configure(self, overrides):
         if self._overrides != overrides:

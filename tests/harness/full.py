@@ -2,9 +2,11 @@
 
 import concurrent.futures
 import datetime
+import pathlib
 
 import kombu
 import oslo_messaging
+import psutil
 from oslo_config import cfg
 
 from neutron_rp_sync.sandbox import config, plane, processes
@@ -56,6 +58,7 @@ class Full(plane.Plane):
                 'neutron'
             )
         self.rabbitmq.wait()
+        self._connect_as_an_agent()
         self.processes.wait_until('placement', self.placement.answers)
 
     def db_manage(self, database, *arguments):
@@ -133,7 +136,7 @@ class Full(plane.Plane):
         self.launch(name)
         self.wait_for_neutron()
 
-    def launch(self, name):
+    def launch(self, name, copy=''):
         path = self.folder / f'{name}.conf'
         env = {'PYTHONPATH': str(self.folder), 'TMPDIR': str(self.folder)}
         if name == 'neutron-api':
@@ -145,8 +148,8 @@ class Full(plane.Plane):
                 processes.script(f'neutron-{kind}'),
                 f'--config-file={path}',
             ]
-        self._started.add(name)
-        self.processes.start(name, command, env)
+        self._started.add(name + copy)
+        self.processes.start(name + copy, command, env)
 
     def wait_for_neutron(self):
         self.processes.wait_until('neutron-api', self.neutron.answers)
@@ -169,21 +172,34 @@ class Full(plane.Plane):
         for name in self._started:
             self.processes.kill(name)
 
+    def memory(self, name, field):
+        """Sum a field of /proc/PID/status over a server's workers, in bytes."""
+        server = psutil.Process(self.processes.running[name].pid)
+        return sum(
+            1024 * int(line.split()[1])
+            for worker in server.children(recursive=True) or [server]
+            for line in pathlib.Path(f'/proc/{worker.pid}/status')
+            .read_text()
+            .splitlines()
+            if line.startswith(f'{field}:')
+        )
+
     def neutron_logs(self):
         return [self.processes.log(name) for name in sorted(self._started)]
 
+    def _connect_as_an_agent(self):
+        conf = cfg.ConfigOpts()
+        conf([], default_config_files=[])
+        self._reports = oslo_messaging.get_rpc_client(
+            oslo_messaging.get_rpc_transport(conf, self.rabbitmq.url),
+            oslo_messaging.Target(
+                'neutron', 'q-reports-plugin', version='1.1'
+            ),
+        )
+
     def heartbeat(self, state, timeout=60):
-        if self._reports is None:
-            conf = cfg.ConfigOpts()
-            conf([], default_config_files=[])
-            self._reports = oslo_messaging.get_rpc_client(
-                oslo_messaging.get_rpc_transport(conf, self.rabbitmq.url),
-                oslo_messaging.Target(
-                    'neutron', 'q-reports-plugin', version='1.1'
-                ),
-            )
         now = datetime.datetime.now(datetime.timezone.utc)
-        self._reports.prepare(timeout=timeout).call(
+        return self._reports.prepare(timeout=timeout).call(
             {'is_admin': True},
             'report_state',
             agent_state={'agent_state': state},

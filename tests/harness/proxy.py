@@ -7,6 +7,7 @@ import http.server
 import json
 import socket
 import threading
+import time
 
 from neutron_rp_sync.sandbox.processes import LOOPBACK, free_port
 
@@ -143,6 +144,7 @@ class Proxy:
         self.connections = set()
         self.active = 0
         self.most_active = 0
+        self.last_reply_at = 0
         self._lock = threading.Lock()
         self._server = None
 
@@ -171,6 +173,14 @@ class Proxy:
         finally:
             with self._lock:
                 self.active -= 1
+                self.last_reply_at = time.monotonic()
+
+    def wait_until_idle(self, seconds):
+        since = time.monotonic()
+        while self.active or (
+            time.monotonic() < max(since, self.last_reply_at) + seconds
+        ):
+            time.sleep(0.05)
 
     @contextlib.contextmanager
     def recording(self):

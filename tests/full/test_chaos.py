@@ -1,0 +1,10 @@
+from tests.long import chaos
+
+
+def test_a_short_run_leaves_no_tree_wrong(full_plane):
+    outcome = chaos.run(
+        full_plane, 'rp_sync', faults=len(chaos.FAULTS), seed=1
+    )
+    assert set(outcome.faults) == set(chaos.FAULTS)
+    assert outcome.allocations > 0
+    assert (outcome.wrong, outcome.not_synced) == ([], [])

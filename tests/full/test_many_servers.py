@@ -1,0 +1,90 @@
+"""What needs several processes, MariaDB or Keystone to show."""
+
+import time
+
+import pytest
+
+from neutron_rp_sync.sandbox import agents
+from tests.harness import fleet
+from tests.harness.cloud import LEASE_TIME, both, cmp1
+
+
+def test_mariadb_finds_a_hypervisor_in_any_letter_case(full_cloud):
+    cloud = full_cloud
+    cloud.add_hypervisor('CMP1')
+    assert cloud.report(cmp1(b=None, a=5))['state'] == 'synced'
+    assert cloud.capacity() == {f'cmp1:{agents.OVS}:br-a': both(5)}
+    with cloud.proxy.recording() as requests:
+        cloud.report(agents.restarted(cmp1(b=None, a=5)))
+        cloud.audit()
+    assert len(requests) == 2
+
+    # Another spelling makes other UUIDs, under names that MariaDB calls equal.
+    sync = cloud.report({**agents.ovs('CMP1', {'br-a': 5}), 'host': 'cmp1'})
+    assert sync['error_code'] == 'provider_conflict'
+    assert (
+        cloud.provider(f'cmp1:{agents.OVS}')['uuid'] in sync['error_message']
+    )
+
+
+def test_a_name_that_mariadb_cannot_hold_is_rejected_alone(full_cloud):
+    full_cloud.add_hypervisor('cmp1')
+    sync = full_cloud.report(agents.ovs('cmp1', {'\N{ROCKET}': 1, 'br-a': 5}))
+    assert sync['error_code'] == 'placement_rejected'
+    for named in ('500', '\N{ROCKET}', 'req-'):
+        assert named in sync['error_message']
+    assert full_cloud.capacity() == {f'cmp1:{agents.OVS}:br-a': both(5)}
+
+
+def test_the_syncs_of_a_process_share_one_token(full_cloud):
+    states = fleet.create(full_cloud, 15)
+    with full_cloud.proxy.recording() as requests:
+        for state in states:
+            full_cloud.heartbeat(state)
+        full_cloud.settle()
+    # Two servers with two kinds of RPC worker each, and the periodic worker.
+    assert len({request.token for request in requests}) <= 5
+
+
+def test_a_quiet_audit_runs_as_many_statements_for_any_fleet(full_cloud):
+    cloud, counts = full_cloud, []
+    states = fleet.create(cloud, 6)
+    for some in (states[:1], states[1:]):
+        for state in some:
+            cloud.report(state)
+        with cloud.plane.mariadb.logging('periodic') as statements:
+            cloud.audit()
+        # Leave out what runs at every tick, audit or not.
+        counts.append(
+            sum(
+                'agents' in sql and 'ORDER BY' not in sql for sql in statements
+            )
+        )
+    assert counts == [1, 1]
+
+
+@pytest.mark.neutron({'rp_sync': {'audit_interval': 4}})
+def test_the_audit_keeps_one_schedule_for_all_servers(full_cloud):
+    cloud = full_cloud
+    cloud.plane.launch('neutron-periodic', copy='-2')
+    cloud.plane.processes.wait_until(
+        'neutron-periodic-2',
+        lambda: (
+            'rp_sync'
+            in cloud.plane.processes.log('neutron-periodic-2').read_text()
+        ),
+    )
+    time.sleep(LEASE_TIME)
+
+    def started():
+        return cloud.sql('SELECT started_ms FROM rp_sync_audit')[0][0]
+
+    first = started()
+    cloud.log()
+    cloud.plane.reconfigure('neutron-periodic', {})
+    time.sleep(6)
+    cloud.kill()
+    periods, off_the_grid = divmod(started() - first, 4000)
+    assert (off_the_grid, periods >= 2) == (0, True)
+    # One may have been under way at either end.
+    assert abs(cloud.log().count('The audit is done') - periods) <= 1

@@ -1,0 +1,73 @@
+"""neutron-db-manage, on MariaDB."""
+
+import pytest
+import sqlalchemy as sa
+from alembic import autogenerate, migration
+
+from neutron_rp_sync.db import models
+from neutron_rp_sync.sandbox.processes import SandboxError
+from tests.harness.cloud import BR_A, IN_TREE, TEN_G, both, cmp1
+
+OURS = '--subproject', 'neutron-rp-sync'
+TABLES = 'rp_sync_agents', 'rp_sync_audit'
+
+
+def differences(cloud):
+    def is_ours(thing, name, kind, *rest):
+        return kind != 'table' or name in TABLES
+
+    with cloud.plane.neutron_db.connect() as connection:
+        context = migration.MigrationContext.configure(
+            connection,
+            opts={'include_object': is_ours, 'compare_type': True},
+        )
+        return autogenerate.compare_metadata(context, models.syncs.metadata)
+
+
+@pytest.mark.neutron(IN_TREE)
+def test_an_upgrade_of_a_database_that_has_agents(full_cloud):
+    cloud = full_cloud
+    cloud.add_hypervisor('cmp1')
+    assert cloud.report_in_tree(cmp1())
+    cloud.kill()
+    agents = cloud.sql('SELECT * FROM agents')
+
+    def manage(*arguments):
+        return cloud.plane.db_manage('neutron', *arguments)
+
+    def uninstall():
+        cloud.sql(f'DROP TABLE {", ".join(TABLES)}, alembic_version_rp_sync')
+
+    uninstall()
+    try:
+        with pytest.raises(
+            SandboxError, match='rp_sync_agents.*upgrade heads'
+        ):
+            cloud.restart()
+        cloud.kill()
+        assert differences(cloud)
+    finally:
+        manage('upgrade', '--expand')
+    assert differences(cloud) == []
+    manage('upgrade', '--contract')
+    manage('has_offline_migrations')
+    manage(*OURS, 'check_migration')
+    assert 'CREATE TABLE rp_sync_agents' in manage(
+        *OURS, 'upgrade', 'heads', '--sql'
+    )
+
+    # An old cloud: the default has changed since the agents table was made.
+    uninstall()
+    cloud.sql('ALTER DATABASE neutron CHARACTER SET utf8mb4')
+    manage('upgrade', 'heads')
+    cloud.sql('ALTER DATABASE neutron CHARACTER SET utf8mb3')
+    assert differences(cloud) == []
+    (key,) = sa.inspect(cloud.plane.neutron_db).get_foreign_keys(
+        'rp_sync_agents'
+    )
+    assert key['options'] == {'ondelete': 'CASCADE'}
+    assert cloud.sql('SELECT * FROM agents') == agents
+
+    cloud.restart()
+    assert cloud.report(cmp1(b=None))['state'] == 'synced'
+    assert cloud.capacity() == {BR_A: both(TEN_G)}

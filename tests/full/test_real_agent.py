@@ -1,0 +1,42 @@
+"""From a real agent's ini file to a bound port."""
+
+import pathlib
+
+import pytest
+
+from neutron_rp_sync.sandbox.agents import OVS
+from tests.harness import ports, switches
+from tests.harness.cloud import AGENT_RP, BR_A, PACKETS, TEN_G, both
+
+# The manual's worked example.
+AGENT_INI = (
+    pathlib.Path(__file__).parents[2]
+    / 'doc/source/examples/openvswitch_agent.ini'
+)
+
+
+@pytest.mark.needs('ovs-vswitchd', root=True)
+def test_a_guaranteed_port_schedules_and_binds(full_cloud):
+    cloud = full_cloud
+    cloud.add_hypervisor('cmp1')
+    agent = {'host': 'cmp1', 'agent_type': OVS}
+    with switches.ovs_agent(cloud.plane.rabbitmq.url, AGENT_INI) as running:
+        running.wait_until(
+            'agent',
+            lambda: (cloud.sync(agent) or {}).get('resources_synced'),
+            90,
+        )
+        assert cloud.agent(agent)['resources_synced'] is True
+        assert cloud.capacity() == {
+            AGENT_RP: {PACKETS: 5000},
+            BR_A: both(TEN_G),
+        }
+
+        port = ports.guaranteed(cloud, kbps=1000, kpps=100)
+        allocation = ports.schedule(cloud, port)
+        assert set(allocation.values()) == {
+            cloud.provider(name)['uuid'] for name in (AGENT_RP, BR_A)
+        }
+        bound = ports.bind(cloud, port, 'cmp1', allocation)
+    assert bound['binding:vif_type'] == 'ovs'
+    cloud.neutron.call('DELETE', f'/v2.0/ports/{port["id"]}')

@@ -1,0 +1,51 @@
+"""python-neutronclient's own Client, with the methods that we add to it."""
+
+import pytest
+from keystoneauth1 import session, token_endpoint
+from neutronclient.common import exceptions
+from neutronclient.v2_0 import client
+
+from tests.harness.cloud import BR_A, BR_B, TEN_G, both, cmp1
+
+pytestmark = [
+    pytest.mark.smoke,
+    pytest.mark.filterwarnings('ignore::DeprecationWarning'),
+]
+
+
+@pytest.fixture
+def neutron(cloud):
+    token = cloud.neutron.http.headers.get('X-Auth-Token', 'admin')
+    auth = token_endpoint.Token(cloud.neutron.url, token)
+    return client.Client(session=session.Session(auth=auth))
+
+
+def test_syncs(cloud, neutron, synced):
+    agent_id = synced['id']
+    assert neutron.list_agent_resource_syncs(host='cmp1') == {
+        'agent_resource_syncs': [synced]
+    }
+    assert neutron.show_agent_resource_sync(agent_id) == {
+        'agent_resource_sync': synced
+    }
+    cloud.write(BR_A, 'inventories', {})
+    (change,) = neutron.show_agent_resource_sync_plan(agent_id)['changes']
+    assert change['provider_name'] == BR_A
+
+    asked = neutron.update_agent_resource_sync_resync(agent_id)
+    assert asked['agent_resource_sync']['trigger'] == 'manual'
+    cloud.settle()
+    assert cloud.totals(BR_A) == both(TEN_G)
+
+
+def test_providers(cloud, neutron, synced):
+    cloud.report(cmp1(b=None))
+    found = neutron.list_agent_resource_providers(orphaned=True)
+    (orphan,) = found['agent_resource_providers']
+    shown = neutron.show_agent_resource_provider(orphan['id'])
+    assert shown['agent_resource_provider']['name'] == BR_B
+
+    neutron.delete_agent_resource_provider(orphan['id'])
+    assert cloud.provider(BR_B) is None
+    with pytest.raises(exceptions.Conflict):
+        neutron.delete_agent_resource_provider(cloud.provider(BR_A)['uuid'])

@@ -1,0 +1,97 @@
+"""What a sync costs Placement, in requests."""
+
+import time
+
+import pytest
+
+from neutron_rp_sync.sandbox.agents import restarted
+from tests.harness import fleet
+from tests.harness.cloud import cmp1, eventually
+from tests.harness.proxy import Gate, writes
+
+WORKERS = 4
+
+
+@pytest.fixture
+def host(cloud):
+    """A host as in the benchmark, in a cloud whose traits are defined."""
+    for name in ('cmp0', 'cmp1'):
+        cloud.add_hypervisor(name)
+    for state in fleet.host('cmp0'):
+        cloud.report(state)
+    return fleet.host('cmp1')
+
+
+def cost(cloud, states):
+    with cloud.proxy.recording() as requests:
+        for state in states:
+            assert cloud.report(state)['state'] == 'synced'
+    return len(requests) / len(states), len(writes(requests)) / len(states)
+
+
+def test_a_first_sync_takes_at_most_16_requests(cloud, host):
+    for state in host:
+        assert cost(cloud, [state])[0] <= 16
+
+
+@pytest.mark.smoke
+def test_a_restart_takes_one_read(cloud, host):
+    cost(cloud, host)
+    assert cost(cloud, [restarted(state) for state in host]) == (1, 0)
+
+
+def test_a_raised_bandwidth_takes_one_write(cloud, host):
+    cost(cloud, host)
+    raised = [restarted(state) for state in fleet.host('cmp1', raised_by=1)]
+    assert cost(cloud, raised) == (4, 1)
+
+
+def test_plain_heartbeats_take_none_and_an_audit_one(cloud, host):
+    cost(cloud, host)
+    assert cost(cloud, host) == (0, 0)
+    with cloud.proxy.recording() as requests:
+        cloud.audit()
+    assert [request.path for request in requests] == ['/resource_providers']
+
+
+def test_a_hypervisor_that_stays_missing_takes_one_read(cloud):
+    cloud.report(cmp1())
+    with cloud.proxy.recording() as requests:
+        for _ in range(5):
+            cloud.report(cmp1())
+    lookups = [request for request in requests if '?' in request.path]
+    assert len(lookups) == 5
+    assert len(requests) <= 6  # The near matches may have grown old.
+
+
+def test_a_process_bounds_its_syncs_and_their_connections(embedded_cloud):
+    cloud = embedded_cloud
+    states = fleet.create(cloud, 6)
+    with cloud.proxy.recording() as requests:
+        with cloud.proxy.injecting(Gate()):
+            for state in states:
+                cloud.heartbeat(state)
+            eventually(lambda: cloud.proxy.active == WORKERS)
+            time.sleep(0.3)
+        cloud.settle()
+    assert cloud.proxy.most_active == WORKERS
+    assert len({request.client_port for request in requests}) == WORKERS
+
+
+def test_an_operator_goes_ahead_of_a_backlog(embedded_cloud):
+    cloud = embedded_cloud
+    states = fleet.create(cloud, 10)
+    for state in states:
+        cloud.heartbeat(state)
+    cloud.settle()
+    urgent = cloud.provider(f'{states[-1]["host"]}:{states[-1]["agent_type"]}')
+    with cloud.proxy.recording() as requests:
+        with cloud.proxy.injecting(Gate()):
+            for state in states[:-1]:
+                cloud.heartbeat(restarted(state))
+            cloud.request_resync(states[-1])
+        cloud.settle()
+    # Only a manual sync looks its hypervisor up by name.
+    first = next(n for n, r in enumerate(requests) if '?name=' in r.path)
+    assert first < 2 * WORKERS + 2
+    assert any(urgent['uuid'] in request.path for request in requests)

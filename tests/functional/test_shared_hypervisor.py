@@ -1,0 +1,102 @@
+"""Two agents of one type on one hypervisor."""
+
+from neutron_rp_sync.sandbox.agents import restarted
+from tests.harness.cloud import (
+    AGENT_RP,
+    BR_A,
+    BR_B,
+    PACKETS,
+    TEN_G,
+    amend,
+    both,
+    cmp1,
+)
+from tests.harness.proxy import writes
+
+
+def other(**options):
+    return {**cmp1(**options), 'host': 'cmp1-renamed'}
+
+
+def test_capacity_goes_only_when_neither_reports_it(cloud, synced):
+    cloud.report(other(a=None, packet_rate=9))
+    assert cloud.report(restarted(cmp1(b=None)))['state'] == 'synced'
+    assert cloud.capacity() == {
+        AGENT_RP: {PACKETS: 9},
+        BR_A: both(TEN_G),
+        BR_B: both(TEN_G),
+    }
+    assert cloud.candidates('physnet1') == [BR_B]
+
+    cloud.report(other(a=None, b=None))
+    assert cloud.capacity() == {BR_A: both(TEN_G)}
+
+
+def test_the_agent_that_started_last_wins(cloud, synced):
+    winner = cloud.report(other(a=5))
+    assert winner['state'] == 'synced'
+    assert cloud.totals(BR_A) == both(5)
+    # With no heartbeat and no audit: the old row's agent is dead.
+    loser = cloud.sync(cmp1())
+    assert loser['resources_synced'] is False
+    assert loser['error_code'] == 'provider_conflict'
+    for named in (winner['id'], 'cmp1-renamed', BR_A):
+        assert named in loser['error_message']
+
+    with cloud.proxy.recording() as requests:
+        cloud.report(cmp1())
+        cloud.resync(cmp1())
+        cloud.audit()
+    assert writes(requests) == []
+
+    assert cloud.report(restarted(cmp1()))['state'] == 'synced'
+    assert cloud.totals(BR_A) == both(TEN_G)
+    assert cloud.sync(other())['error_code'] == 'provider_conflict'
+
+
+def test_a_conflict_holds_back_no_other_device(cloud, synced):
+    cloud.report(other(a=5, b=None))
+    assert cloud.report(cmp1(b=7))['state'] == 'failed'
+    assert cloud.capacity() == {BR_A: both(5), BR_B: both(7)}
+
+
+def test_packet_rates_conflict_too(cloud, synced):
+    cloud.report(cmp1(packet_rate=1))
+    cloud.report(other(packet_rate=2))
+    assert cloud.totals(AGENT_RP) == {PACKETS: 2}
+    assert cloud.sync(cmp1())['error_code'] == 'provider_conflict'
+
+
+def test_the_loser_takes_over_what_the_winner_drops(cloud, synced):
+    cloud.report(other(a=5))
+    cloud.report(other(a=None))
+    assert cloud.totals(BR_A) == both(TEN_G)
+    assert cloud.sync(cmp1())['state'] == 'synced'
+
+
+def test_deleting_the_winner_heals_the_loser(cloud, synced):
+    cloud.report(other(a=5))
+    cloud.delete_agent(other())
+    assert cloud.report(cmp1())['state'] == 'synced'
+    assert cloud.totals(BR_A) == both(TEN_G)
+
+
+def test_a_peer_that_we_never_synced_keeps_its_capacity(cloud, synced):
+    cloud.sql('DELETE FROM rp_sync_agents')
+    cloud.report(other(b=None))
+    assert cloud.totals(BR_B) == both(TEN_G)
+
+
+def test_a_peer_that_falls_silent_keeps_its_capacity(cloud, synced):
+    cloud.report(other(a=None))
+    cloud.report(amend(other(), bandwidths=..., hypervisors=...))
+    cloud.report(cmp1(b=None))
+    assert cloud.totals(BR_B) == both(TEN_G)
+
+
+def test_agents_that_share_leave_the_audit_nothing_to_do(cloud, synced):
+    cloud.report(cmp1(b=None, packet_rate=3))
+    cloud.report(other(a=None))
+    with cloud.proxy.recording() as requests:
+        cloud.audit()
+    assert len(requests) == 1

@@ -1,0 +1,111 @@
+"""Open vSwitch and OVN on unix sockets, with no change to the host."""
+
+import contextlib
+import pathlib
+import sys
+import tempfile
+
+from neutron_rp_sync.sandbox import config, processes
+from tests.harness import backends
+
+
+class _Daemons:
+    def __init__(self, folder):
+        self.folder = folder
+        self.processes = processes.Processes(folder)
+        self.env = {
+            f'{product}_{kind}DIR': str(folder)
+            for product in ('OVS', 'OVN')
+            for kind in ('RUN', 'LOG', 'DB', 'SYSCONF')
+        }
+
+    def run(self, name, *arguments):
+        return backends.run(backends.program(name), *arguments, env=self.env)
+
+    def start(self, name, program, *arguments):
+        self.processes.start(
+            name, [backends.program(program), *arguments], self.env
+        )
+
+    def database(self, name, schema):
+        path, socket = self.folder / f'{name}.db', self.folder / f'{name}.sock'
+        self.run('ovsdb-tool', 'create', path, schema)
+        self.start(name, 'ovsdb-server', path, f'--remote=punix:{socket}')
+        self.processes.wait_until(name, socket.exists)
+        return f'unix:{socket}'
+
+
+@contextlib.contextmanager
+def _daemons():
+    with tempfile.TemporaryDirectory(prefix='rp-sync-') as folder:
+        daemons = _Daemons(pathlib.Path(folder))
+        try:
+            yield daemons
+        finally:
+            daemons.processes.kill_all()
+
+
+@contextlib.contextmanager
+def ovs_agent(transport_url, agent_ini):
+    """Run a real neutron-openvswitch-agent, on a dummy datapath."""
+    with _daemons() as ovs:
+        connection = ovs.database(
+            'db', '/usr/share/openvswitch/vswitch.ovsschema'
+        )
+        ovs.run('ovs-vsctl', '--no-wait', 'init')
+        ovs.start(
+            'vswitchd',
+            'ovs-vswitchd',
+            '--enable-dummy=override',
+            '--disable-system',
+            '--disable-system-route',
+        )
+        ovs.run('ovs-vsctl', '--timeout=60', 'add-br', 'br-a')
+        local = config.write(
+            ovs.folder / 'local.conf',
+            {
+                'DEFAULT': {
+                    'transport_url': transport_url,
+                    'state_path': ovs.folder,
+                },
+                'oslo_concurrency': {'lock_path': ovs.folder},
+                'agent': {'root_helper': 'env', 'report_interval': 5},
+                'securitygroup': {'firewall_driver': 'noop'},
+                'ovs': {
+                    'ovsdb_connection': connection,
+                    'of_listen_address': processes.LOOPBACK,
+                    'of_listen_port': processes.free_port(),
+                },
+            },
+        )
+        search = f'{pathlib.Path(sys.executable).parent}:/usr/bin:/usr/sbin'
+        ovs.processes.start(
+            'agent',
+            [
+                processes.script('neutron-openvswitch-agent'),
+                f'--config-file={agent_ini}',
+                f'--config-file={local}',
+            ],
+            {**ovs.env, 'PATH': search},
+        )
+        yield ovs.processes
+
+
+@contextlib.contextmanager
+def ovn():
+    """Yield Neutron's [ovn] options, and a function that runs ovn-sbctl."""
+    with _daemons() as central:
+        north = central.database('nb', '/usr/share/ovn/ovn-nb.ovsschema')
+        south = central.database('sb', '/usr/share/ovn/ovn-sb.ovsschema')
+        central.run('ovn-nbctl', f'--db={north}', 'init')
+        central.run('ovn-sbctl', f'--db={south}', 'init')
+        central.start(
+            'northd',
+            'ovn-northd',
+            f'--ovnnb-db={north}',
+            f'--ovnsb-db={south}',
+        )
+        yield (
+            {'ovn_nb_connection': north, 'ovn_sb_connection': south},
+            lambda *words: central.run('ovn-sbctl', f'--db={south}', *words),
+        )

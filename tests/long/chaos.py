@@ -1,0 +1,273 @@
+"""Change reports while things break, then see whose tree is wrong.
+
+The reports, the faults and the heartbeats follow from the seed alone, so
+they are the same for either plugin.
+"""
+
+import argparse
+import collections
+import concurrent.futures
+import contextlib
+import dataclasses
+import itertools
+import random
+import sys
+import threading
+import time
+
+import oslo_messaging
+import requests
+
+from neutron_rp_sync.sandbox import agents
+from neutron_rp_sync.sandbox.processes import SandboxError
+from tests.harness import fleet, full, planes
+from tests.harness.cloud import EGRESS, INGRESS, PACKETS
+from tests.harness.proxy import LOSE_REPLY, Reply
+
+HOSTS = 25
+CHANGES_PER_FAULT = 8
+
+
+def _kill(name):
+    def fault(cloud, seconds):
+        cloud.plane.reconfigure(name, {})
+
+    return fault
+
+
+def _outage(verdict):
+    def fault(cloud, seconds):
+        proxy = cloud.proxy
+        with proxy.injecting(verdict) if verdict else proxy.refusing():
+            time.sleep(seconds)
+
+    return fault
+
+
+def _restart_mariadb(cloud, seconds):
+    cloud.plane.processes.kill('mariadb')
+    time.sleep(seconds)
+    cloud.plane.mariadb.start()
+
+
+FAULTS = {
+    'kill -9 RPC server 0': _kill('neutron-rpc-0'),
+    'kill -9 RPC server 1': _kill('neutron-rpc-1'),
+    'kill -9 periodic workers': _kill('neutron-periodic'),
+    'kill -9 API': _kill('neutron-api'),
+    'Placement refuses': _outage(None),
+    'Placement answers 503': _outage(Reply(503)),
+    "Placement's replies are lost": _outage(LOSE_REPLY),
+    'MariaDB restarts': _restart_mariadb,
+}
+
+
+@dataclasses.dataclass
+class Outcome:
+    faults: collections.Counter
+    allocations: int
+    wrong_before_audit: list
+    wrong: list
+    not_synced: list
+    # Wrong in a device that is still reported, not only in a removed one.
+    wrong_where_reported: list
+
+
+def _random_report(dice, host, agent_type):
+    devices = {
+        f'dev{n}': dice.randint(1, 50) * 1000
+        for n in range(dice.randint(1, 3))
+    }
+    if agent_type == agents.SRIOV:
+        return agents.sriov(host, devices)
+    return agents.ovs(host, devices, packet_rate=dice.choice([None, 100, 200]))
+
+
+def _send(cloud, state):
+    """Send a heartbeat until it is answered, as an agent does."""
+    for _ in range(60):
+        with contextlib.suppress(oslo_messaging.MessagingException):
+            # A server answers None to a heartbeat from before its start.
+            if cloud.heartbeat(state, timeout=10):
+                return
+        time.sleep(0.5)
+    raise AssertionError(f'Neutron never answered {state["host"]}')
+
+
+def _schedule(cloud, dice, stop):
+    """Allocate and release until told to stop; count the allocations."""
+    held, made = [], 0
+    while not stop.wait(0.2):
+        host = dice.choice(fleet.names(HOSTS))
+        kind = dice.choice([agents.OVS, agents.SRIOV])
+        name = f'{host}:{kind}:dev{dice.randrange(3)}'
+        with contextlib.suppress(SandboxError, requests.RequestException):
+            if len(held) > 40:
+                cloud.release(held.pop(dice.randrange(len(held))))
+            if cloud.provider(name) and (
+                server := cloud.try_allocate(name, 100)
+            ):
+                held.append(server)
+                made += 1
+    return made
+
+
+def _offers(state):
+    """Read a heartbeat, without the product's code."""
+    options, prefix = (
+        state['configurations'],
+        f'{state["host"]}:{state["agent_type"]}',
+    )
+    physnets = {
+        device: f'CUSTOM_PHYSNET_{physnet.upper()}'
+        for key in ('bridge_mappings', 'device_mappings')
+        for physnet, devices in options.get(key, {}).items()
+        for device in ([devices] if isinstance(devices, str) else devices)
+    }
+    offers = {
+        f'{prefix}:{device}': (
+            {EGRESS: to['egress'], INGRESS: to['ingress']},
+            [physnets[device]],
+        )
+        for device, to in options['resource_provider_bandwidths'].items()
+    }
+    rates = options.get(
+        'resource_provider_packet_processing_without_direction', {}
+    )
+    for rate in rates.values():
+        offers[prefix] = {PACKETS: rate['any']}, []
+    return prefix, offers
+
+
+def _judge(cloud, reports):
+    """List the agents that are wrong at all, and those wrong where reported."""
+    found = {
+        name: (
+            {k: v['total'] for k, v in provider['inventories'].items()},
+            [trait for trait in provider['traits'] if 'PHYSNET' in trait],
+        )
+        for name, provider in cloud.tree().items()
+    }
+    wrong, wrong_where_reported = [], []
+    for key, state in reports.items():
+        prefix, offers = _offers(state)
+        pins = {
+            name: (
+                {k: v for k, v in cloud.read(name, 'usages').items() if v},
+                [],
+            )
+            for name in found
+            if name.startswith(prefix) and name not in offers
+        }
+        if any(
+            found.get(name) != right for name, right in (offers | pins).items()
+        ):
+            wrong.append(key)
+        if any(found.get(name) != right for name, right in offers.items()):
+            wrong_where_reported.append(key)
+    return wrong, wrong_where_reported
+
+
+def run(cloud, plugin, faults, seed):
+    dice = random.Random(seed)
+    ours = plugin == 'rp_sync'
+    cloud.reset(
+        {} if ours else {'DEFAULT': {'service_plugins': 'qos,placement'}}
+    )
+    for host in fleet.names(HOSTS):
+        cloud.add_hypervisor(host)
+    keys = list(
+        itertools.product(fleet.names(HOSTS), (agents.OVS, agents.SRIOV))
+    )
+    reports, injected, stop = {}, collections.Counter(), threading.Event()
+
+    def restart_agents(some):
+        reports.update({key: _random_report(dice, *key) for key in some})
+        return [
+            pool.submit(_send, cloud, agents.restarted(reports[k]))
+            for k in some
+        ]
+
+    def come_to_rest():
+        cloud.proxy.wait_until_idle(3)
+        if ours:
+            cloud.settle(300)
+
+    with concurrent.futures.ThreadPoolExecutor(CHANGES_PER_FAULT + 1) as pool:
+        scheduler = pool.submit(_schedule, cloud, random.Random(seed), stop)
+        try:
+            sent = restart_agents(keys)
+            deck = []
+            for _ in range(faults):
+                for heartbeat in sent:
+                    heartbeat.result()
+                deck = deck or dice.sample(list(FAULTS), len(FAULTS))
+                name = deck.pop()
+                sent = restart_agents(dice.sample(keys, CHANGES_PER_FAULT))
+                time.sleep(dice.uniform(0, 0.5))
+                FAULTS[name](cloud, dice.uniform(0.5, 3))
+                injected[name] += 1
+            for heartbeat in sent:
+                heartbeat.result()
+        finally:
+            stop.set()
+        for _ in range(3):
+            list(pool.map(lambda state: _send(cloud, state), reports.values()))
+            come_to_rest()
+
+    wrong_before_audit, _ = _judge(cloud, reports)
+    if ours:
+        cloud.audit(seconds=300)
+    wrong, wrong_where_reported = _judge(cloud, reports)
+    not_synced = [
+        key
+        for key, state in reports.items()
+        if not cloud.agent(state)['resources_synced']
+    ]
+    return Outcome(
+        injected,
+        scheduler.result(),
+        wrong_before_audit,
+        wrong,
+        not_synced,
+        wrong_where_reported,
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        '--plugin', choices=('rp_sync', 'placement'), default='rp_sync'
+    )
+    parser.add_argument('--faults', type=int, default=104)
+    parser.add_argument('--seed', type=int, default=1)
+    args = parser.parse_args()
+    with planes.running(full.Full, rpc_servers=2) as cloud:
+        outcome = run(cloud, args.plugin, args.faults, args.seed)
+    print(
+        f'{args.plugin}: {2 * HOSTS} agents, {outcome.allocations} allocations'
+    )
+    for name, count in sorted(outcome.faults.items()):
+        print(f'{count:5}  {name}')
+    for count, what in (
+        (outcome.faults.total(), 'faults injected'),
+        (len(outcome.wrong), 'agents whose tree is wrong'),
+        (
+            len(set(outcome.wrong) - set(outcome.not_synced)),
+            '  of which say True',
+        ),
+        (
+            len(outcome.wrong_where_reported),
+            '  of which in what is still reported',
+        ),
+        (
+            len(outcome.wrong_before_audit),
+            'agents that were wrong before the audit',
+        ),
+    ):
+        print(f'{count:5}  {what}')
+    return bool(outcome.wrong)
+
+
+if __name__ == '__main__':
+    sys.exit(main())

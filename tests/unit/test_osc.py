@@ -1,0 +1,81 @@
+import subprocess
+import sys
+
+import pytest
+
+from neutron_rp_sync.osc import arguments, render
+from tests.harness.cloud import EGRESS, PACKETS
+
+_IMPORTS = """
+import importlib.metadata, sys
+import openstackclient.shell, openstackclient.network.v2.network_agent
+
+def packages():
+    return {name.partition('.')[0] for name in sys.modules}
+
+ours = importlib.metadata.distribution('neutron-rp-sync').entry_points
+before = packages()
+for entry in ours:
+    if entry.group.startswith('openstack.'):
+        entry.load()
+print(*sorted(packages() - before))
+print(*sorted(n for n in sys.modules if n.startswith('neutron_rp_sync.')))
+"""
+
+
+@pytest.mark.smoke
+def test_the_commands_load_no_package_that_the_client_has_not():
+    output = subprocess.check_output(
+        [sys.executable, '-c', _IMPORTS], text=True
+    )
+    packages, modules = output.splitlines()
+    assert packages == 'neutron_rp_sync'
+    assert {name.split('.')[1] for name in modules.split()} == {
+        'codes',
+        'osc',
+        'text',
+    }
+
+
+@pytest.mark.parametrize(
+    ('name', 'used', 'total', 'capacity', 'words'),
+    [
+        (EGRESS, 2_500_000, 10**7, 10**7, '2.5 / 10 Gbit/s'),
+        (EGRESS, 1, 10**7, 10**7, '1 kbit/s / 10 Gbit/s'),
+        (EGRESS, 0, 999, 999, '0 / 999 kbit/s'),
+        (EGRESS, 0, 10**7, 2 * 10**7, '0 / 10 Gbit/s (20 Gbit/s usable)'),
+        (PACKETS, 1000, 5000, 5000, '1 / 5 Mpps'),
+        ('CUSTOM_QUEUES', 2, 8000, 8000, '2 / 8000'),
+    ],
+)
+def test_usage(name, used, total, capacity, words):
+    figures = {'used': used, 'total': total, 'capacity': capacity}
+    assert render.usage(name, figures) == words
+
+
+@pytest.mark.parametrize(
+    ('done', 'whole', 'drawn'),
+    [
+        (0, 0, '[....]'),
+        (1, 999, '[#...]'),
+        (998, 999, '[###.]'),
+        (5, 0, '[####]'),
+    ],
+)
+def test_bar(done, whole, drawn):
+    assert render.bar(done, whole, 4) == drawn
+
+
+@pytest.mark.parametrize(
+    ('typed', 'meant'),
+    [
+        *(
+            (t, arguments.OVS)
+            for t in ('ovs', 'Open-vSwitch', ' open vswitch agent')
+        ),
+        *((t, arguments.SRIOV) for t in ('nic', 'SR-IOV', 'NIC Switch agent')),
+        ('Acme', 'Acme agent'),
+    ],
+)
+def test_agent_types(typed, meant):
+    assert meant in arguments.agent_types(typed)

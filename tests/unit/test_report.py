@@ -1,0 +1,127 @@
+import uuid
+
+import hypothesis
+import pytest
+from hypothesis import strategies as st
+
+from neutron_rp_sync import advice, drivers, heartbeat, report, tree
+from neutron_rp_sync.codes import ErrorCode
+from neutron_rp_sync.drivers import Position
+from neutron_rp_sync.providers import MAX_INT, Provider
+from tests.harness.cloud import EGRESS, amend, cmp1
+
+DRIVER = drivers.Driver(
+    'Open vSwitch agent',
+    uuid.UUID(int=1),
+    frozenset({'CUSTOM_VNIC_TYPE_NORMAL'}),
+    'rp_tunnelled',
+    lambda agent: {
+        k: [v] for k, v in agent['configurations']['bridge_mappings'].items()
+    },
+)
+WORDS = st.sampled_from(
+    ['br-a', 'rp_tunnelled', 'cmp1', 'egress', 'ingress', 'any', 'reserved', 'allocation_ratio', 'min_unit', 'max_unit', 'step_size', 'total', '10', '1.5', '-1']
+)
+TEXT = WORDS | st.text(st.characters(), max_size=8) | st.just('x' * 300)
+JSON = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | TEXT,
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(TEXT, inner, max_size=3)
+    ),
+    max_leaves=8,
+)
+OPTIONS = st.sampled_from(
+    [
+        name.removeprefix('resource_provider_')
+        for name in cmp1()['configurations']
+        if name != 'tunnel_types'
+    ]
+)
+
+
+def beat(state):
+    return heartbeat.of({DRIVER.agent_type: DRIVER}, state)
+
+
+def parse(state):
+    return report.parse(beat(state))
+
+
+@hypothesis.settings(max_examples=1000)
+@hypothesis.given(
+    st.dictionaries(OPTIONS, JSON | st.dictionaries(WORDS, JSON), max_size=3),
+    st.just(5) | JSON,
+)
+def test_no_json_makes_the_parser_raise(options, total):
+    state = amend(cmp1(a=total, packet_rate=1), **options)
+    parsed = parse(state)
+    assert beat(state).digest == beat(state).digest
+    for problem in (*parsed.errors, *advice.about(parsed)):
+        assert problem.message.isprintable()
+    assert {error.code for error in parsed.errors} <= {
+        ErrorCode.INVALID_REPORT
+    }
+    # What gets through is what Placement's schema takes.
+    for hypervisor in parsed.required:
+        for wanted in tree.build(parsed, hypervisor, 'root', ()).providers:
+            assert 0 < len(wanted.name) <= 200
+            for inventory in (wanted.inventories or {}).values():
+                assert 0 <= inventory.reserved <= inventory.total <= MAX_INT
+                assert min(inventory.total, inventory.min_unit) >= 1
+                assert inventory.capacity >= 0
+
+
+@pytest.mark.parametrize(
+    'typed', [1000, 1000.0, '1000', ' 1000\n', '+1000', '01000', '1000.0']
+)
+def test_unambiguous_numbers_are_read(typed):
+    offer = parse(cmp1(a=typed)).offers[Position('cmp1', 'br-a')]
+    assert offer.inventories[EGRESS].total == 1000
+
+
+@pytest.mark.parametrize(
+    'typed',
+    [
+        '1.000',
+        '1,000',
+        '1_000',
+        '1e3',
+        '0x10',
+        '10G',
+        '',
+        '\u0661',
+        'nan',
+        False,
+        10**400,
+    ],
+)
+def test_other_numbers_hold_their_device_alone(typed):
+    parsed = parse(cmp1(a=typed))
+    assert [error.code for error in parsed.errors] == ['invalid_report']
+    assert parsed.holds(Position('cmp1', 'br-a'))
+    assert list(parsed.offers) == [Position('cmp1', 'br-b')]
+
+
+def test_a_misspelt_direction_is_not_a_withdrawal():
+    parsed = parse(amend(cmp1(), bandwidths={'br-a': {'egres': 5}}))
+    assert parsed.holds(Position('cmp1', 'br-a'))
+
+
+def test_the_digest_ignores_what_is_not_a_resource():
+    busy = cmp1()
+    busy['configurations']['devices'] = 9
+    assert beat(busy).digest == beat(cmp1()).digest != beat(cmp1(a=1)).digest
+
+
+@hypothesis.given(
+    *[st.sampled_from(['a', 'a:b', f'a:{DRIVER.agent_type}:b'])] * 2,
+    st.booleans(),
+)
+def test_a_provider_is_placed_by_its_name_and_uuid(
+    hypervisor, device, is_agent
+):
+    position = Position(hypervisor, None if is_agent else device)
+    name = DRIVER.provider_name(*position)
+    ours = Provider(DRIVER.provider_uuid(*position), name, None, 0)
+    assert DRIVER.identify(ours) == position
+    assert DRIVER.identify(ours._replace(uuid=str(uuid.UUID(int=2)))) is None
