@@ -58,3 +58,20 @@ def list_rules() -> list[policy.DocumentedRuleDefault]:
             providers + '/{id}',
         ),
     ]
+
+
+def list_enforced_rules() -> list[policy.RuleDefault]:
+    """Add a rule for each method that does not exist.
+
+    Without one Neutron applies its default rule, which looks for an owner.
+    Our resources have none, so a member would get a 500.
+    """
+    absent = (
+        'create_agent_resource_sync',
+        'update_agent_resource_sync',
+        'delete_agent_resource_sync',
+        'create_agent_resource_provider',
+        'update_agent_resource_provider',
+    )
+    guards = [policy.RuleDefault(name, 'rule:admin_only') for name in absent]
+    return [*list_rules(), *guards]

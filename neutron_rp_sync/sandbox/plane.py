@@ -42,7 +42,7 @@ class Service:
     def answers(self) -> bool:
         try:
             return self.request('GET', '/').status_code < 500
-        except requests.ConnectionError:
+        except requests.RequestException:
             return False
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from neutron_rp_sync.sandbox import agents
 from tests.harness import fleet
-from tests.harness.cloud import LEASE_TIME, both, cmp1
+from tests.harness.cloud import LEASE_TIME, both, cmp1, eventually
 
 
 def test_mariadb_finds_a_hypervisor_in_any_letter_case(full_cloud):
@@ -82,9 +82,9 @@ def test_the_audit_keeps_one_schedule_for_all_servers(full_cloud):
     first = started()
     cloud.log()
     cloud.plane.reconfigure('neutron-periodic', {})
-    time.sleep(6)
+    eventually(lambda: started() - first >= 12000)
     cloud.kill()
     periods, off_the_grid = divmod(started() - first, 4000)
-    assert (off_the_grid, periods >= 2) == (0, True)
+    assert off_the_grid == 0
     # One may have been under way at either end.
     assert abs(cloud.log().count('The audit is done') - periods) <= 1

@@ -5,7 +5,6 @@ import sqlalchemy as sa
 from alembic import autogenerate, migration
 
 from neutron_rp_sync.db import models
-from neutron_rp_sync.sandbox.processes import SandboxError
 from tests.harness.cloud import BR_A, IN_TREE, TEN_G, both, cmp1
 
 OURS = '--subproject', 'neutron-rp-sync'
@@ -40,11 +39,15 @@ def test_an_upgrade_of_a_database_that_has_agents(full_cloud):
 
     uninstall()
     try:
-        with pytest.raises(
-            SandboxError, match='rp_sync_agents.*upgrade heads'
-        ):
-            cloud.restart()
-        cloud.kill()
+        cloud.plane.reconfigure(
+            'neutron-periodic',
+            {'DEFAULT': {'service_plugins': 'rp_sync'}},
+            wait=False,
+        )
+        assert cloud.plane.processes.running['neutron-periodic'].wait(120) == 1
+        said = cloud.log().splitlines()[-1]
+        assert 'the table rp_sync_agents' in said
+        assert 'neutron-db-manage upgrade heads' in said
         assert differences(cloud)
     finally:
         manage('upgrade', '--expand')

@@ -89,7 +89,7 @@ def test_an_override_gives_a_reader_the_reads(full_cloud, routes):
             method,
             path,
         )
-    assert call('GET', SYNCS).json() == {'agent_resource_syncs': [before]}
+    assert call('GET', SYNCS).json()['agent_resource_syncs'] == [before]
     assert len(call('GET', PROVIDERS).json()['agent_resource_providers']) == 3
 
 

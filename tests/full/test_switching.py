@@ -51,13 +51,14 @@ def test_a_rolling_change_ends_right_after_one_audit(full_cloud):
         cloud.add_hypervisor(host)
 
     def report(round_):
-        """Totals change, bridges come and go, and some start flags are lost."""
+        """Totals change, bridges come and go, some start flags are lost."""
         expected = {}
         for number, host in enumerate(hosts):
             count = 1 + (number + round_) % 3
             bridges = {f'br-{n}': 100 * round_ + n for n in range(count)}
             flag = round_ == 1 or (number + round_) % 2 == 0
-            cloud.heartbeat({**agents.ovs(host, bridges), 'start_flag': flag})
+            state = agents.ovs(host, bridges)
+            cloud.heartbeat(agents.restarted(state) if flag else state)
             for name, total in bridges.items():
                 expected[f'{host}:{agents.OVS}:{name}'] = both(total)
         return expected
@@ -68,8 +69,13 @@ def test_a_rolling_change_ends_right_after_one_audit(full_cloud):
     for name in ('neutron-rpc-0', 'neutron-api', 'neutron-periodic'):
         cloud.plane.reconfigure(name, ours)
     # Both plugins take heartbeats now.
-    for round_ in (2, 3, 4):
-        expected = report(round_)
+    report(2)
+    report(3)
+    cloud.settle()
+    # And the last reports reach the in-tree plugin alone.
+    cloud.plane.processes.kill('neutron-rpc-0')
+    expected = report(4)
+    cloud.plane.launch('neutron-rpc-0')
     cloud.plane.reconfigure('neutron-rpc-1', ours)
     cloud.settle()
     assert cloud.capacity() != expected

@@ -110,7 +110,10 @@ def test_filters_sorting_and_paging(cloud, synced):
     }.items():
         assert names(cloud, query) == expected, query
 
-    order = 'sort_key=physnet&sort_dir=desc&sort_key=name&sort_dir=asc&fields=name&fields=id'
+    order = (
+        'sort_key=physnet&sort_dir=desc&sort_key=name&sort_dir=asc'
+        '&fields=name&fields=id'
+    )
     whole = listed(cloud, order)
     assert [p['name'] for p in whole] == [
         BR_A,

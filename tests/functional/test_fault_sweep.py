@@ -24,9 +24,15 @@ def change(cloud):
     return cmp1(a=7, b=None, tunnel=8)
 
 
-def fail_once(number, fault):
+def fail_once(cloud, number, fault, verdicts):
+    """Fail one request, and note what the agent says at each."""
     counter = itertools.count(1)
-    return lambda request: fault if next(counter) == number else None
+
+    def inject(request):
+        verdicts.extend(cloud.sql('SELECT resources_synced FROM agents'))
+        return fault if next(counter) == number else None
+
+    return inject
 
 
 @pytest.mark.parametrize('fault', FAULTS)
@@ -49,14 +55,10 @@ def test_every_run_ends_right_and_says_true_no_sooner(cloud, scene, fault):
 
     for number in range(1, len(requests) + 1):
         prepare()
-        failing = fail_once(number, FAULTS[fault])
-
-        def watched(request, failing=failing):
-            verdicts.extend(cloud.sql('SELECT resources_synced FROM agents'))
-            return failing(request)
-
         verdicts = []
-        with cloud.proxy.injecting(watched):
+        with cloud.proxy.injecting(
+            fail_once(cloud, number, FAULTS[fault], verdicts)
+        ):
             sync = cloud.report(state)
         assert set(verdicts) == {(None,)}, number
         assert sync['resources_synced'] is False, number

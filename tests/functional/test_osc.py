@@ -231,14 +231,15 @@ class TestSyncList:
 
     def test_check_alarms_on_a_sync_that_is_stuck(self, cloud, run, synced):
         cloud.sql(
-            "UPDATE rp_sync_agents SET requested_revision = 2, lease_token = 'x', "
-            'lease_expires_ms = :far',
+            'UPDATE rp_sync_agents SET requested_revision = 2, '
+            "lease_token = 'x', lease_expires_ms = :far",
             far=2**50,
         )
         try:
             run('sync list --check')
             cloud.sql(
-                "UPDATE rp_sync_agents SET requested_at = '2020-01-01 00:00:00'"
+                'UPDATE rp_sync_agents SET requested_at = :it',
+                it='2020-01-01 00:00:00',
             )
             assert 'pending since' in run('sync list --check', status=1).stderr
         finally:

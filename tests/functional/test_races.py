@@ -23,7 +23,7 @@ FAR_FUTURE = 2**50
 
 def steal_lease(cloud):
     cloud.sql(
-        "UPDATE rp_sync_agents SET lease_token = 'thief', lease_expires_ms = :it",
+        "UPDATE rp_sync_agents SET lease_token = 'x', lease_expires_ms = :it",
         it=FAR_FUTURE,
     )
 

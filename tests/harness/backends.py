@@ -106,7 +106,7 @@ class MariaDB:
 
     @contextlib.contextmanager
     def logging(self, user):
-        """Yield a list that gets a user's statements when the block ends."""
+        """Yield a list that fills with a user's statements at the end."""
         statements = []
         with self.root.connect() as connection:
             run_sql = connection.exec_driver_sql
@@ -127,7 +127,8 @@ class MariaDB:
             return int(
                 connection.scalar(
                     sa.text(
-                        'SELECT COALESCE(SUM(select_commands + update_commands '
+                        'SELECT COALESCE(SUM(select_commands + '
+                        'update_commands '
                         '+ other_commands), 0) FROM '
                         'information_schema.user_statistics WHERE user = :user'
                     ),

@@ -1,4 +1,4 @@
-"""The full form: MariaDB, RabbitMQ, Keystone, and Neutron's processes apart."""
+"""The full form: MariaDB, RabbitMQ, Keystone, Neutron's processes apart."""
 
 import concurrent.futures
 import datetime
@@ -129,12 +129,13 @@ class Full(plane.Plane):
         }
         config.write(self.folder / f'{name}.conf', *layers, database)
 
-    def reconfigure(self, name, overrides):
+    def reconfigure(self, name, overrides, wait=True):
         """Restart one Neutron process with other options than the rest."""
         self.processes.kill(name)
         self.configure(name, *self._layers, overrides)
         self.launch(name)
-        self.wait_for_neutron()
+        if wait:
+            self.wait_for_neutron()
 
     def launch(self, name, copy=''):
         path = self.folder / f'{name}.conf'
@@ -173,7 +174,7 @@ class Full(plane.Plane):
             self.processes.kill(name)
 
     def memory(self, name, field):
-        """Sum a field of /proc/PID/status over a server's workers, in bytes."""
+        """Sum a field of /proc/PID/status over the workers, in bytes."""
         server = psutil.Process(self.processes.running[name].pid)
         return sum(
             1024 * int(line.split()[1])

@@ -31,7 +31,12 @@ def guaranteed(cloud, kbps, kpps=None):
     for kind, fields in rules.items():
         _create(cloud, f'qos/policies/{policy}/{kind}s', kind, **fields)
     return _create(
-        cloud, 'ports', 'port', network_id=network['id'], qos_policy_id=policy
+        cloud,
+        'ports',
+        'port',
+        network_id=network['id'],
+        security_groups=[],
+        qos_policy_id=policy,
     )
 
 

@@ -150,8 +150,8 @@ def main():
                     for measure, value in measures.items():
                         samples[name][measure][plugin].append(value)
     print(
-        f'{args.hosts} hosts, median of {args.runs} runs. Counts are per agent; '
-        'the ratio is rp_sync to in-tree.'
+        f'{args.hosts} hosts, median of {args.runs} runs. Counts are per '
+        'agent; the ratio is rp_sync to in-tree.'
     )
     print_table(samples, args.plugins)
     imports = [

@@ -116,8 +116,9 @@ def populate(cloud, hosts):
         connection.execute(sa.insert(models.syncs), sync_rows)
     with cloud.plane.placement_db.begin() as connection:
         connection.exec_driver_sql(
-            'INSERT INTO resource_providers (id, uuid, name, parent_provider_id, '
-            'root_provider_id, created_at, generation) VALUES (%s, %s, %s, %s, %s, %s, %s)',
+            'INSERT INTO resource_providers (id, uuid, name, '
+            'parent_provider_id, root_provider_id, created_at, generation) '
+            'VALUES (%s, %s, %s, %s, %s, %s, %s)',
             [(*row, 2) for row in providers],
         )
     print(f'{len(agent_rows)} agents, {len(providers)} providers')
@@ -171,7 +172,8 @@ def main():
         ('100 syncs', ours, '100 agents', neutrons, 'ms'),
     ):
         print(
-            f'{what}: {value:.1f} {unit}; {other}: {base:.1f} {unit}; ratio {value / base:.2f}'
+            f'{what}: {value:.1f} {unit}; {other}: {base:.1f} {unit}; '
+            f'ratio {value / base:.2f}'
         )
 
 

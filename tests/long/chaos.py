@@ -140,7 +140,7 @@ def _offers(state):
 
 
 def _judge(cloud, reports):
-    """List the agents that are wrong at all, and those wrong where reported."""
+    """List the agents that are wrong, and those wrong where reported."""
     found = {
         name: (
             {k: v['total'] for k, v in provider['inventories'].items()},

@@ -20,7 +20,11 @@ DRIVER = drivers.Driver(
     },
 )
 WORDS = st.sampled_from(
-    ['br-a', 'rp_tunnelled', 'cmp1', 'egress', 'ingress', 'any', 'reserved', 'allocation_ratio', 'min_unit', 'max_unit', 'step_size', 'total', '10', '1.5', '-1']
+    [
+        *('br-a', 'rp_tunnelled', 'cmp1', 'egress', 'ingress', 'any'),
+        *('reserved', 'allocation_ratio', 'min_unit', 'max_unit'),
+        *('step_size', 'total', '10', '1.5', '-1'),
+    ]
 )
 TEXT = WORDS | st.text(st.characters(), max_size=8) | st.just('x' * 300)
 JSON = st.recursive(
