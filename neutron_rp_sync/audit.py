@@ -58,7 +58,7 @@ class Audit:
             LOG.warning('The audit did not finish: %s', error)
             return
         for agent_id, memory in settled.items():
-            _compare(agent_id, memory, listing, findings)
+            _compare(agent_id, memory, listing, known, findings)
         strays = (p for p in listing.values() if p.uuid not in known)
         self._assign(strays, findings)
 
@@ -74,18 +74,20 @@ class Audit:
             len(findings.doubtful.keys() - findings.differ),
         )
 
-    def _read_fleet(self) -> tuple[dict[str, Memory | None], set[str]]:
+    def _read_fleet(self) -> tuple[dict[str, Memory | None], dict[str, bool]]:
         """Request what the database alone shows to be wrong.
 
         Return the memory of each agent that looks synced (None if we never
-        synced it), and the UUIDs that any agent has on record.
+        synced it), and for each provider on any agent's record, whether some
+        agent gave it capacity.
         """
         settled: dict[str, Memory | None] = {}
-        known: set[str] = set()
+        known: dict[str, bool] = {}
         wrong = []
         for agent, sync in agents.with_syncs(self.drivers):
             for branch in sync.memory.values():
-                known.update(branch.records)
+                for uuid, record in branch.records.items():
+                    known[uuid] = known.get(uuid) or bool(record.has_capacity)
             beat = heartbeat.of(self.drivers, agent.fields)
             if beat is None or sync.owed:
                 continue
@@ -110,16 +112,17 @@ class Audit:
                 hypervisors[driver.agent_type].add(position.hypervisor)
         if not hypervisors:
             return
-        for agent, reported in agents.reports(self.drivers):
-            found = reported.suspected & hypervisors[agent.agent_type]
-            if found:
-                findings.doubt(agent.id, found)
+        for each in agents.claimants(self.drivers):
+            suspected = each.report.suspected if each.report else set()
+            if found := suspected & hypervisors[each.agent_type]:
+                findings.doubt(each.agent_id, found)
 
 
 def _compare(
     agent_id: str,
     memory: Memory | None,
     listing: Mapping[str, Provider],
+    known: Mapping[str, bool],
     findings: _Findings,
 ) -> None:
     if memory is None:
@@ -136,5 +139,10 @@ def _compare(
                 provider and record.stands_as(provider)
             ):
                 findings.differ.add(agent_id)
-            elif record.in_use or not (provider and record.unmoved(provider)):
+            elif (
+                record.in_use
+                or not (provider and record.unmoved(provider))
+                # Its capacity was left to a peer that is gone.
+                or (record.has_capacity is None and not known[uuid])
+            ):
                 findings.doubt(agent_id)

@@ -20,8 +20,10 @@ def finished(
         LOG.debug('%s no longer reports resources', who)
         return
     if error := result.error:
-        if error.repeats(claim.error) or claim.learnt_nothing(result):
-            LOG.debug('The sync of %s failed: %s', who, error.code)
+        if error.repeats(claim.error):
+            LOG.debug('The sync of %s failed again: %s', who, error.code)
+        elif claim.learnt_nothing(result):
+            LOG.warning('Cannot check %s: %s', who, error.message)
         else:
             LOG.warning(
                 'The sync of %s failed with %s: %s',

@@ -17,7 +17,10 @@ class Record(NamedTuple):
     generation: int | None
     # Of the Wanted that it was found, or made, to match.
     digest: str
+    # It must exist, under this name and parent.
     offered: bool
+    # Whether the agent gave it capacity; None if that was left to a peer.
+    has_capacity: bool | None
     # The capacity_in_use message. Removing an allocation does not move the
     # generation, so while this is set the generation proves too little.
     in_use: str | None

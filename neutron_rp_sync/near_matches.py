@@ -7,12 +7,9 @@ import time
 
 from neutron_rp_sync import problems
 from neutron_rp_sync.placement import Placement
+from neutron_rp_sync.text import short_name
 
 _MAX_AGE = 60
-
-
-def _short(name: str) -> str:
-    return name.strip().casefold().partition('.')[0]
 
 
 class NearMatches:
@@ -29,7 +26,7 @@ class NearMatches:
         with self._lock:
             if self._read_at < oldest:
                 self._read()
-            near = self._roots.get(_short(name), [])
+            near = self._roots.get(short_name(name), [])
         return sorted(set(near) - {name})
 
     def _read(self) -> None:
@@ -38,7 +35,7 @@ class NearMatches:
         try:
             for provider in self._placement.all_providers():
                 if provider.parent is None:
-                    roots[_short(provider.name)].append(provider.name)
+                    roots[short_name(provider.name)].append(provider.name)
         except problems.SyncError:
             return  # The error that is being explained matters more.
         self._roots = roots

@@ -61,10 +61,22 @@ class Reconciler:
         journal.finished(claim, result, attempt.writes, attempt.crash)
         return [work for work in owed if work]
 
-    def surveyor(self, agent: agents.Agent, **manner: bool) -> Surveyor:
+    def surveyor(
+        self,
+        agent: agents.Agent,
+        *,
+        thorough: bool,
+        manual: bool,
+        retry: bool = False,
+    ) -> Surveyor:
         find_peers = functools.partial(agents.peers, self.drivers, agent)
         return Surveyor(
-            self.placement, self.near_matches, find_peers, **manner
+            self.placement,
+            self.near_matches,
+            find_peers,
+            thorough,
+            manual,
+            retry,
         )
 
 
@@ -82,6 +94,8 @@ class _Attempt:
         self._lease = lease
         self._agent = claim.agent
         self._memory = claim.memory
+        self._requested = not claim.quiet
+        self._surveyor: Surveyor | None = None
         self._digest: str | None = None
         self._errors: list[problems.Problem] = []
         self._warnings: list[problems.Problem] = []
@@ -115,8 +129,13 @@ class _Attempt:
             for record in branch.records.values()
             if record.in_use
         ]
+        planned = self._surveyor.planned if self._surveyor else []
         return queue.Result(
-            self._errors, self._warnings + in_use, self._digest, self._memory
+            self._errors,
+            self._warnings + in_use,
+            self._digest,
+            self._memory,
+            saw_difference=any(step.changes for step in planned),
         )
 
     def _round(self, again: bool) -> None:
@@ -135,11 +154,11 @@ class _Attempt:
         self._errors.extend(reported.errors)
         self._warnings = advice.about(reported)
         trigger = self._claim.trigger
-        surveyor = self._reconciler.surveyor(
+        surveyor = self._surveyor = self._reconciler.surveyor(
             self._agent,
             thorough=again or trigger is Trigger.MANUAL,
             manual=trigger is Trigger.MANUAL,
-            skip_pins=trigger is Trigger.RETRY,
+            retry=trigger is Trigger.RETRY,
         )
         surveys = {}
         for hypervisor in scope(reported, self._memory):
@@ -152,27 +171,40 @@ class _Attempt:
                 self._conflicts.append(stale.problem)
             else:
                 self._errors.extend(survey.errors)
-                self._carry_out(hypervisor, branch, survey, reported)
+                _forget_providers(branch, survey, reported)
+                writes = self.writes
+                try:
+                    self._carry_out(hypervisor, branch, survey)
+                finally:
+                    self._note_peers(hypervisor, survey, self.writes > writes)
                 surveys[hypervisor] = survey
         if self._conflicts:
             raise problems.Stale(self._conflicts[0])
         self._forget_hypervisors(reported, surveys)
 
-    def _carry_out(
-        self,
-        hypervisor: str,
-        branch: memory.Branch,
-        survey: Survey,
-        reported: report.Report,
+    def _note_peers(
+        self, hypervisor: str, survey: Survey, wrote: bool
     ) -> None:
-        _forget_providers(branch, survey, reported)
-        writing = any(step.changes for step in survey.steps)
-        if writing:
+        """Only a write that went through, or a new report, disturbs a peer.
+
+        Anything less, and two failing agents would wake each other for ever.
+        """
+        peers = survey.peers
+        if wrote and survey.present:
+            # Afresh: one may have come, and found all well, as we wrote.
+            peers = agents.peers(
+                self._reconciler.drivers, self._agent, hypervisor
+            )
+        if wrote or (self._requested and self._digest != self._claim.digest):
+            self.disturbed.update(peer.agent_id for peer in peers)
+
+    def _carry_out(
+        self, hypervisor: str, branch: memory.Branch, survey: Survey
+    ) -> None:
+        if any(step.changes for step in survey.steps):
             # After the reads and before the writes: whatever a successor
             # writes from here on makes our generations conflict.
             self._lease.renew(writing_under=hypervisor)
-        if writing or self._digest != self._claim.digest:
-            self.disturbed.update(peer.agent_id for peer in survey.peers)
         existing = {provider.uuid for provider in survey.present.values()}
         for step in survey.steps:
             wanted = step.wanted
@@ -196,6 +228,11 @@ class _Attempt:
                     provider.generation,
                     wanted.digest,
                     offered=wanted.role is tree.Role.OFFERED,
+                    has_capacity=(
+                        None
+                        if wanted.inventories is None
+                        else bool(wanted.inventories)
+                    ),
                     in_use=step.warning.message if step.warning else None,
                 )
 

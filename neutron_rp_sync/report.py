@@ -24,7 +24,7 @@ from neutron_rp_sync.providers import (
     Inventories,
     Inventory,
 )
-from neutron_rp_sync.text import quote
+from neutron_rp_sync.text import quote, short_name
 
 _BANDWIDTH_CLASSES = {
     constants.EGRESS_DIRECTION: orc.NET_BW_EGR_KILOBIT_PER_SEC,
@@ -78,8 +78,20 @@ class Report:
 
     @property
     def suspected(self) -> set[str]:
-        """Every hypervisor under which this agent may have left capacity."""
-        return {*self.named, *_valid_hypervisors(self.driver, [self.host])}
+        """The hypervisors under which this agent may have left capacity.
+
+        A name that is only in the map may be another machine's, copied with
+        a configuration file; it counts if it is a spelling of the host.
+        """
+        spellings = {
+            name
+            for name in (
+                *self.named,
+                *_valid_hypervisors(self.driver, [self.host]),
+            )
+            if short_name(name) == short_name(self.host)
+        }
+        return self.listed | spellings
 
     def capacity_at(self, position: Position) -> Offer | None:
         offer = self.offers.get(position)

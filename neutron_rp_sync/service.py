@@ -112,7 +112,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         _enforce(context, policies.GET_SYNC, policies.RESYNC)
         return {definition.SYNC: self._syncs.resync(id)}
 
-    def plan(self, context: Any, id: str) -> Resource:
+    def plan(self, context: Any, id: str, body: object = None) -> Resource:
         _enforce(context, policies.GET_SYNC, policies.PLAN)
         return self._syncs.plan(id)
 

@@ -28,7 +28,7 @@ class _Connections(requests.Session):
         super().__init__()
         self._merged: dict[str, Any] = {}
 
-    def merge_environment_settings(self, url: Any, *given: Any) -> Any:  # type: ignore[override]
+    def merge_environment_settings(self, url: Any, *given: Any) -> Any:
         key = repr((parse.urlsplit(url)[:2], given))
         if key not in self._merged:
             self._merged[key] = super().merge_environment_settings(url, *given)

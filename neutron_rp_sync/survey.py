@@ -14,14 +14,13 @@ from neutron_rp_sync.report import Report
 
 @dataclasses.dataclass
 class Survey:
-    root: Provider | None = None
     # The providers of ours that Placement has.
     present: dict[Position, Provider] = dataclasses.field(default_factory=dict)
     # The UUIDs that the report has a say in, whether or not they were read.
     decided: set[str] = dataclasses.field(default_factory=set)
     steps: list[plan.Step] = dataclasses.field(default_factory=list)
     errors: list[problems.Problem] = dataclasses.field(default_factory=list)
-    peers: Sequence[tree.Peer] = ()
+    peers: Sequence[tree.Claimant] = ()
 
 
 class HypervisorNotFound(problems.SyncError):
@@ -32,29 +31,43 @@ class HypervisorNotFound(problems.SyncError):
 class Surveyor:
     placement: Placement
     near_matches: NearMatches
-    find_peers: Callable[[str], Sequence[tree.Peer]]
+    find_peers: Callable[[str], Sequence[tree.Claimant]]
     # Spend requests to be sure: look for each missing provider outside the
     # tree, and for the holder of its name, before planning to create it.
     thorough: bool = False
     # An operator is waiting, and may just have changed Placement.
     manual: bool = False
-    # A retry comes at every heartbeat, so it leaves pins to the audit.
-    skip_pins: bool = False
+    # A retry comes at every heartbeat. It leaves pins, and whatever is under
+    # a missing hypervisor, to the audit.
+    retry: bool = False
+    # Every step so far, those of a survey that an outage cut short included.
+    planned: list[plan.Step] = dataclasses.field(default_factory=list)
 
     def survey(self, report: Report, hypervisor: str, known: Branch) -> Survey:
-        root, members = self._list(report, hypervisor, known)
-        present = self._find_ours(report, hypervisor, known, members)
-        found = Survey(root, present)
+        found = Survey()
+        try:
+            root, members = self._list(report, hypervisor, known)
+        except HypervisorNotFound as missing:
+            if self.retry or not (known.records or self.thorough):
+                raise
+            # It may only be renamed, with capacity to withdraw under it.
+            found.errors.append(missing.problem)
+            root, members = None, {}
+        found.present = present = self._find_ours(
+            report, hypervisor, known, members
+        )
 
         def doubtful(wanted: tree.Wanted) -> bool:
             record = known.records.get(wanted.uuid)
             provider = present.get(wanted.position)
+            if root is None and wanted.role is tree.Role.OFFERED:
+                return False
             return not (
                 record
                 and provider
                 and record.digest == wanted.digest
                 and record.unmoved(provider)
-                and (self.skip_pins or not record.in_use)
+                and (self.retry or not record.in_use)
             )
 
         root_uuid = root.uuid if root else None
@@ -68,16 +81,22 @@ class Surveyor:
             )
         found.errors.extend(built.errors)
         found.decided.update(wanted.uuid for wanted in built.providers)
+        reachable = {each.uuid for each in present.values()}
         for wanted in filter(doubtful, built.providers):
             provider = present.get(wanted.position)
             record = known.records.get(wanted.uuid)
             try:
                 self._check_name_is_free(wanted, provider)
                 observed = provider and self._read(wanted, provider, record)
-                found.steps.append(plan.step(wanted, observed))
             except problems.Rejected as rejected:
                 found.errors.append(rejected.problem)
                 known.distrust(wanted.uuid)
+                continue
+            step = plan.step(wanted, observed)
+            if wanted.parent in reachable or not step.needs_parent:
+                reachable.add(wanted.uuid)
+                found.steps.append(step)
+                self.planned.append(step)
         return found
 
     def _list(

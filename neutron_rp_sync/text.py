@@ -26,3 +26,8 @@ def some_of(items: Iterable[str], most: int = 10) -> str:
     items = list(items)
     rest = f' and {len(items) - most} more' if len(items) > most else ''
     return ', '.join(items[:most]) + rest
+
+
+def short_name(host: str) -> str:
+    """Reduce a host's name to what its spellings have in common."""
+    return host.strip().casefold().partition('.')[0]

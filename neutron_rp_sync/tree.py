@@ -46,26 +46,40 @@ class Wanted:
 
 
 @dataclasses.dataclass(frozen=True)
-class Peer:
-    """Another agent of the same type on the same hypervisor."""
+class Claimant:
+    """An agent, and which providers it has a say in."""
 
     agent_id: str
-    started_later: bool
+    agent_type: str
+    host: str
     # None if it has stopped sending resource information.
     report: Report | None
-    # What it offered at its last sync; that stays while it says nothing.
-    last_offered: frozenset[Position] = frozenset()
+    # What it last wrote capacity to, which stays while it says nothing valid.
+    last_offered: frozenset[Position]
+    # Set for a peer: another agent of the same type on the same hypervisor.
+    started_later: bool = False
 
-    def keeps(self, position: Position) -> bool:
+    @property
+    def hypervisors(self) -> set[str]:
+        names = {position.hypervisor for position in self.last_offered}
+        if self.report:
+            names.update(self.report.named, self.report.suspected)
+        return names
+
+    def holds(self, position: Position) -> bool:
         if self.report is None:
             return position in self.last_offered
-        report = self.report
-        return bool(report.capacity_at(position)) or report.holds(position)
+        return self.report.holds(position)
+
+    def capacity_at(self, position: Position) -> Offer | None:
+        return self.report.capacity_at(position) if self.report else None
 
     def reports(self, position: Position) -> bool:
-        if self.report is None:
-            return position in self.last_offered
-        return self.report.reports(position)
+        if self.report:
+            return self.report.reports(position)
+        if position.device is None:
+            return position.hypervisor in self.hypervisors
+        return position in self.last_offered
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +107,7 @@ def build(
     hypervisor: str,
     root: str | None,
     present: Collection[Position],
-    peers: Sequence[Peer] = (),
+    peers: Sequence[Claimant] = (),
 ) -> Tree:
     """Say what should become of each provider under one hypervisor.
 
@@ -110,10 +124,11 @@ def build(
         offer = report.capacity_at(position)
         inventories: Inventories | None = offer.inventories if offer else {}
         if offer and (rival := _rival(position, offer, peers)):
-            errors.append(problems.outranked(name, *rival))
+            errors.append(problems.outranked(name, rival.agent_id, rival.host))
             inventories = None
         elif not offer and (
-            report.holds(position) or any(p.keeps(position) for p in peers)
+            report.holds(position)
+            or any(p.capacity_at(position) or p.holds(position) for p in peers)
         ):
             inventories = None
         if inventories is None and position.device is not None:
@@ -142,17 +157,15 @@ def build(
 
 
 def _rival(
-    position: Position, offer: Offer, peers: Sequence[Peer]
-) -> tuple[str, str] | None:
-    """Name the agent that started last, if it offers something else."""
+    position: Position, offer: Offer, peers: Sequence[Claimant]
+) -> Claimant | None:
+    """Find the agent that started last, if it offers something else."""
     for peer in reversed(peers):
-        if not (peer.started_later and peer.report):
-            continue
-        if theirs := peer.report.capacity_at(position):
-            if (theirs.inventories, theirs.traits) == (
-                offer.inventories,
-                offer.traits,
-            ):
-                return None
-            return peer.agent_id, peer.report.host
+        if not peer.started_later:
+            break
+        if theirs := peer.capacity_at(position):
+            same = theirs.inventories == offer.inventories
+            return None if same and theirs.traits == offer.traits else peer
+        if peer.holds(position) and position in peer.last_offered:
+            return peer
     return None

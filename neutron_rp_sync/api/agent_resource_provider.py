@@ -13,13 +13,12 @@ from neutron_rp_sync.api.paging import Query
 from neutron_rp_sync.db import agents, queue
 from neutron_rp_sync.placement import Placement
 from neutron_rp_sync.providers import Provider
-from neutron_rp_sync.report import Report
 from neutron_rp_sync.text import printable, quote, some_of
+from neutron_rp_sync.tree import Claimant
 from neutron_rp_sync.workers import Pool
 
 Row = dict[str, Any]
 Rows = list[Row]
-Reports = Iterable[tuple[agents.Agent, Report]]
 Filters = Mapping[str, Sequence[Any]]
 
 _ANY_CASE = ('host', 'hypervisor', 'agent_type', 'name')
@@ -64,9 +63,9 @@ class ProviderApi:
                 self._refuse_if_needed(*self._find(uuid))
                 raise
         # An agent may have begun to report it just before it went.
-        for agent, reported in agents.reports(self.drivers, row['hypervisor']):
-            if row['hypervisor'] in reported.required:
-                self.pool.wake([queue.recheck(agent.id)])
+        for each in agents.claimants(self.drivers, row['hypervisor']):
+            if each.report and row['hypervisor'] in each.report.required:
+                self.pool.wake([queue.recheck(each.agent_id)])
 
     def _refuse_if_needed(self, provider: Provider, row: Row) -> None:
         if not row['orphaned']:
@@ -131,11 +130,11 @@ class ProviderApi:
     def _on_host(self, host: str) -> Iterable[Provider]:
         spelt = host.casefold()
         hypervisors = {host, spelt}
-        for agent, reported in agents.reports(self.drivers, host):
+        for claimant in agents.claimants(self.drivers, host):
             hypervisors.update(
                 name
-                for name in reported.named
-                if spelt in (name.casefold(), agent.host.casefold())
+                for name in claimant.hypervisors
+                if spelt in (name.casefold(), claimant.host.casefold())
             )
         found: dict[str, Provider] = {}
         if root := self.placement.by_name(host):
@@ -154,29 +153,19 @@ class ProviderApi:
             for provider in providers
             if (identity := drivers.identify(self.drivers, provider))
         ]
-        reports: Reports
-        if narrow:
-            reports = [
-                found
-                for hypervisor in {
-                    position.hypervisor for *_, position in ours
-                }
-                for found in agents.reports(self.drivers, hypervisor)
-            ]
-        else:
-            reports = agents.reports(self.drivers)
-        reporters = collections.defaultdict(list)
-        for agent, reported in sorted(reports, key=lambda r: r[0].start_order):
-            for hypervisor in reported.suspected:
-                reporters[agent.agent_type, hypervisor].append(
-                    (agent, reported)
-                )
+        hypervisors = {position.hypervisor for *_, position in ours}
+        claimants = collections.defaultdict(list)
+        for mentioning in hypervisors if narrow else [None]:
+            for claimant in agents.claimants(self.drivers, mentioning):
+                for name in claimant.hypervisors:
+                    if mentioning in (None, name):
+                        claimants[claimant.agent_type, name].append(claimant)
         return [
             _row(
                 provider,
                 driver,
                 position,
-                reporters[driver.agent_type, position.hypervisor],
+                claimants[driver.agent_type, position.hypervisor],
             )
             for provider, driver, position in ours
         ]
@@ -194,18 +183,20 @@ def _row(
     provider: Provider,
     driver: drivers.Driver,
     position: drivers.Position,
-    reporters: Reports,
+    claimants: Iterable[Claimant],
 ) -> Row:
-    claims = [each for each in reporters if each[1].reports(position)]
+    claims = [each for each in claimants if each.reports(position)]
     # As in a sync: capacity beats none, and then the last to start wins.
-    claims.sort(key=lambda each: bool(each[1].capacity_at(position)))
-    agent, reported = claims[-1] if claims else (None, None)
-    offer = reported.offers.get(position) if reported else None
+    claims.sort(key=lambda each: bool(each.capacity_at(position)))
+    agent = claims[-1] if claims else None
+    offer = (
+        agent.report.offers.get(position) if agent and agent.report else None
+    )
     return {
         'id': provider.uuid,
         'name': provider.name,
         'parent_id': provider.parent,
-        'agent_id': agent.id if agent else None,
+        'agent_id': agent.agent_id if agent else None,
         'agent_type': driver.agent_type,
         'host': agent.host if agent else None,
         'hypervisor': position.hypervisor,

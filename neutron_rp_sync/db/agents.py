@@ -120,51 +120,63 @@ def with_syncs(drivers: Drivers) -> Iterator[tuple[Agent, Standing]]:
         yield Agent.of(row), Standing(owed, failed, digest, remembered)
 
 
-def reports(
+def claimants(
     drivers: Drivers, mentioning: str | None = None
-) -> Iterator[tuple[Agent, report.Report]]:
-    """Yield the agents that take part, in the order in which they started.
+) -> list[tree.Claimant]:
+    """List the agents that may have providers, in the order they started.
 
     :param mentioning: spares most agents that have no such host or
         hypervisor, in any letter case.
     """
-    query = _SELECT.where(agents.c.agent_type.in_(drivers))
-    if mentioning is not None:
-        query = query.where(_mentions(mentioning))
-    found = map(Agent.of, _fetch(query))
-    for agent in sorted(found, key=lambda agent: agent.start_order):
-        if reported := agent.report(drivers):
-            yield agent, reported
+    return [claimant for _, claimant in _claimants(drivers, mentioning)]
 
 
-def peers(drivers: Drivers, agent: Agent, hypervisor: str) -> list[tree.Peer]:
-    """Find the other agents of a type that have a say under a hypervisor.
-
-    This goes by their heartbeats, not by our rows: a peer that the in-tree
-    plugin synced has no row of ours yet, and its capacity must stay.
-    """
-    fell_silent = sa.and_(syncs.c.memory.is_not(None), sa.not_(MAY_TAKE_PART))
-    rows = _fetch(
-        _SELECT.add_columns(syncs.c.memory).where(
-            agents.c.agent_type == agent.agent_type,
-            agents.c.id != agent.id,
-            sa.or_(_mentions(hypervisor), fell_silent),
+def peers(
+    drivers: Drivers, agent: Agent, hypervisor: str
+) -> list[tree.Claimant]:
+    """Find the other agents of a type that have a say under a hypervisor."""
+    same_type = {agent.agent_type: drivers[agent.agent_type]}
+    return [
+        dataclasses.replace(
+            claimant, started_later=other.start_order > agent.start_order
         )
+        for other, claimant in _claimants(same_type, hypervisor, agent.id)
+        if hypervisor in claimant.hypervisors
+    ]
+
+
+def _claimants(
+    drivers: Drivers, mentioning: str | None, but_for: str = ''
+) -> Iterator[tuple[Agent, tree.Claimant]]:
+    # By their heartbeats, not by our rows: an agent that the in-tree plugin
+    # synced has no row of ours yet, and its capacity must stay.
+    fell_silent = sa.and_(syncs.c.memory.is_not(None), sa.not_(MAY_TAKE_PART))
+    query = _SELECT.where(
+        agents.c.agent_type.in_(drivers), agents.c.id != but_for
     )
-    found = []
-    for row in sorted(rows, key=lambda row: Agent.of(row).start_order):
-        other = Agent.of(row)
-        reported = other.report(drivers)
-        branch = memory.load(row.memory).get(hypervisor, memory.Branch())
+    if mentioning is None:
+        # Of a whole fleet's memories, only those that decide anything.
+        query = query.add_columns(sa.case((fell_silent, syncs.c.memory)))
+    else:
+        query = query.add_columns(syncs.c.memory).where(
+            sa.or_(_mentions(mentioning), fell_silent)
+        )
+    found = [(Agent.of(row), row[-1]) for row in _fetch(query)]
+    for agent, stored in sorted(found, key=lambda each: each[0].start_order):
         last_offered = frozenset(
             Position(hypervisor, record.device)
+            for hypervisor, branch in memory.load(stored).items()
             for record in branch.records.values()
-            if record.offered
+            if record.has_capacity
         )
-        if last_offered or (reported and hypervisor in reported.suspected):
-            later = other.start_order > agent.start_order
-            found.append(tree.Peer(other.id, later, reported, last_offered))
-    return found
+        claimant = tree.Claimant(
+            agent.id,
+            agent.agent_type,
+            agent.host,
+            agent.report(drivers),
+            last_offered,
+        )
+        yield agent, claimant
 
 
 def _mentions(name: str) -> sa.ColumnElement[bool]:

@@ -42,9 +42,12 @@ def transaction(
     return run
 
 
-def comparable(text: str) -> bool:
-    """Tell whether MySQL's three-byte utf8 can compare a text at all."""
-    return all(c < '\ud800' or '\ue000' <= c <= '\uffff' for c in text)
+def comparable(value: object) -> bool:
+    """Tell whether a value is one that a column could hold at all."""
+    if isinstance(value, int):
+        return abs(value) < 2**63
+    # MySQL's three-byte utf8 fails a comparison with any other character.
+    return all(c < '\ud800' or '\ue000' <= c <= '\uffff' for c in str(value))
 
 
 class Clock(sa.FunctionElement[int]):

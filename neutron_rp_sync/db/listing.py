@@ -94,11 +94,7 @@ def page(
 
 def _filter(name: str, values: Sequence[Any]) -> sa.ColumnElement[bool]:
     column = _FIELDS[name]
-    values = [
-        value
-        for value in values
-        if not isinstance(value, str) or engine.comparable(value)
-    ]
+    values = list(filter(engine.comparable, values))
     if name in _ANY_CASE:
         return sa.func.lower(column).in_([sa.func.lower(v) for v in values])
     return column.in_(values)

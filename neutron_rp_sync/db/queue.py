@@ -23,7 +23,9 @@ from neutron_rp_sync.drivers import Drivers
 
 _Row = Any
 
-_REAL_DIFFERENCES = (
+# What a recheck may not pass over, though it has read no difference.
+_CONCLUSIVE = (
+    ErrorCode.INTERNAL_ERROR,
     ErrorCode.INVALID_REPORT,
     ErrorCode.HYPERVISOR_NOT_FOUND,
     ErrorCode.PROVIDER_CONFLICT,
@@ -91,6 +93,7 @@ class Result:
     warnings: Sequence[problems.Problem]
     digest: str | None
     memory: memory.Memory
+    saw_difference: bool
 
     @property
     def error(self) -> problems.Problem | None:
@@ -123,9 +126,9 @@ class Claim:
     def learnt_nothing(self, result: Result) -> bool:
         """Tell whether a recheck failed before it could find a difference."""
         codes = {error.code for error in result.errors}
-        return (
-            self.quiet and bool(codes) and codes.isdisjoint(_REAL_DIFFERENCES)
-        )
+        if not (self.quiet and codes) or result.saw_difference:
+            return False
+        return codes.isdisjoint(_CONCLUSIVE)
 
 
 @engine.transaction

@@ -41,6 +41,12 @@ def in_host_order(syncs: list[Resource]) -> list[Resource]:
     return sorted(syncs, key=lambda sync: (sync['host'], sync['agent_type']))
 
 
+def _is_in(state: str | None, sync: Resource) -> bool:
+    if state == State.FAILED:
+        return has_failed(sync)
+    return state in (None, sync['state'])
+
+
 def _codes(sync: Resource) -> list[str]:
     codes = [sync['error_code'], *(each['code'] for each in sync['warnings'])]
     return list(dict.fromkeys(filter(None, codes)))
@@ -106,7 +112,7 @@ class ListSyncs(output.Lister):
         listed = [
             {**sync, 'problems': _codes(sync)}
             for sync in in_host_order(syncs)
-            if args.state in (None, sync['state'])
+            if _is_in(args.state, sync)
             and args.warning in (None, *_codes(sync))
         ]
         if args.check:

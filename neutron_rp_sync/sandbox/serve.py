@@ -58,8 +58,14 @@ def _neutron(config_file: str) -> Application:
     directory.get_plugin().start_rpc_state_reports_listener()
     if plugin := directory.get_plugin(constants.PLACEMENT_REPORT):
         for worker in plugin.get_workers():
-            worker.start()
+            threading.Thread(target=_run, args=[worker], daemon=True).start()
     return _with_heartbeats(api)
+
+
+def _run(worker: Any) -> None:
+    worker.start()
+    # Before Neutron 28 its loop is a green thread, which runs in this wait.
+    worker.wait()
 
 
 def _lock_sqlite_early(engine: Any) -> None:

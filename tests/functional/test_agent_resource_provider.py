@@ -152,11 +152,13 @@ def test_what_is_an_orphan(cloud, synced):
     for state, orphans in (
         (cmp1(a=0, b=-1), []),
         (amend(cmp1(), bandwidths=None), []),
+        (amend(cmp1(), bandwidths=...), [BR_A]),
         (cmp1(a=None, b=None), [BR_A, BR_B]),
         (agents.ovs('cmp1', {}) | {'host': 'other'}, [BR_A, BR_B]),
     ):
         cloud.report(state)
         assert names(cloud, 'orphaned=true') == orphans
+        assert names(cloud, 'orphaned=true&host=cmp1') == orphans
     cloud.sql('DELETE FROM rp_sync_agents')
     cloud.sql('DELETE FROM agents')
     assert names(cloud, 'orphaned=true&host=cmp1') == [AGENT_RP, BR_A, BR_B]

@@ -106,6 +106,7 @@ def test_filters(cloud, fleet):
         'resources_synced=true': 'cmp1 cmp1',
         'resources_synced=False': 'cmp2 cmp3',
         'alive=false': 'cmp4',
+        f'attempts={10**30}': '',
         'attempts=1': 'cmp2 cmp3',
         'requested_revision=0&finished_revision=0': 'cmp4',
         'trigger=new_agent&alive=true': 'cmp1 cmp1 cmp2 cmp3',
@@ -244,6 +245,13 @@ def test_a_plan_writes_nothing_and_the_resync_writes_the_plan(cloud, synced):
         (change['action'], change['provider_id'], change['after'])
         for change in plan['changes']
     ]
+    assert cloud.plan(cmp1())['changes'] == []
+
+
+def test_a_plan_lists_no_child_of_a_parent_that_cannot_be_made(cloud):
+    for name in ('cmp1', AGENT_RP):
+        cloud.add_hypervisor(name)
+    cloud.report(cmp1())
     assert cloud.plan(cmp1())['changes'] == []
 
 

@@ -115,6 +115,17 @@ def test_an_audit_that_cannot_read_changes_no_verdict(cloud, synced, failing):
     assert cloud.totals(BR_A) == both(TEN_G)
 
 
+def test_a_difference_seen_before_an_outage_ends_true(cloud, synced):
+    for name in (BR_A, BR_B):
+        cloud.write(name, 'inventories', {})
+    second = cloud.provider(BR_B)['uuid']
+    with cloud.proxy.injecting(
+        lambda r: Reply(503) if second in r.path else None
+    ):
+        cloud.audit()
+    assert cloud.sync(cmp1())['resources_synced'] is False
+
+
 def test_a_listing_that_is_cut_short_is_not_believed(cloud, synced):
     with cloud.proxy.injecting(Reply(200, b'{"resource_providers": [')):
         cloud.audit()

@@ -221,7 +221,8 @@ class TestSyncList:
         assert 'No agent' in done.stderr
         with cloud.proxy.injecting(Gate()):
             cloud.heartbeat(CMP2)
-            assert 'cmp2' in run('sync list --check', status=1).stderr
+            done = run('sync list --check --state failed', status=1)
+        assert 'cmp2' in done.stderr
 
     def test_check_alarms_on_a_host_mismatch(self, cloud, run):
         cloud.add_hypervisor('cmp1')

@@ -1,5 +1,7 @@
 """Two agents of one type on one hypervisor."""
 
+import pytest
+
 from neutron_rp_sync.sandbox.agents import restarted
 from tests.harness.cloud import (
     AGENT_RP,
@@ -10,8 +12,9 @@ from tests.harness.cloud import (
     amend,
     both,
     cmp1,
+    eventually,
 )
-from tests.harness.proxy import writes
+from tests.harness.proxy import Gate, placement_error, writes
 
 
 def other(**options):
@@ -100,3 +103,68 @@ def test_agents_that_share_leave_the_audit_nothing_to_do(cloud, synced):
     with cloud.proxy.recording() as requests:
         cloud.audit()
     assert len(requests) == 1
+
+
+@pytest.mark.parametrize('method', ['PUT', 'GET'])
+def test_failing_agents_do_not_wake_each_other_for_ever(cloud, synced, method):
+    cloud.report(other())
+    cloud.sql('UPDATE rp_sync_agents SET report_digest = NULL, memory = NULL')
+    with cloud.proxy.injecting(
+        lambda request: (
+            placement_error(500, 'No')
+            if request.method == method and 'inventories' in request.path
+            else None
+        )
+    ):
+        cloud.audit(seconds=10)
+        for state in (cmp1(a=5), other(a=5)):
+            cloud.heartbeat(state)
+        cloud.settle(seconds=10)
+    assert cloud.sync(other())['attempts'] in (1, 2)
+
+
+def test_a_peer_that_comes_during_a_withdrawal_gets_its_capacity(
+    cloud, synced
+):
+    with cloud.proxy.injecting(Gate(lambda r: r.is_write, once=True)) as gate:
+        cloud.heartbeat(cmp1(b=None))
+        gate.wait()
+        cloud.heartbeat(other(a=None))
+        eventually(lambda: cloud.sync(other())['resources_synced'])
+    cloud.settle()
+    assert cloud.candidates('physnet1') == [BR_B]
+
+
+@pytest.mark.parametrize(
+    'state',
+    [other(a=-1), amend(other(), bandwidths=...)],
+    ids=['invalid', 'silent'],
+)
+def test_the_loser_does_not_overwrite_what_the_winner_holds(
+    cloud, synced, state
+):
+    cloud.report(other(a=5))
+    cloud.report(state)
+    cloud.audit()
+    assert cloud.totals(BR_A) == both(5)
+
+
+def test_the_audit_withdraws_what_only_a_deleted_peer_reported(cloud, synced):
+    cloud.report(other(tunnel=8, packet_rate=9))
+    cloud.delete_agent(other())
+    cloud.audit()
+    assert cloud.capacity() == {BR_A: both(TEN_G), BR_B: both(TEN_G)}
+
+    cloud.report(other(packet_rate=9))
+    cloud.delete_agent(other())
+    cloud.audit()
+    assert cloud.totals(AGENT_RP) == {}
+
+
+def test_naming_a_hypervisor_in_passing_withdraws_nothing(cloud, synced):
+    copied_config = other(a=None, b=None) | {'host': 'net1'}
+    cloud.report(copied_config)
+    cloud.delete_agent(cmp1())
+    cloud.audit()
+    cloud.resync(copied_config)
+    assert cloud.capacity() == {BR_A: both(TEN_G), BR_B: both(TEN_G)}

@@ -219,3 +219,11 @@ def test_a_removed_bridge_is_withdrawn_wherever_it_was_put(cloud, synced):
     )
     cloud.report(cmp1(b=None))
     assert cloud.capacity() == {BR_A: both(TEN_G)}
+
+
+def test_a_missing_hypervisor_does_not_keep_a_bridge_alive(cloud, synced):
+    path = f'/resource_providers/{cloud.provider("cmp1")["uuid"]}'
+    cloud.placement.call('PUT', path, json={'name': 'cmp1.new'})
+    assert cloud.report(cmp1(b=None))['error_code'] == 'hypervisor_not_found'
+    assert cloud.capacity() == {BR_A: both(TEN_G)}
+    assert len(cloud.plan(cmp1())['providers']) == 3

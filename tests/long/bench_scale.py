@@ -89,6 +89,7 @@ def populate(cloud, hosts):
                     2,
                     wanted.digest,
                     True,
+                    bool(wanted.inventories),
                     None,
                 )
             agent_id = str(uuid.uuid4())
