@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable, Sequence
 
 from neutron_rp_sync import plan, problems, tree
+from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.drivers import Position
 from neutron_rp_sync.memory import Branch, Record
 from neutron_rp_sync.near_matches import NearMatches
@@ -27,21 +28,27 @@ class HypervisorNotFound(problems.SyncError):
     pass
 
 
-@dataclasses.dataclass(frozen=True)
 class Surveyor:
-    placement: Placement
-    near_matches: NearMatches
-    find_peers: Callable[[str], Sequence[tree.Claimant]]
-    # Spend requests to be sure: look for each missing provider outside the
-    # tree, and for the holder of its name, before planning to create it.
-    thorough: bool = False
-    # An operator is waiting, and may just have changed Placement.
-    manual: bool = False
-    # A retry comes at every heartbeat. It leaves pins, and whatever is under
-    # a missing hypervisor, to the audit.
-    retry: bool = False
-    # Every step so far, those of a survey that an outage cut short included.
-    planned: list[plan.Step] = dataclasses.field(default_factory=list)
+    def __init__(
+        self,
+        placement: Placement,
+        near_matches: NearMatches,
+        find_peers: Callable[[str], Sequence[tree.Claimant]],
+        trigger: Trigger,
+    ) -> None:
+        self.placement = placement
+        self.near_matches = near_matches
+        self.find_peers = find_peers
+        # An operator is waiting, and may just have changed Placement.
+        self.manual = trigger is Trigger.MANUAL
+        # A retry comes at every heartbeat. It leaves pins, and whatever is
+        # under a missing hypervisor, to the audit.
+        self.retry = trigger is Trigger.RETRY
+        # Spend requests to be sure: look for each missing provider outside
+        # the tree, and for the holder of its name, before creating it.
+        self.thorough = self.manual
+        # In any survey, one that an outage cut short included.
+        self.saw_difference = False
 
     def survey(self, report: Report, hypervisor: str, known: Branch) -> Survey:
         found = Survey()
@@ -96,7 +103,7 @@ class Surveyor:
             if wanted.parent in reachable or not step.needs_parent:
                 reachable.add(wanted.uuid)
                 found.steps.append(step)
-                self.planned.append(step)
+                self.saw_difference |= bool(step.changes)
         return found
 
     def _list(

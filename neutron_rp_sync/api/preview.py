@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from neutron_rp_sync import advice, memory, plan, problems, reconcile
+from neutron_rp_sync import advice, memory, plan, problems, reconcile, scope
 from neutron_rp_sync.api import views
+from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import agents
 from neutron_rp_sync.providers import Inventories
 from neutron_rp_sync.report import Report
@@ -15,12 +16,12 @@ def of(
 ) -> dict[str, Any]:
     remembered, leads = agents.known_hypervisors(agent.id)
     memory.distrust(remembered)
-    surveyor = reconciler.surveyor(agent, thorough=True, manual=True)
+    surveyor = reconciler.surveyor(agent, Trigger.MANUAL)
     changes: list[dict[str, Any]] = []
     providers: list[dict[str, Any]] = []
     errors, warnings = list(reported.errors), advice.about(reported)
     known = {*remembered, *leads, *reported.suspected}
-    for hypervisor in reconcile.scope(reported, known):
+    for hypervisor in scope.hypervisors(reported, known):
         branch = remembered.get(hypervisor, memory.Branch())
         try:
             survey = surveyor.survey(reported, hypervisor, branch)

@@ -26,10 +26,16 @@ COLUMNS = (
     agents.c.started_at,
     syncs.c.started_ms,
 )
+
+
+def _has_string(text: str) -> sa.ColumnElement[bool]:
+    """Search the heartbeat's JSON as bytes: LIKE would collate each one."""
+    as_bytes = sa.cast(agents.c.configurations, sa.LargeBinary)
+    return sa.func.instr(as_bytes, json.dumps(text).encode()) > 0
+
+
 # Only a first sieve: the key might be nested in another.
-MAY_TAKE_PART = agents.c.configurations.contains(
-    f'"{constants.RP_BANDWIDTHS}"', autoescape=True
-)
+MAY_TAKE_PART = _has_string(constants.RP_BANDWIDTHS)
 OWED = sa.or_(
     syncs.c.requested_revision > syncs.c.finished_revision,
     syncs.c.recheck,
@@ -128,7 +134,14 @@ def claimants(
     :param mentioning: spares most agents that have no such host or
         hypervisor, in any letter case.
     """
-    return [claimant for _, claimant in _claimants(drivers, mentioning)]
+    sieve = None
+    if mentioning is not None:
+        # LIKE ignores letter case, in SQLite and in Neutron's collations.
+        quoted = json.dumps(mentioning)
+        sieve = agents.c.configurations.contains(quoted, autoescape=True)
+        if engine.comparable(mentioning):
+            sieve |= sa.func.lower(agents.c.host) == sa.func.lower(mentioning)
+    return [claimant for _, claimant in _claimants(drivers, sieve)]
 
 
 def peers(
@@ -136,31 +149,31 @@ def peers(
 ) -> list[tree.Claimant]:
     """Find the other agents of a type that have a say under a hypervisor."""
     same_type = {agent.agent_type: drivers[agent.agent_type]}
+    sieve = _has_string(hypervisor)
+    if engine.comparable(hypervisor):
+        sieve |= agents.c.host == hypervisor
+    sieve &= agents.c.id != agent.id
     return [
         dataclasses.replace(
             claimant, started_later=other.start_order > agent.start_order
         )
-        for other, claimant in _claimants(same_type, hypervisor, agent.id)
-        if hypervisor in claimant.hypervisors
+        for other, claimant in _claimants(same_type, sieve)
+        if other.id != agent.id and hypervisor in claimant.hypervisors
     ]
 
 
 def _claimants(
-    drivers: Drivers, mentioning: str | None, but_for: str = ''
+    drivers: Drivers, sieve: sa.ColumnElement[bool] | None
 ) -> Iterator[tuple[Agent, tree.Claimant]]:
     # By their heartbeats, not by our rows: an agent that the in-tree plugin
     # synced has no row of ours yet, and its capacity must stay.
     fell_silent = sa.and_(syncs.c.memory.is_not(None), sa.not_(MAY_TAKE_PART))
-    query = _SELECT.where(
-        agents.c.agent_type.in_(drivers), agents.c.id != but_for
-    )
-    if mentioning is None:
+    query = _SELECT.where(agents.c.agent_type.in_(drivers))
+    if sieve is None:
         # Of a whole fleet's memories, only those that decide anything.
         query = query.add_columns(sa.case((fell_silent, syncs.c.memory)))
     else:
-        query = query.add_columns(syncs.c.memory).where(
-            sa.or_(_mentions(mentioning), fell_silent)
-        )
+        query = query.add_columns(syncs.c.memory).where(sieve | fell_silent)
     found = [(Agent.of(row), row[-1]) for row in _fetch(query)]
     for agent, stored in sorted(found, key=lambda each: each[0].start_order):
         last_offered = frozenset(
@@ -177,13 +190,3 @@ def _claimants(
             last_offered,
         )
         yield agent, claimant
-
-
-def _mentions(name: str) -> sa.ColumnElement[bool]:
-    # LIKE ignores letter case, in SQLite and in Neutron's MySQL collations.
-    clauses = [
-        agents.c.configurations.contains(json.dumps(name), autoescape=True)
-    ]
-    if engine.comparable(name):
-        clauses.append(sa.func.lower(agents.c.host) == sa.func.lower(name))
-    return sa.or_(*clauses)

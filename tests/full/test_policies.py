@@ -1,5 +1,7 @@
 """Who may call what, with Keystone."""
 
+import pathlib
+
 import pytest
 
 from tests.harness import keystone
@@ -75,11 +77,8 @@ def test_others_than_admins_get_nothing_and_cause_nothing(
 
 def test_an_override_gives_a_reader_the_reads(full_cloud, routes):
     cloud = full_cloud
-    policy = cloud.plane.folder / 'reader-policy.yaml'
-    policy.write_text(
-        'get_agent_resource_sync: role:reader\n'
-        'get_agent_resource_provider: role:reader\n'
-        'plan: role:reader\n'
+    policy = (
+        pathlib.Path(__file__).parents[2] / 'doc/source/examples/policy.yaml'
     )
     cloud.restart({'oslo_policy': {'policy_file': policy}})
     call, before = call_as(cloud, 'reader'), cloud.sync(cmp1())

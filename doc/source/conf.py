@@ -1,0 +1,27 @@
+"""Sphinx's configuration."""
+
+import importlib.metadata
+
+project = 'neutron-rp-sync'
+release = importlib.metadata.version(project)
+extensions = [
+    'cliff.sphinxext',
+    'oslo_config.sphinxext',
+    'oslo_policy.sphinxext',
+]
+autoprogram_cliff_application = 'openstack'
+# The options that every command of the client has.
+autoprogram_cliff_ignored = [
+    *('--help', '--format', '--column', '--quote', '--noindent', '--prefix'),
+    *('--max-width', '--fit-width', '--print-empty', '--variable'),
+    *('--sort-column', '--sort-ascending', '--sort-descending'),
+]
+highlight_language = 'console'
+smartquotes = False
+html_show_copyright = False
+html_theme_options = {
+    'description': "Neutron agents' capacity, kept true in Placement",
+    'page_width': '1150px',
+    'fixed_sidebar': True,
+}
+html_sidebars = {'**': ['about.html', 'searchfield.html', 'navigation.html']}
