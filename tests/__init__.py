@@ -1,3 +1,3 @@
-# First: if Neutron's imports got here sooner, eventlet would make it green,
-# and the proxy would never answer.
-import http.server  # noqa: F401
+# Before Neutron: its imports swap http.server's classes for eventlet's, and
+# a proxy built on those never answers.
+import tests.harness.proxy  # noqa: F401
