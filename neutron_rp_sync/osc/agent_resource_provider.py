@@ -63,7 +63,9 @@ class ListProviders(output.Lister):
             help='Only the providers that no agent reports',
         )
         parser.add_argument(
-            '--long', action='store_true', help='Show every field in the table'
+            '--long',
+            action='store_true',
+            help='Add the ID and the host to the table',
         )
         return parser
 
@@ -74,7 +76,8 @@ class ListProviders(output.Lister):
             orphaned=parsed_args.orphaned or None,
         )
         renderers: dict[str, output.Lines] = {'resources': render.resources}
-        return self.table(parsed_args, providers, _FIELDS, _BRIEF, renderers)
+        brief = ('id', *_BRIEF, 'host') if parsed_args.long else _BRIEF
+        return self.table(parsed_args, providers, _FIELDS, brief, renderers)
 
 
 class ShowProvider(output.ShowOne):

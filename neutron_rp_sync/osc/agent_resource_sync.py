@@ -8,10 +8,10 @@ from typing import Any
 from neutron_rp_sync.codes import State, WarningCode
 from neutron_rp_sync.osc import arguments, output, render, tree_view
 from neutron_rp_sync.osc.client import ApiError, Resource
-from neutron_rp_sync.text import printable
 
 _STUCK_AFTER = datetime.timedelta(minutes=10)
 _BRIEF = ('id', 'host', 'agent_type', 'state', 'problems')
+_LONG = (*_BRIEF, 'trigger', 'attempts', 'last_synced_at')
 _FIELDS = (
     *_BRIEF,
     'alive',
@@ -50,6 +50,12 @@ def _is_in(state: str | None, sync: Resource) -> bool:
 def _codes(sync: Resource) -> list[str]:
     codes = [sync['error_code'], *(each['code'] for each in sync['warnings'])]
     return list(dict.fromkeys(filter(None, codes)))
+
+
+def _messages(sync: Resource) -> list[str]:
+    error = {'code': sync['error_code'], 'message': sync['error_message']}
+    found = [error] if sync['error_code'] else []
+    return list(render.problems(found + sync['warnings']))
 
 
 def _alarms(sync: Resource) -> Iterator[str]:
@@ -93,7 +99,10 @@ class ListSyncs(output.Lister):
         )
         arguments.add_agent_selectors(parser)
         parser.add_argument(
-            '--long', action='store_true', help='Show every field in the table'
+            '--long',
+            action='store_true',
+            help='Add the trigger, the attempts and the last success to the '
+            'table, and print each error and warning under it',
         )
         parser.add_argument(
             '--check',
@@ -121,7 +130,22 @@ class ListSyncs(output.Lister):
                 for sync in listed
                 for alarm in _alarms(sync)
             )
-        return self.table(args, listed, _FIELDS, _BRIEF, _RENDERERS)
+        self._listed = listed
+        brief = _LONG if args.long else _BRIEF
+        return self.table(args, listed, _FIELDS, brief, _RENDERERS)
+
+    def produce_output(
+        self, parsed_args: argparse.Namespace, column_names: Any, data: Any
+    ) -> int:
+        super().produce_output(parsed_args, column_names, data)
+        # Under the table: in a cell a message would be folded beyond reading.
+        if parsed_args.long and output.is_plain_table(parsed_args):
+            for sync in self._listed:
+                if messages := _messages(sync):
+                    texts = [f'{render.agent(sync)}:', *messages]
+                    text = output.paragraphs(self.app.stdout, texts)
+                    self.app.stdout.write(f'\n{text}\n')
+        return 0
 
 
 class ShowSync(output.ShowOne):
@@ -147,7 +171,7 @@ class ShowSync(output.ShowOne):
             else:
                 live = {field: plan[field] for field in live}
                 self._drawing = list(_drawing(sync, plan))
-        if not _is_plain_table(parsed_args):
+        if not output.is_plain_table(parsed_args):
             sync.update(live)
         return self.record(
             parsed_args,
@@ -168,14 +192,10 @@ class ShowSync(output.ShowOne):
     ) -> int:
         super().produce_output(parsed_args, column_names, data)
         # Under the table, where no cell's width can fold it.
-        if _is_plain_table(parsed_args) and self._drawing:
-            for line in ('', *self._drawing):
-                self.app.stdout.write(printable(line) + '\n')
+        if output.is_plain_table(parsed_args) and self._drawing:
+            text = output.paragraphs(self.app.stdout, self._drawing)
+            self.app.stdout.write(f'\n{text}\n')
         return 0
-
-
-def _is_plain_table(args: argparse.Namespace) -> bool:
-    return args.formatter == 'table' and not args.columns
 
 
 def _drawing(sync: Resource, plan: Resource) -> Iterator[str]:
@@ -183,8 +203,8 @@ def _drawing(sync: Resource, plan: Resource) -> Iterator[str]:
         tree_view.draw(sync['agent_type'], plan['providers'], plan['changes'])
     )
     yield from [*tree, ''] if tree else ['It has no provider in Placement.']
-    if plan['changes']:
-        yield f'A resync would make {len(plan["changes"])} write(s).'
+    if count := len(plan['changes']):
+        yield f'A resync would make {count} write{"s" * (count > 1)}.'
     elif not plan['errors']:
         yield 'Placement holds what the agent reports.'
     for error in plan['errors']:

@@ -1,6 +1,8 @@
 """Base commands: readable tables, raw machine formats, and exit codes."""
 
 import argparse
+import shutil
+import textwrap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -45,6 +47,24 @@ def heading(field: str) -> str:
     )
 
 
+def paragraphs(stream: Any, texts: Iterable[str]) -> str:
+    """Put each text on a line; for a terminal, fold it between words."""
+    lines = map(printable, texts)
+    if not stream.isatty():
+        return '\n'.join(lines)
+    folder = textwrap.TextWrapper(
+        shutil.get_terminal_size().columns - 1,
+        subsequent_indent='  ',
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return '\n'.join(map(folder.fill, lines))
+
+
+def is_plain_table(args: argparse.Namespace) -> bool:
+    return args.formatter == 'table' and not args.columns
+
+
 class _Reporting:
     """Prints what it has, and only then fails for what went wrong."""
 
@@ -59,8 +79,9 @@ class _Reporting:
         self.failures = []
         status: int = super().run(parsed_args)  # type: ignore[misc]
         if self.failures:
-            lines = map(printable, self.failures)
-            raise exceptions.CommandError('\n'.join(lines))
+            raise exceptions.CommandError(
+                paragraphs(self.app.stderr, self.failures)
+            )
         return status
 
 
@@ -77,12 +98,7 @@ class Lister(_Reporting, command.Lister):
         renderers: Mapping[str, Lines],
     ) -> Table:
         """Give ``brief`` to a plain table, and ``fields`` to all else."""
-        plain = args.formatter == 'table' and not args.columns
-        if (
-            plain
-            and not getattr(args, 'long', False)
-            and not args.sort_columns
-        ):
+        if is_plain_table(args) and not args.sort_columns:
             fields = brief
         rows = [
             [cell(args, each.get(f), renderers.get(f)) for f in fields]

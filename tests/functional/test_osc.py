@@ -195,7 +195,9 @@ class TestSyncList:
     @pytest.mark.smoke
     def test_formats(self, rows, run, failed):
         assert 'hypervisor_not_found' in run('sync list').stdout
-        assert 'Last Synced At' in run('sync list --long').stdout
+        long = run('sync list --long').stdout
+        assert 'Last Synced At' in long
+        assert failed['error_message'] in long
         assert run('sync list -f value -c Host -c Attempts').stdout == (
             'cmp1 0\ncmp1 0\ncmp2 1\n'
         )
@@ -285,7 +287,9 @@ class TestProviders:
         cloud.allocate(BR_A, 1500)
         cloud.report(cmp1(b=None))
         assert '1.5 Mbit/s / 10 Gbit/s' in run('provider list').stdout
-        assert synced['id'] in run('provider list --long').stdout
+        assert (
+            cloud.provider(BR_A)['uuid'] in run('provider list --long').stdout
+        )
         (row,) = rows('provider list --physnet physnet0 --host CMP1')
         assert row['Resources'][EGRESS]['used'] == 1500
         assert [row['Name'] for row in rows('provider list --orphaned')] == [
