@@ -3,6 +3,7 @@
 import contextlib
 import os
 import pathlib
+import random
 import signal
 import socket
 import subprocess
@@ -12,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 LOOPBACK = '127.0.0.1'
 
+_BELOW_EPHEMERAL_PORTS = range(20000, 32768)
 _handed_out: set[int] = set()
 
 
@@ -20,14 +22,15 @@ class SandboxError(Exception):
 
 
 def free_port() -> int:
+    """Pick one that no client can take while its server restarts."""
     while True:
-        with socket.socket() as probe:
-            probe.bind((LOOPBACK, 0))
-            port = int(probe.getsockname()[1])
+        port = random.SystemRandom().choice(_BELOW_EPHEMERAL_PORTS)
         # A port that was handed out may not be listened on yet.
         if port not in _handed_out:
-            _handed_out.add(port)
-            return port
+            with contextlib.suppress(OSError), socket.socket() as probe:
+                probe.bind((LOOPBACK, port))
+                _handed_out.add(port)
+                return port
 
 
 def script(name: str) -> str:
@@ -91,6 +94,11 @@ class Processes:
                 os.killpg(process.pid, signal.SIGKILL)
             process.communicate()
             del self.running[name]
+            # Its children may hold its port for a moment longer.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                for _ in range(100):
+                    os.killpg(process.pid, 0)
+                    time.sleep(0.02)
 
     def kill_all(self) -> None:
         for name in reversed(list(self.running)):

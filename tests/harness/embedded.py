@@ -13,7 +13,11 @@ class Embedded(plane.EmbeddedPlane):
         super().__init__(folder)
         self.proxy = Proxy(self.placement.port)
         self.neutron_db, self.placement_db = (
-            sa.create_engine(f'sqlite:///{folder}/{name}.db?timeout=60')
+            # No pool: a kept connection would miss another's ALTER TABLE.
+            sa.create_engine(
+                f'sqlite:///{folder}/{name}.db?timeout=60',
+                poolclass=sa.NullPool,
+            )
             for name in ('neutron', 'placement')
         )
 
