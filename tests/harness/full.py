@@ -189,10 +189,9 @@ class Full(plane.Plane):
         return [self.processes.log(name) for name in sorted(self._started)]
 
     def _connect_as_an_agent(self):
-        conf = cfg.ConfigOpts()
-        conf([], default_config_files=[])
+        # Older releases register their metrics options on this one alone.
         self._reports = oslo_messaging.get_rpc_client(
-            oslo_messaging.get_rpc_transport(conf, self.rabbitmq.url),
+            oslo_messaging.get_rpc_transport(cfg.CONF, self.rabbitmq.url),
             oslo_messaging.Target(
                 'neutron', 'q-reports-plugin', version='1.1'
             ),
