@@ -18,7 +18,7 @@ demo: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox demo
 
 test: bindep lint docs oldest
-	$(PYTEST)
+	$(PYTEST) -m 'not long'
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -42,6 +42,7 @@ bindep:
 
 test-long: bindep test-series chaos $(READY)
 	$(PYTEST) tests/functional --form=full --examples=100
+	$(PYTEST) -m long
 
 test-series: bindep $(ALL_SERIES:%=.venv-%/.ready)
 	@tools/test-series.sh $(ALL_SERIES)

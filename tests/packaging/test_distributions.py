@@ -59,11 +59,14 @@ def test_both_hold_every_file_of_the_package(repository, built):
     assert packaged == set(files)
 
 
-@pytest.mark.parametrize('source', ['wheel', 'git'])
+@pytest.mark.parametrize(
+    'source', ['wheel', pytest.param('git', marks=pytest.mark.long)]
+)
 def test_a_new_environment(source, repository, built, tmp_path, monkeypatch):
-    url = {'wheel': built[1].as_uri(), 'git': f'git+{repository.as_uri()}'}[
-        source
-    ]
+    url = {
+        'wheel': built[1].as_uri(),
+        'git': f'git+file://localhost{repository}',
+    }[source]
     monkeypatch.chdir(tmp_path)
     run(sys.executable, '-m', 'venv', 'env')
     commands = tmp_path / 'env/bin'
