@@ -87,19 +87,22 @@ class Processes:
                 )
             time.sleep(0.1)
 
-    def kill(self, name: str) -> None:
-        """End a process and its children at once: its data is scratch."""
-        if process := self.running.get(name):
+    def kill(self, *names: str) -> None:
+        """End processes and their children at once: their data is scratch."""
+        doomed = {n: self.running[n] for n in names if n in self.running}
+        for process in doomed.values():
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
+        for name, process in doomed.items():
             process.communicate()
             del self.running[name]
-            # Its children may hold its port for a moment longer.
+        # Their children may hold a port for a moment longer.
+        deadline = time.monotonic() + 2
+        for process in doomed.values():
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                for _ in range(100):
+                while time.monotonic() < deadline:
                     os.killpg(process.pid, 0)
                     time.sleep(0.02)
 
     def kill_all(self) -> None:
-        for name in reversed(list(self.running)):
-            self.kill(name)
+        self.kill(*self.running)

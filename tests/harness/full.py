@@ -170,8 +170,7 @@ class Full(plane.Plane):
                 return 0
 
     def kill_neutron(self):
-        for name in self._started:
-            self.processes.kill(name)
+        self.processes.kill(*self._started)
 
     def memory(self, name, field):
         """Sum a field of /proc/PID/status over the workers, in bytes."""
