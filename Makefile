@@ -6,19 +6,20 @@ ALL_SERIES := 26 27 28 29
 VENV ?= .venv
 READY ?= $(VENV)/.ready
 BIN = $(VENV)/bin
-PYTEST = $(BIN)/pytest $(ARGS)
+PYTEST = $(BIN)/pytest -m 'not long' $(ARGS)
 RUN = $(BIN)/python -W ignore -m
 
 .PHONY: demo test lint docs unit functional full packaging oldest bindep \
 	test-long test-series chaos bench bench-scale clean
-# The suites would starve each other of processors.
-.NOTPARALLEL:
 
 demo: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox demo
 
-test: bindep lint docs oldest
-	$(PYTEST) -m 'not long'
+# The embedded plane keeps one processor busy; the full one needs two.
+test: bindep lint
+	@$(MAKE) -j2 --output-sync --no-print-directory \
+		functional unit docs oldest packaging
+	$(PYTEST) tests/full
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -40,7 +41,9 @@ oldest: .venv-$(OLDEST)/.ready
 bindep:
 	@tools/install-bindep.sh
 
-test-long: bindep test-series chaos $(READY)
+test-long: bindep $(READY)
+	$(MAKE) test-series
+	$(MAKE) chaos
 	$(PYTEST) tests/functional --form=full --examples=100
 	$(PYTEST) -m long
 
