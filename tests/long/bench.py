@@ -2,12 +2,14 @@
 
 import argparse
 import collections
+import compileall
 import concurrent.futures
 import statistics
 import subprocess
 import sys
 import time
 
+import neutron_rp_sync
 from neutron_rp_sync.sandbox.agents import restarted
 from tests.harness import fleet, full, planes
 from tests.harness.proxy import writes
@@ -112,6 +114,15 @@ def one_run(cloud, plugin, hosts, workers):
     return results
 
 
+def import_time():
+    # An installed package has its bytecode; a checkout may not.
+    compileall.compile_dir(neutron_rp_sync.__path__[0], quiet=1)
+    return statistics.median(
+        float(subprocess.check_output([sys.executable, '-c', _IMPORT]))
+        for _ in range(5)
+    )
+
+
 def print_table(samples, plugins):
     print(
         f'{"":12}' + ''.join(f'{name:>10}' for name in plugins) + '     ratio'
@@ -154,13 +165,7 @@ def main():
         'agent; the ratio is rp_sync to in-tree.'
     )
     print_table(samples, args.plugins)
-    imports = [
-        float(subprocess.check_output([sys.executable, '-c', _IMPORT]))
-        for _ in range(5)
-    ]
-    print(
-        f'importing our commands: {1000 * statistics.median(imports):.1f} ms'
-    )
+    print(f'importing our commands: {1000 * import_time():.1f} ms')
 
 
 if __name__ == '__main__':
