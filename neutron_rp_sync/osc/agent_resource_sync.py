@@ -10,8 +10,9 @@ from neutron_rp_sync.osc import arguments, output, render, tree_view
 from neutron_rp_sync.osc.client import ApiError, Resource
 
 _STUCK_AFTER = datetime.timedelta(minutes=10)
-_BRIEF = ('id', 'host', 'agent_type', 'state', 'problems')
-_LONG = (*_BRIEF, 'trigger', 'attempts', 'last_synced_at')
+_ALWAYS = ('id', 'host', 'agent_type', 'state')
+_BRIEF = (*_ALWAYS, 'problems')
+_LONG = (*_ALWAYS, 'trigger', 'attempts', 'last_synced_at')
 _FIELDS = (
     *_BRIEF,
     'alive',
@@ -102,7 +103,7 @@ class ListSyncs(output.Lister):
             '--long',
             action='store_true',
             help='Add the trigger, the attempts and the last success to the '
-            'table, and print each error and warning under it',
+            'table, and move the problems under it, with their messages',
         )
         parser.add_argument(
             '--check',

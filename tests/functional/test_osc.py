@@ -197,7 +197,9 @@ class TestSyncList:
         assert 'hypervisor_not_found' in run('sync list').stdout
         long = run('sync list --long').stdout
         assert 'Last Synced At' in long
-        assert failed['error_message'] in long
+        assert f'hypervisor_not_found: {failed["error_message"]}' in long
+        fitted = run('sync list --long --max-width 100').stdout.splitlines()
+        assert len(fitted[0]) <= 100
         assert run('sync list -f value -c Host -c Attempts').stdout == (
             'cmp1 0\ncmp1 0\ncmp2 1\n'
         )
