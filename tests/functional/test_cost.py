@@ -54,7 +54,9 @@ def test_plain_heartbeats_take_none_and_an_audit_one(cloud, host):
     assert [request.path for request in requests] == ['/resource_providers']
 
 
-def test_a_hypervisor_that_stays_missing_takes_one_read(cloud):
+def test_a_hypervisor_that_stays_missing_takes_one_read(embedded_cloud):
+    # One process, since each keeps its own list of near matches.
+    cloud = embedded_cloud
     cloud.report(cmp1())
     with cloud.proxy.recording() as requests:
         for _ in range(5):
