@@ -154,10 +154,14 @@ def main():
     with planes.running(full.Full) as cloud:
         for run in range(args.runs):
             for plugin in args.plugins:
-                print(f'run {run + 1}: {plugin}', file=sys.stderr)
-                for name, measures in one_run(
-                    cloud, plugin, args.hosts, args.workers
-                ).items():
+                results = one_run(cloud, plugin, args.hosts, args.workers)
+                # The medians hide how far the runs are apart.
+                first = results['first sync']['seconds']
+                print(
+                    f'run {run + 1}: {plugin}, first sync {first:.1f} s',
+                    file=sys.stderr,
+                )
+                for name, measures in results.items():
                     for measure, value in measures.items():
                         samples[name][measure][plugin].append(value)
     print(
