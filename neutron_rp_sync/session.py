@@ -49,12 +49,23 @@ class Sessions:
         self._connections = settings.workers + _SPARE_CONNECTIONS
         self._lock = threading.Lock()
         self._by_pid: dict[int, ks_session.Session] = {}
+        self._endpoint: tuple[object, str | None] = (None, None)
 
     def get(self) -> ks_session.Session:
         with self._lock:
             if os.getpid() not in self._by_pid:
                 self._by_pid = {os.getpid(): self._load()}
             return self._by_pid[os.getpid()]
+
+    def endpoint(self) -> str | None:
+        """Search the catalogue, which comes with a token, once per token."""
+        session = self.get()
+        token = session.get_auth_headers()
+        found_with, url = self._endpoint
+        if url is None or token != found_with:
+            url = session.get_endpoint(**self.endpoint_filter)
+            self._endpoint = token, url
+        return url
 
     def _load(self) -> ks_session.Session:
         auth: Any

@@ -7,6 +7,7 @@ import pytest
 from neutron_rp_sync.sandbox import agents
 from tests.harness import fleet
 from tests.harness.cloud import LEASE_TIME, both, cmp1, eventually
+from tests.harness.proxy import Reply
 
 
 def test_mariadb_finds_a_hypervisor_in_any_letter_case(full_cloud):
@@ -88,3 +89,28 @@ def test_the_audit_keeps_one_schedule_for_all_servers(full_cloud):
     assert off_the_grid == 0
     # One may have been under way at either end.
     assert abs(cloud.log().count('The audit is done') - periods) <= 1
+
+
+def test_a_new_token_brings_an_endpoint_that_has_moved(full_cloud):
+    cloud, keystone = full_cloud, full_cloud.plane.keystone
+    (path,) = (
+        f'/v3/endpoints/{each["id"]}'
+        for each in keystone.call('GET', '/v3/endpoints')['endpoints']
+        if each['url'] == cloud.proxy.url
+    )
+    cloud.add_hypervisor('cmp1')
+    cloud.report(cmp1())
+    assert cloud.resync(cmp1())['state'] == 'synced'
+    cloud.forget_configuration()
+    keystone.call(
+        'PATCH', path, json={'endpoint': {'url': cloud.placement.url}}
+    )
+    try:
+        with cloud.proxy.injecting(Reply(401)):
+            refused = cloud.resync(cmp1())
+            assert refused['error_code'] == 'placement_auth_failed'
+            assert cloud.resync(cmp1())['state'] == 'synced'
+    finally:
+        keystone.call(
+            'PATCH', path, json={'endpoint': {'url': cloud.proxy.url}}
+        )
