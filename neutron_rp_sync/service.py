@@ -70,7 +70,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             registry.subscribe(listener.on_agent_event, resources.AGENT, event)
         tick = settings.tick
         self._add_periodic(
-            'sweep', lambda: pool.wake(queue.unattended()), tick
+            'sweep', lambda: pool.wake(queue.unattended(grace=tick)), tick
         )
         if settings.audit_interval:
             audit = Audit(

@@ -7,6 +7,7 @@ the ``agents`` row first.
 """
 
 import dataclasses
+import datetime
 import enum
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -183,8 +184,21 @@ def recheck(
 
 
 @engine.transaction
-def unattended(connection: sa.Connection) -> list[Owed]:
-    """List the work that is owed and that nobody is doing, oldest first."""
+def unattended(connection: sa.Connection, grace: float) -> list[Owed]:
+    """List the work that is owed and that nobody is doing, oldest first.
+
+    :param grace: seconds for which a request is left to the process that
+        stored it, and has it queued.
+    """
+    now = timeutils.utcnow()
+    just_queued = sa.and_(
+        syncs.c.lease_token.is_(None),
+        sa.not_(syncs.c.recheck),
+        # Bounded above, so that a server whose clock is ahead delays nothing.
+        syncs.c.requested_at.between(
+            now - datetime.timedelta(seconds=grace), now
+        ),
+    )
     rows = connection.execute(
         sa.select(
             syncs.c.agent_id,
@@ -192,7 +206,7 @@ def unattended(connection: sa.Connection) -> list[Owed]:
             syncs.c.finished_revision,
             syncs.c.trigger,
         )
-        .where(agent_reads.OWED, _LEASE_IS_FREE)
+        .where(agent_reads.OWED, _LEASE_IS_FREE, ~just_queued)
         .order_by(syncs.c.requested_at)
     )
     return [_owed(row.agent_id, row) for row in rows]

@@ -1,5 +1,6 @@
 """Overtaken attempts, lost leases, crashes and other writers."""
 
+import datetime
 import time
 
 import pytest
@@ -217,3 +218,35 @@ def test_a_kill_does_not_hide_a_hypervisor_that_was_written_to(cloud):
     cloud.restart()
     cloud.settle()
     assert {name[:4] for name in cloud.capacity()} == {'dpu2'}
+
+
+@pytest.mark.neutron({'rp_sync': {'lease_time': 16}})
+def test_the_sweep_takes_every_request_but_one_just_stored(cloud):
+    def store(host, hours_ago):
+        now = datetime.datetime.now(datetime.timezone.utc)
+        then = now - datetime.timedelta(hours=hours_ago, seconds=1)
+        cloud.sql(
+            'UPDATE rp_sync_agents SET requested_revision = 2, requested_at = '
+            ':at WHERE agent_id IN (SELECT id FROM agents WHERE host = :host)',
+            at=f'{then:%Y-%m-%d %H:%M:%S.%f}',
+            host=host,
+        )
+
+    def finished():
+        return cloud.sql(
+            'SELECT host FROM agents JOIN rp_sync_agents ON agent_id = id '
+            'WHERE finished_revision = 2 ORDER BY host'
+        )
+
+    def swept():
+        store('fresh', 0)
+        return len(finished()) >= 2
+
+    for host in ('fresh', 'old', 'wrong-clock'):
+        cloud.report(agents.ovs(host, {}))
+    store('fresh', 0)
+    store('old', 1)
+    store('wrong-clock', -1)
+    eventually(swept)
+    assert finished() == [('old',), ('wrong-clock',)]
+    eventually(lambda: len(finished()) == 3)
