@@ -6,10 +6,8 @@ import pytest
 
 from neutron_rp_sync.sandbox.agents import restarted
 from tests.harness import fleet
-from tests.harness.cloud import cmp1, eventually
+from tests.harness.cloud import WORKERS, cmp1, eventually
 from tests.harness.proxy import Gate, writes
-
-WORKERS = 4
 
 
 @pytest.fixture

@@ -13,13 +13,13 @@ from tests.harness.cloud import (
     BR_A,
     BR_B,
     TEN_G,
+    WORKERS,
     both,
     cmp1,
     eventually,
 )
 from tests.harness.proxy import Gate, Reply, placement_error, writes
 
-WORKERS = 4
 CROWD = [agents.ovs(name, {'br-a': TEN_G}) for name in fleet.names(20)]
 CROWD_CAPACITY = {
     f'{state["host"]}:{agents.OVS}:br-a': both(TEN_G) for state in CROWD
@@ -154,6 +154,14 @@ def test_a_hypervisor_is_deleted_after_the_listing(cloud):
         cloud.delete_provider('cmp1')
     assert cloud.sync(cmp1())['error_code'] == 'hypervisor_not_found'
     assert cloud.capacity() == CROWD_CAPACITY
+
+
+def test_a_rename_after_the_listing_is_left_to_the_audit(cloud):
+    with after_the_listing(cloud, cmp1()):
+        cloud.update_provider('cmp1', name='cmp1.example.org')
+    assert cloud.totals(BR_A) == both(TEN_G)
+    cloud.audit()
+    assert cloud.sync(cmp1())['error_code'] == 'hypervisor_not_found'
 
 
 def test_two_agents_that_were_listed_for_share_a_hypervisor(cloud):

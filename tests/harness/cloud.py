@@ -21,6 +21,8 @@ BR_A, BR_B = f'{AGENT_RP}:br-a', f'{AGENT_RP}:br-b'
 IN_TREE = {'DEFAULT': {'service_plugins': 'qos,placement'}}
 REQUEST_TIMEOUT = 5
 LEASE_TIME = 2
+# The product's default, which the tests leave as it is.
+WORKERS = 4
 
 _DEFAULTS = {
     'DEFAULT': {'service_plugins': 'qos,rp_sync', 'pagination_max_limit': 100},
