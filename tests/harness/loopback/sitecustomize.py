@@ -1,0 +1,10 @@
+"""Keep a server that has this folder on its PYTHONPATH on loopback.
+
+To find the default of ``my_ip``, Nova connects a socket to an outside address
+as it is imported, before it has read any option.
+"""
+
+from oslo_utils import netutils
+
+netutils.get_my_ipv4 = lambda: '127.0.0.1'
+netutils.get_my_ipv6 = lambda: '::1'
