@@ -1,12 +1,26 @@
-"""``network agent provider list``, ``show`` and ``prune``."""
+"""``network agent provider list``, ``show``, ``set`` and ``prune``."""
 
 import argparse
 import functools
+from collections.abc import Iterator, Sequence
 
 from osc_lib import exceptions
 
-from neutron_rp_sync.osc import arguments, output, render
-from neutron_rp_sync.osc.client import ApiError, Client, Resource
+from neutron_rp_sync.osc import (
+    arguments,
+    legacy,
+    lookup,
+    output,
+    render,
+    waiting,
+)
+from neutron_rp_sync.osc.client import (
+    DISABLE,
+    PROVIDERS,
+    SYNCS,
+    ApiError,
+    Resource,
+)
 from neutron_rp_sync.text import quote, some_of
 
 _BRIEF = ('name', 'physnet', 'resources', 'orphaned')
@@ -20,27 +34,23 @@ _FIELDS = (
     'physnet',
     'resources',
     'orphaned',
+    'disabled',
+    'disabled_reason',
 )
+_SET_BRIEF = ('name', 'disabled', 'servers')
+_SET_FIELDS = ('id', 'disabled', 'servers', 'name', 'disabled_reason')
+_SET_TIMEOUT = 60
 _PRUNE_BRIEF = ('name', 'result', 'reason')
-
-
-def _find(client: Client, typed: str) -> Resource:
-    if uuid := arguments.as_uuid(typed):
-        return client.provider(uuid)
-    found = client.providers(name=typed, fields='id')
-    if not found:
-        raise exceptions.CommandError(
-            f'No provider of a Neutron agent is named {quote(typed)}. Their '
-            'names are <hypervisor>:<agent type>[:<device>]; those of a host '
-            'are in "network agent provider list --host".'
-        )
-    return client.provider(found[0]['id'])
+_HOST_HELP = (
+    'of this hypervisor, or of the agents on this host, in any letter case'
+)
 
 
 class ListProviders(output.Lister):
     """List the resource providers of agents, with used and total capacity."""
 
     when_empty = 'No provider matches.'
+    flat = False
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser: argparse.ArgumentParser = super().get_parser(prog_name)
@@ -48,8 +58,7 @@ class ListProviders(output.Lister):
             '--host',
             metavar='<host>',
             type=arguments.text,
-            help='Only the providers of this hypervisor, or of the agents on '
-            'this host, in any letter case',
+            help=f'Only the providers {_HOST_HELP}',
         )
         parser.add_argument(
             '--physnet',
@@ -63,6 +72,11 @@ class ListProviders(output.Lister):
             help='Only the providers that no agent reports',
         )
         parser.add_argument(
+            '--disabled',
+            action='store_true',
+            help='Only the providers that are disabled',
+        )
+        parser.add_argument(
             '--long',
             action='store_true',
             help='Add the ID and the host to the table',
@@ -70,14 +84,31 @@ class ListProviders(output.Lister):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
-        providers = self.client.providers(
-            host=parsed_args.host,
-            physnet=parsed_args.physnet,
-            orphaned=parsed_args.orphaned or None,
+        args = parsed_args
+        if args.disabled:
+            self.client.require(DISABLE)
+        providers = lookup.providers(
+            self.client,
+            host=args.host,
+            physnet=args.physnet,
+            orphaned=args.orphaned or None,
+            disabled=args.disabled or None,
+        )
+        if not providers:
+            self.notes.extend(
+                lookup.provider_hints(self.client, args.host, args.physnet)
+            )
+        # Under the table: a reason may be longer than a line.
+        self.footer.extend(
+            f'{each["name"]} is {render.disabled(each)}'
+            for each in providers
+            if each.get('disabled')
         )
         renderers: dict[str, output.Lines] = {'resources': render.resources}
-        brief = ('id', *_BRIEF, 'host') if parsed_args.long else _BRIEF
-        return self.table(parsed_args, providers, _FIELDS, brief, renderers)
+        brief = ['id', *_BRIEF, 'host'] if args.long else [*_BRIEF]
+        if self.footer:
+            brief.append('disabled')
+        return self.table(args, providers, _FIELDS, brief, renderers)
 
 
 class ShowProvider(output.ShowOne):
@@ -94,21 +125,165 @@ class ShowProvider(output.ShowOne):
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
+        uuid = lookup.provider_id(self.client, parsed_args.provider)
+        provider = self.client.show(PROVIDERS, uuid)
+        provider.pop('prune', None)
+        problems = self._agent_problems(provider['agent_id'])
+        provider['agent_problems'] = problems
+        if output.is_plain_table(parsed_args):
+            self.footer.extend(render.problems(problems))
+            provider['agent_problems'] = [p['code'] for p in problems]
         return self.record(
             parsed_args,
-            _find(self.client, parsed_args.provider),
+            provider,
             {
                 'resources': functools.partial(render.resources, bars=True),
                 'traits': list,
                 'consumers': render.consumers,
+                'agent_problems': list if self.footer else render.problems,
             },
         )
 
+    def _agent_problems(self, agent_id: str | None) -> list[Resource]:
+        try:
+            found = self.client.list(SYNCS, id=agent_id) if agent_id else []
+        except ApiError as error:
+            self.notes.append(f'Cannot say how its agent is. {error}')
+            return []
+        return [p for sync in found for p in render.sync_problems(sync)]
 
-class PruneProviders(output.Lister):
+
+class _Changing(output.Lister):
+    """A command that takes providers by name, or all those of a host."""
+
+    def named(self, typed: Sequence[str]) -> Iterator[Resource]:
+        seen = set()
+        for each in typed:
+            try:
+                uuid = lookup.provider_id(self.client, each)
+                if uuid not in seen:
+                    seen.add(uuid)
+                    yield self.client.show(PROVIDERS, uuid)
+            except exceptions.CommandError as error:
+                if isinstance(error, ApiError) and error.status == 503:
+                    raise  # Every other provider would wait as long.
+                self.failures.append(str(error))
+
+    def on_host(self, host: str) -> list[Resource]:
+        found = lookup.providers(
+            self.client, host=host, fields=['id', 'orphaned']
+        )
+        if not found:
+            hints = lookup.provider_hints(self.client, host)
+            raise exceptions.CommandError(
+                ' '.join([f'The host {quote(host)} has no provider.', *hints])
+            )
+        return found
+
+
+class SetProviders(_Changing):
+    """Disable resource providers, so that they take no new port, or enable.
+
+    Servers that use a disabled provider keep running, and can migrate. The
+    command waits up to a minute for the change to reach Placement.
+    """
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser: argparse.ArgumentParser = super().get_parser(prog_name)
+        parser.add_argument(
+            'providers',
+            metavar='<provider>',
+            nargs='*',
+            type=arguments.text,
+            help='Providers (name or UUID)',
+        )
+        parser.add_argument(
+            '--host',
+            metavar='<host>',
+            type=arguments.text,
+            help=f'Every provider {_HOST_HELP}',
+        )
+        switch = parser.add_mutually_exclusive_group(required=True)
+        switch.add_argument(
+            '--disable',
+            action='store_true',
+            help='Withdraw the capacity, whatever the agent reports',
+        )
+        switch.add_argument(
+            '--enable',
+            action='store_true',
+            help='Offer the capacity that the agent reports again',
+        )
+        parser.add_argument(
+            '--disable-reason',
+            metavar='<reason>',
+            help='Why, in at most 255 characters; needs --disable',
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
+        args = parsed_args
+        if bool(args.providers) == bool(args.host):
+            raise exceptions.CommandError(
+                'Either name the providers to set, or give --host.'
+            )
+        if args.enable and args.disable_reason is not None:
+            raise exceptions.CommandError('--disable-reason needs --disable.')
+        self.client.require(DISABLE)
+        fields = {'disabled': args.disable}
+        if args.disable_reason is not None:
+            fields['disabled_reason'] = args.disable_reason
+        chosen = (
+            self.on_host(args.host)
+            if args.host
+            else list(self.named(args.providers))
+        )
+        rows = []
+        for each in chosen:
+            with self.tolerating_failure():
+                row = self.client.update(PROVIDERS, each['id'], **fields)
+                rows.append({**row, 'servers': len(row['consumers'])})
+        self._wait({row['agent_id'] for row in rows} - {None})
+        if args.disable:
+            self._advise(rows, by_host=bool(args.host))
+        return self.table(args, rows, _SET_FIELDS, _SET_BRIEF, {})
+
+    def _wait(self, agent_ids: set[str]) -> None:
+        if not agent_ids:
+            return
+        awaited = waiting.Awaited(self.client, self.app.stderr)
+        for sync in lookup.syncs(self.client, id=sorted(agent_ids)):
+            awaited.add(sync)
+        awaited.wait(_SET_TIMEOUT)
+        if names := awaited.unfinished():
+            awaited.failures.append(f'Still pending: {names}.')
+        if awaited.failures:
+            self.failures.append(
+                'The change is stored, but may not be in Placement yet. The '
+                'server keeps trying.'
+            )
+            self.failures.extend(awaited.failures)
+
+    def _advise(self, rows: Sequence[Resource], by_host: bool) -> None:
+        parents = {row['parent_id'] for row in rows}
+        for row in rows:
+            if row['servers']:
+                self.footer.append(
+                    'To see what still uses it: openstack network agent '
+                    f'provider show {row["id"]}'
+                )
+            if not (by_host or row['device'] or row['id'] in parents):
+                self.notes.append(
+                    f'{row["name"]} holds only the packet rate. Its devices '
+                    'are not changed; name them too, or give --host.'
+                )
+
+
+class PruneProviders(_Changing):
     """Delete resource providers that no agent reports and nothing uses."""
 
     when_empty = 'There is no orphan.'
+    flat = False
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser: argparse.ArgumentParser = super().get_parser(prog_name)
@@ -118,6 +293,12 @@ class PruneProviders(output.Lister):
             nargs='*',
             type=arguments.text,
             help='Providers (name or UUID); exit 1 if one of them is left',
+        )
+        parser.add_argument(
+            '--host',
+            metavar='<host>',
+            type=arguments.text,
+            help='Every unused orphan of this hypervisor, in any letter case',
         )
         parser.add_argument(
             '--all', action='store_true', help='Every orphan that is unused'
@@ -131,32 +312,17 @@ class PruneProviders(output.Lister):
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         args = parsed_args
-        if bool(args.providers) == args.all:
-            raise exceptions.CommandError(
-                'Either name the providers to prune, or give --all.'
-            )
-        typed = args.providers or [
-            orphan['id']
-            for orphan in self.client.providers(orphaned=True, fields='id')
+        chosen = [
+            legacy.prunable(self.client, provider)
+            for provider in self.named(args.providers or self._orphans(args))
         ]
-        chosen = {}
-        for each in typed:
-            try:
-                provider = _find(self.client, each)
-            except exceptions.CommandError as error:
-                if isinstance(error, ApiError) and error.status == 503:
-                    raise
-                self.failures.append(str(error))
-            else:
-                chosen[provider['id']] = provider
-        gone: set[str] = set()
-        rows = []
         # Children first.
-        for provider in sorted(
-            chosen.values(), key=lambda p: (p['device'] is None, p['name'])
-        ):
-            reason = self._reason_to_keep(provider, gone)
-            if reason and not args.all:
+        chosen.sort(key=lambda each: (each['device'] is None, each['name']))
+        gone: set[str] = set()
+        live_hosts, rows = set(), []
+        for provider in chosen:
+            reason = _reason_to_keep(provider['prune'], gone)
+            if reason and args.providers:
                 self.failures.append(f'{provider["name"]} is left: {reason}.')
             if not (reason or args.dry_run):
                 reason = self._delete(provider)
@@ -165,34 +331,58 @@ class PruneProviders(output.Lister):
             else:
                 gone.add(provider['id'])
                 result = 'would be deleted' if args.dry_run else 'deleted'
+                if provider['prune']['host_alive']:
+                    live_hosts.add(provider['hypervisor'])
             rows.append({**provider, 'result': result, 'reason': reason})
+        if live_hosts:
+            self.notes.append(_live_host_warning(live_hosts, args.dry_run))
         return self.table(args, rows, ('id', *_PRUNE_BRIEF), _PRUNE_BRIEF, {})
 
-    def _reason_to_keep(
-        self, provider: Resource, gone: set[str]
-    ) -> str | None:
-        """Foresee the server's refusal, so that a dry run can tell it too."""
-        if not provider['orphaned']:
-            return (
-                f'the agent {provider["agent_id"]} on {provider["host"]} '
-                'reports it'
+    def _orphans(self, args: argparse.Namespace) -> list[str]:
+        if args.host:
+            return [p['id'] for p in self.on_host(args.host) if p['orphaned']]
+        found = lookup.providers(self.client, orphaned=True, fields='id')
+        return [provider['id'] for provider in found]
+
+    def run(self, parsed_args: argparse.Namespace) -> int:
+        args = parsed_args
+        if bool(args.providers) == bool(args.all or args.host):
+            raise exceptions.CommandError(
+                'Either name the providers to prune, or give --host or --all.'
             )
-        if consumers := [each['id'] for each in provider['consumers']]:
-            return f'it is allocated to {some_of(consumers)}'
-        if provider['device'] is not None:
-            return None
-        children = self.client.providers(
-            hypervisor=provider['hypervisor'],
-            parent_id=provider['id'],
-            fields=['id', 'device'],
-        )
-        left = [each['device'] for each in children if each['id'] not in gone]
-        return f'it is the parent of {some_of(left)}' if left else None
+        return super().run(args)
 
     def _delete(self, provider: Resource) -> str | None:
         try:
-            self.client.delete_provider(provider['id'])
+            self.client.call(PROVIDERS, 'DELETE', provider['id'])
         except ApiError as error:
             self.failures.append(str(error))
             return str(error)
         return None
+
+
+def _reason_to_keep(prune: Resource, gone: set[str]) -> str | None:
+    """Take the server's word, less the children that went just now."""
+    left = [c['name'] for c in prune['children'] if c['id'] not in gone]
+    devices = some_of(name.rpartition(':')[2] for name in left)
+    refusal: str | None = prune['refusal']
+    return refusal or (f'it is the parent of {devices}' if left else None)
+
+
+def _live_host_warning(hosts: set[str], dry_run: bool) -> str:
+    names = some_of(map(quote, sorted(hosts)), 50)
+    danger = (
+        'nova-compute caches the providers of its host. Until that cache '
+        'expires (300 s by default), boots, deletes and confirmed migrations '
+        'there put servers into ERROR.'
+    )
+    if dry_run:
+        return (
+            f'Warning: an agent is alive on {names}. {danger} Leave empty '
+            'providers alone until the host is retired, or send SIGHUP to '
+            'nova-compute right after the prune.'
+        )
+    return (
+        f'Warning: an agent is alive on {names}. Send SIGHUP to nova-compute '
+        f'there now. {danger}'
+    )

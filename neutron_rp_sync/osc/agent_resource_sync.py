@@ -1,15 +1,17 @@
 """``network agent sync list`` and ``network agent sync show``."""
 
 import argparse
-import datetime
 from collections.abc import Iterator
-from typing import Any
 
 from neutron_rp_sync.codes import State, WarningCode
-from neutron_rp_sync.osc import arguments, output, render, tree_view
-from neutron_rp_sync.osc.client import ApiError, Resource
+from neutron_rp_sync.osc import arguments, lookup, output, render, tree_view
+from neutron_rp_sync.osc.client import (
+    STATUSES,
+    ApiError,
+    MissingExtension,
+    Resource,
+)
 
-_STUCK_AFTER = datetime.timedelta(minutes=10)
 _ALWAYS = ('id', 'host', 'agent_type', 'state')
 _BRIEF = (*_ALWAYS, 'problems')
 _LONG = (*_ALWAYS, 'trigger', 'attempts', 'last_synced_at')
@@ -33,63 +35,49 @@ _RENDERERS: dict[str, output.Lines] = {
 }
 
 
-def has_failed(sync: Resource) -> bool:
-    """A failed agent stays failed while a heartbeat has it tried again."""
-    return sync['state'] == State.FAILED or sync['resources_synced'] is False
-
-
-def in_host_order(syncs: list[Resource]) -> list[Resource]:
-    return sorted(syncs, key=lambda sync: (sync['host'], sync['agent_type']))
-
-
 def _is_in(state: str | None, sync: Resource) -> bool:
     if state == State.FAILED:
-        return has_failed(sync)
+        return bool(sync['failed'])
     return state in (None, sync['state'])
 
 
 def _codes(sync: Resource) -> list[str]:
-    codes = [sync['error_code'], *(each['code'] for each in sync['warnings'])]
-    return list(dict.fromkeys(filter(None, codes)))
-
-
-def _messages(sync: Resource) -> list[str]:
-    error = {'code': sync['error_code'], 'message': sync['error_message']}
-    found = [error] if sync['error_code'] else []
-    return list(render.problems(found + sync['warnings']))
+    return list(dict.fromkeys(p['code'] for p in render.sync_problems(sync)))
 
 
 def _alarms(sync: Resource) -> Iterator[str]:
-    if has_failed(sync):
+    if sync['failed']:
         yield f'failed with {sync["error_code"] or "no recorded cause"}'
     if WarningCode.HOST_MISMATCH in _codes(sync):
         yield f'has {WarningCode.HOST_MISMATCH}'
-    if (
-        sync['state'] in (State.PENDING, State.SYNCING)
-        and sync['requested_at']
-    ):
-        since = datetime.datetime.fromisoformat(
-            sync['requested_at'].replace('Z', '+00:00')
-        )
-        if datetime.datetime.now(datetime.timezone.utc) - since > _STUCK_AFTER:
-            yield f'has been pending since {sync["requested_at"]}'
+    if sync['stuck']:
+        yield f'has been pending since {sync["requested_at"]}'
 
 
 class ListSyncs(output.Lister):
     """List whether each agent's resources are in Placement."""
 
     when_empty = 'No agent matches.'
+    flat = False
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser: argparse.ArgumentParser = super().get_parser(prog_name)
         states = [state.value for state in State]
         warnings = [code.value for code in WarningCode]
-        parser.add_argument(
+        by_state = parser.add_mutually_exclusive_group()
+        by_state.add_argument(
             '--state',
             metavar='<state>',
             type=arguments.code,
             choices=states,
             help=f'Only the agents in this state: {", ".join(states)}',
+        )
+        by_state.add_argument(
+            '--failed',
+            dest='state',
+            action='store_const',
+            const=State.FAILED.value,
+            help='The same as --state failed',
         )
         parser.add_argument(
             '--warning',
@@ -110,43 +98,54 @@ class ListSyncs(output.Lister):
             action='store_true',
             help='Exit 1 if a listed agent has failed, has host_mismatch or '
             'has been pending for over ten minutes, or if no agent matches '
-            '--host and --agent-type',
+            '--host and --agent-type; with no filter, also if the audit is '
+            'overdue',
         )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         args = parsed_args
-        syncs = self.client.syncs(host=args.host, agent_type=args.agent_type)
-        if args.check and not syncs and (args.host or args.agent_type):
-            self.failures.append(arguments.nobody_matches(args))
+        narrowed = args.host or args.agent_type
+        syncs = lookup.syncs(
+            self.client, host=args.host, agent_type=args.agent_type
+        )
+        if narrowed and not syncs and args.check:
+            self.failures.append(lookup.nobody_matches(self.client, args))
+        elif not syncs:
+            self.notes.extend(
+                lookup.agent_hints(self.client, args.host, args.agent_type)
+            )
         listed = [
             {**sync, 'problems': _codes(sync)}
-            for sync in in_host_order(syncs)
+            for sync in syncs
             if _is_in(args.state, sync)
             and args.warning in (None, *_codes(sync))
         ]
-        if args.check:
-            self.failures.extend(
-                f'{render.agent(sync)} {alarm}.'
-                for sync in listed
-                for alarm in _alarms(sync)
-            )
-        self._listed = listed
+        for sync in listed:
+            if args.check:
+                self.failures.extend(
+                    f'{render.agent(sync)} {alarm}.' for alarm in _alarms(sync)
+                )
+            if args.long and sync['problems']:
+                self.footer.extend([''] if self.footer else [])
+                self.footer.append(f'{render.agent(sync)}:')
+                self.footer.extend(render.problems(render.sync_problems(sync)))
+        if args.check and not (narrowed or args.state or args.warning):
+            with self.tolerating_failure():
+                self._check_audit()
         brief = _LONG if args.long else _BRIEF
         return self.table(args, listed, _FIELDS, brief, _RENDERERS)
 
-    def produce_output(
-        self, parsed_args: argparse.Namespace, column_names: Any, data: Any
-    ) -> int:
-        super().produce_output(parsed_args, column_names, data)
-        # Under the table: in a cell a message would be folded beyond reading.
-        if parsed_args.long and output.is_plain_table(parsed_args):
-            for sync in self._listed:
-                if messages := _messages(sync):
-                    texts = [f'{render.agent(sync)}:', *messages]
-                    text = output.paragraphs(self.app.stdout, texts)
-                    self.app.stdout.write(f'\n{text}\n')
-        return 0
+    def _check_audit(self) -> None:
+        try:
+            audit = self.client.show(STATUSES, 'cloud')['audit']
+        except MissingExtension:
+            return
+        if audit['overdue']:
+            self.failures.append(
+                'The audit is overdue, so these states may be out of date. '
+                'Run "openstack network agent sync status".'
+            )
 
 
 class ShowSync(output.ShowOne):
@@ -154,13 +153,14 @@ class ShowSync(output.ShowOne):
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
         parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument('agent', metavar='<agent>', help='Agent (ID only)')
+        parser.add_argument(
+            'agent', metavar='<agent>', help=f'Agent ({arguments.AGENT_HELP})'
+        )
         return parser
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
-        sync = self.client.sync(arguments.agent_id(parsed_args.agent))
+        sync = lookup.agent(self.client, parsed_args.agent)
         live: Resource = {'providers': None, 'changes': None}
-        self._drawing: list[str] = []
         # The state alone needs no Placement.
         if not parsed_args.columns or not set(parsed_args.columns) <= set(
             sync
@@ -171,15 +171,17 @@ class ShowSync(output.ShowOne):
                 self.failures.append(f'Cannot show the providers. {error}')
             else:
                 live = {field: plan[field] for field in live}
-                self._drawing = list(_drawing(sync, plan))
+                self.footer = list(_drawing(sync, plan))
+        # Last, so that the lines of "-f value" keep their places.
+        verdicts = {name: sync.pop(name) for name in ('failed', 'stuck')}
         if not output.is_plain_table(parsed_args):
-            sync.update(live)
+            sync.update(live | verdicts)
         return self.record(
             parsed_args,
             sync,
             {
                 'warnings': render.problems,
-                'providers': lambda _: self._drawing,
+                'providers': lambda _: self.footer,
                 'changes': lambda changes: (
                     f'{change["provider_name"]}: {line}'
                     for change in changes
@@ -187,16 +189,6 @@ class ShowSync(output.ShowOne):
                 ),
             },
         )
-
-    def produce_output(
-        self, parsed_args: argparse.Namespace, column_names: Any, data: Any
-    ) -> int:
-        super().produce_output(parsed_args, column_names, data)
-        # Under the table, where no cell's width can fold it.
-        if output.is_plain_table(parsed_args) and self._drawing:
-            text = output.paragraphs(self.app.stdout, self._drawing)
-            self.app.stdout.write(f'\n{text}\n')
-        return 0
 
 
 def _drawing(sync: Resource, plan: Resource) -> Iterator[str]:
@@ -208,6 +200,13 @@ def _drawing(sync: Resource, plan: Resource) -> Iterator[str]:
         yield f'A resync would make {count} write{"s" * (count > 1)}.'
     elif not plan['errors']:
         yield 'Placement holds what the agent reports.'
+    known = {warning['message'] for warning in sync['warnings']}
+    for warning in plan['warnings']:
+        if warning['message'] not in known:
+            yield from (
+                f'A resync would give the warning {line}'
+                for line in render.problems([warning])
+            )
     for error in plan['errors']:
         told = error['message'] in (sync['error_message'] or '')
         why = '' if told else f': {error["message"]}'

@@ -1,27 +1,45 @@
 """Arguments as people type them."""
 
 import argparse
+import datetime
 import re
 import uuid
 
-from osc_lib import exceptions
+import iso8601
 
 from neutron_rp_sync.text import quote
 
 OVS = 'Open vSwitch agent'
 SRIOV = 'NIC Switch agent'
+OVN = 'OVN Controller agent'
+OVN_GATEWAY = 'OVN Controller Gateway agent'
 # As "openstack network agent list --agent-type" spells them.
-SHORT_AGENT_TYPES = {OVS: 'open-vswitch', SRIOV: 'nic'}
-
-_AGENT_TYPES = {
-    'ovs': OVS,
-    'openvswitch': OVS,
-    'sriov': SRIOV,
-    'sriovnicswitch': SRIOV,
-    'nic': SRIOV,
-    'nicswitch': SRIOV,
-    'linuxbridge': 'Linux bridge agent',
+SHORT_AGENT_TYPES = {
+    OVS: 'open-vswitch',
+    SRIOV: 'nic',
+    OVN: 'ovn-controller',
+    OVN_GATEWAY: 'ovn-controller-gateway',
 }
+# With no space, hyphen or underscore, and no "agent" at the end.
+AGENT_TYPES = {
+    'ovs': [OVS],
+    'openvswitch': [OVS],
+    'sriov': [SRIOV],
+    'sriovnicswitch': [SRIOV],
+    'nic': [SRIOV],
+    'nicswitch': [SRIOV],
+    'linuxbridge': ['Linux bridge agent'],
+    'ovn': [OVN, OVN_GATEWAY],
+    'ovncontroller': [OVN],
+    'ovncontrollergateway': [OVN_GATEWAY],
+}
+AGENT_HELP = 'ID, start of an ID, or host'
+
+_AGE = re.compile(
+    r'(\d{1,6}(?:\.\d+)?) *'
+    r'(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?: +ago)?'
+)
+_SECONDS = {'s': 1, 'm': 60, 'h': 3600, 'd': 86400, 'w': 604800}
 
 
 def text(typed: str) -> str:
@@ -32,7 +50,7 @@ def text(typed: str) -> str:
 
 
 def code(typed: str) -> str:
-    return typed.strip().lower().replace('-', '_')
+    return re.sub(r'[\s-]+', '_', typed.strip().lower())
 
 
 def seconds(typed: str) -> float:
@@ -51,9 +69,26 @@ def agent_types(typed: str) -> list[str]:
     """List the agent types that may be meant; the server ignores case."""
     typed = text(typed)
     bare = re.sub(r'[\s_-]', '', typed.lower()).removesuffix('agent')
-    if bare in _AGENT_TYPES:
-        return [_AGENT_TYPES[bare]]
-    return [typed, f'{typed} agent']
+    return AGENT_TYPES.get(bare, [typed, f'{typed} agent'])
+
+
+def moment(typed: str) -> str:
+    """Turn an age or an ISO 8601 time into a time in UTC."""
+    words = ' '.join(typed.lower().split())
+    utc = datetime.timezone.utc
+    try:
+        if age := _AGE.fullmatch(words):
+            when = datetime.datetime.now(utc) - datetime.timedelta(
+                seconds=float(age[1]) * _SECONDS[age[2][0]]
+            )
+        else:
+            when = iso8601.parse_date(re.sub(r' ?utc$', 'z', words).upper())
+        return when.astimezone(utc).isoformat(timespec='seconds')[:19] + 'Z'
+    except (ValueError, OverflowError):
+        raise argparse.ArgumentTypeError(
+            f'{quote(typed)} is not a time. Give an age such as 90m, 12h or '
+            '7d, or a time in UTC such as 2026-12-01 or "2026-12-01 09:30"'
+        ) from None
 
 
 def as_uuid(typed: str) -> str | None:
@@ -61,15 +96,6 @@ def as_uuid(typed: str) -> str | None:
         return str(uuid.UUID(typed.strip()))
     except ValueError:
         return None
-
-
-def agent_id(typed: str) -> str:
-    if found := as_uuid(typed):
-        return found
-    raise exceptions.CommandError(
-        f'{quote(typed)} is not an agent ID. If it is a host, give it to '
-        '--host of "network agent resync" or "network agent sync list".'
-    )
 
 
 def add_agent_selectors(parser: argparse.ArgumentParser) -> None:
@@ -84,12 +110,5 @@ def add_agent_selectors(parser: argparse.ArgumentParser) -> None:
         metavar='<agent-type>',
         type=agent_types,
         help='Only the agents of this type: open-vswitch or ovs, nic or '
-        'sriov, or the full name of any type',
+        'sriov, ovn, or the full name of any type',
     )
-
-
-def nobody_matches(args: argparse.Namespace) -> str:
-    wanted = [f'on the host {quote(args.host)}'] if args.host else []
-    if args.agent_type:
-        wanted.append(f'of the type {quote(args.agent_type[0])}')
-    return f'No agent {" and ".join(wanted)} reports resources to Placement.'

@@ -1,20 +1,26 @@
 """Base commands: readable tables, raw machine formats, and exit codes."""
 
 import argparse
+import contextlib
+import functools
 import shutil
 import textwrap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from cliff import columns
 from osc_lib import exceptions
 from osc_lib.command import command
 
+from neutron_rp_sync.osc import arguments
 from neutron_rp_sync.osc.client import Client, Resource
-from neutron_rp_sync.text import printable
+from neutron_rp_sync.text import printable, quote
 
 Lines = Callable[[Any], Iterable[str]]
 Table = tuple[Sequence[str], Iterable[Any]]
+
+_FORMULA_STARTS = ('=', '+', '-', '@')
+_WIDTH = 100
 
 
 class _Cell(columns.FormattableColumn):  # type: ignore[type-arg]
@@ -25,19 +31,34 @@ class _Cell(columns.FormattableColumn):  # type: ignore[type-arg]
     def human_readable(self) -> str:
         return self._text
 
-    def __lt__(self, other: Any) -> bool:
-        return bool(self._text < other._text)
-
 
 def cell(args: argparse.Namespace, value: Any, lines: Lines | None) -> Any:
     """Prepare a value for the chosen format. No control code gets through."""
     if args.formatter in ('json', 'yaml'):
         return value  # They escape for themselves.
     if args.formatter == 'table' and lines:
-        return _Cell(value, lines(value) if value else ())
+        return _Cell(value, () if value in (None, '') else lines(value))
     if args.formatter == 'table' and value is None:
         return ''
-    return printable(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    text = printable(value)
+    if args.formatter == 'csv' and text.lstrip().startswith(_FORMULA_STARTS):
+        return f"'{text}"  # A spreadsheet would run it.
+    return text
+
+
+def _flatten(args: argparse.Namespace, field: str, value: Any) -> Any:
+    """Give one word for a value, so that awk can count the columns."""
+    if args.formatter not in ('value', 'csv'):
+        return value
+    if field == 'agent_type':
+        value = arguments.SHORT_AGENT_TYPES.get(value, value)
+    elif isinstance(value, dict):
+        value = ','.join(f'{key}={each}' for key, each in value.items())
+    elif isinstance(value, list):
+        value = ','.join(map(str, value))
+    return '-' if args.formatter == 'value' and value in (None, '') else value
 
 
 def heading(field: str) -> str:
@@ -52,42 +73,86 @@ def paragraphs(stream: Any, texts: Iterable[str]) -> str:
     lines = map(printable, texts)
     if not stream.isatty():
         return '\n'.join(lines)
-    folder = textwrap.TextWrapper(
-        shutil.get_terminal_size().columns - 1,
-        subsequent_indent='  ',
+    width = shutil.get_terminal_size().columns - 1
+    return '\n'.join(fold(line, width) for line in lines)
+
+
+def fold(text: str, width: int = _WIDTH - 1, indent: int = 2) -> str:
+    return textwrap.fill(
+        text,
+        width,
+        subsequent_indent=' ' * indent,
         break_long_words=False,
         break_on_hyphens=False,
     )
-    return '\n'.join(map(folder.fill, lines))
 
 
 def is_plain_table(args: argparse.Namespace) -> bool:
     return args.formatter == 'table' and not args.columns
 
 
-class _Reporting:
-    """Prints what it has, and only then fails for what went wrong."""
+def _sort_key(value: Any) -> tuple[Any, ...]:
+    """Order values of any shape: numbers as numbers, and None last."""
+    if isinstance(value, int | float):
+        return 0, value
+    if isinstance(value, str):
+        return 1, value
+    if isinstance(value, dict):
+        # A cell of resources reads "used / total".
+        value = [value.get('used'), *value.values()]
+    return (3,) if value is None else (2, [_sort_key(v) for v in value])
+
+
+class Reporting:
+    """Prints what it has, and only then says what else there is to say."""
 
     app: Any
+    # For stdout, under a plain table, where no cell's width can fold them.
+    footer: list[str]
+    # For stderr. They leave the exit code alone.
+    notes: list[str]
+    # For stderr. Any makes the exit code 1.
     failures: list[str]
 
-    @property
+    @functools.cached_property
     def client(self) -> Client:
         return Client(self.app)
 
     def run(self, parsed_args: argparse.Namespace) -> int:
-        self.failures = []
+        self.footer, self.notes, self.failures = [], [], []
         status: int = super().run(parsed_args)  # type: ignore[misc]
+        if self.footer and is_plain_table(parsed_args):
+            text = paragraphs(self.app.stdout, self.footer)
+            self.app.stdout.write(f'\n{text}\n')
+        self.app.stdout.flush()
+        if self.notes:
+            text = paragraphs(self.app.stderr, dict.fromkeys(self.notes))
+            self.app.stderr.write(f'{text}\n')
         if self.failures:
             raise exceptions.CommandError(
-                paragraphs(self.app.stderr, self.failures)
+                paragraphs(self.app.stderr, dict.fromkeys(self.failures))
             )
         return status
 
+    @contextlib.contextmanager
+    def tolerating_failure(self) -> Iterator[None]:
+        """One bad argument does not stop the others."""
+        try:
+            yield
+        except exceptions.CommandError as error:
+            self.failures.extend(str(error).splitlines())
 
-class Lister(_Reporting, command.Lister):
+
+class Lister(Reporting, command.Lister):
     # What to say in place of an empty table.
     when_empty = ''
+    # Whether -f value and -f csv get one word for a list or a dict. The
+    # commands of release 1.0 print them as Python does.
+    flat = True
+
+    @property
+    def need_sort_by_cliff(self) -> bool:
+        return False  # It would sort the text of a cell, not its value.
 
     def table(
         self,
@@ -98,13 +163,42 @@ class Lister(_Reporting, command.Lister):
         renderers: Mapping[str, Lines],
     ) -> Table:
         """Give ``brief`` to a plain table, and ``fields`` to all else."""
-        if is_plain_table(args) and not args.sort_columns:
+        ordered = self._sorted(args, resources, fields)
+        if is_plain_table(args):
             fields = brief
         rows = [
-            [cell(args, each.get(f), renderers.get(f)) for f in fields]
-            for each in resources
+            [
+                cell(
+                    args,
+                    _flatten(args, f, row.get(f)) if self.flat else row.get(f),
+                    renderers.get(f),
+                )
+                for f in fields
+            ]
+            for row in ordered
         ]
         return [heading(field) for field in fields], rows
+
+    def _sorted(
+        self,
+        args: argparse.Namespace,
+        resources: Iterable[Resource],
+        fields: Sequence[str],
+    ) -> list[Resource]:
+        keys = []
+        for typed in args.sort_columns:
+            if (field := arguments.code(typed)) in fields:
+                keys.append(field)
+            else:
+                self.notes.append(
+                    f'There is no column {quote(typed)} to sort by. There '
+                    f'are {", ".join(map(heading, fields))}.'
+                )
+        return sorted(
+            resources,
+            key=lambda row: [_sort_key(row.get(key)) for key in keys],
+            reverse=args.sort_direction == 'desc',
+        )
 
     def produce_output(
         self, parsed_args: argparse.Namespace, column_names: Any, data: Any
@@ -116,7 +210,7 @@ class Lister(_Reporting, command.Lister):
         return 0
 
 
-class ShowOne(_Reporting, command.ShowOne):
+class ShowOne(Reporting, command.ShowOne):
     def record(
         self,
         args: argparse.Namespace,

@@ -75,10 +75,24 @@ def consumers(held: Sequence[Resource]) -> Iterator[str]:
             for name, value in sorted(consumer['resources'].items())
         )
         yield f'{consumer["id"]}  {", ".join(amounts)}'
+        yield from (f'  port {port}' for port in consumer.get('ports', ()))
 
 
 def problems(found: Sequence[Resource]) -> Iterator[str]:
     return (f'{each["code"]}: {each["message"]}' for each in found)
+
+
+def sync_problems(sync: Resource) -> list[Resource]:
+    error = {'code': sync['error_code'], 'message': sync['error_message']}
+    return [*([error] if sync['error_code'] else []), *sync['warnings']]
+
+
+def disabled(provider: Resource) -> str:
+    """Give nothing for a provider that is enabled."""
+    if not provider.get('disabled'):
+        return ''
+    reason = provider['disabled_reason']
+    return f'disabled: {reason}' if reason else 'disabled'
 
 
 def agent_type(name: str) -> list[str]:

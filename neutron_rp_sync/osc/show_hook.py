@@ -7,7 +7,7 @@ from typing import Any
 from cliff import columns, hooks
 
 from neutron_rp_sync.osc import output, render
-from neutron_rp_sync.osc.client import ApiError, Client
+from neutron_rp_sync.osc.client import SYNCS, ApiError, Client
 from neutron_rp_sync.text import printable
 
 LOG = logging.getLogger(__name__)
@@ -43,7 +43,7 @@ class ShowSyncState(hooks.CommandHook):
         self, args: argparse.Namespace, names: Any, values: Any
     ) -> output.Table:
         agent_id = dict(zip(names, values, strict=True))['id']
-        sync = Client(self.cmd.app).sync(agent_id)
+        sync = Client(self.cmd.app).show(SYNCS, agent_id)
         error = None
         if sync['error_code']:
             error = f'{sync["error_code"]}: {sync["error_message"]}'

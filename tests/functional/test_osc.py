@@ -1,6 +1,5 @@
 """The commands, through the real ``openstack`` shell."""
 
-import json
 import os
 import pty
 import signal
@@ -24,6 +23,7 @@ from tests.harness.cloud import (
     eventually,
 )
 from tests.harness.proxy import Gate, writes
+from tests.harness.shell import Shell
 
 ADDED = {'sync_state', 'sync_error', 'sync_warnings', 'last_synced_at'}
 REVISIONS = 'SELECT agent_id, requested_revision FROM rp_sync_agents'
@@ -33,18 +33,12 @@ NIC = agents.sriov('cmp1', {'ens1': 5})
 
 @pytest.fixture
 def run(cloud):
-    def run(command, *arguments, **options):
-        words = 'network', 'agent', *command.split(), *arguments
-        return cloud.openstack(*words, **options)
-
-    return run
+    return Shell(cloud)
 
 
 @pytest.fixture
 def rows(run):
-    return lambda *words, **options: json.loads(
-        run(*words, '-f', 'json', **options).stdout
-    )
+    return run.json
 
 
 @pytest.fixture
@@ -135,9 +129,9 @@ class TestResync:
         cloud.heartbeat(agents.dhcp('net1'))
         dhcp = cloud.agent(agents.dhcp('net1'))['id']
         cloud.delete_provider(BR_A)
-        bad = 'cmp1', str(uuid.uuid4()), dhcp
+        bad = 'cmp9', str(uuid.uuid4()), dhcp
         done = run('resync --wait', *bad, synced['id'], status=1)
-        for words in ('--host', 'no such agent', "'DHCP agent'"):
+        for words in ("'cmp9'", 'no such agent', "'DHCP agent'"):
             assert words in done.stderr
         assert cloud.totals(BR_A) == both(TEN_G)
 
@@ -279,9 +273,6 @@ class TestSyncShow:
         assert 'placement_unreachable' in done.stderr
         assert state == 'synced\n'
 
-    def test_a_host_is_pointed_to_the_flag(self, run):
-        assert '--host' in run('sync show cmp1', status=1).stderr
-
 
 class TestProviders:
     @pytest.mark.smoke
@@ -325,7 +316,7 @@ class TestProviders:
 
     def test_prune_takes_a_withdrawn_device(self, cloud, run, synced):
         cloud.report(cmp1(b=None))
-        assert 'deleted' in run('provider prune', BR_B).stdout
+        assert 'deleted' in run('provider prune', BR_B, note='SIGHUP').stdout
         assert sorted(cloud.tree()) == [AGENT_RP, BR_A]
 
     @pytest.mark.smoke

@@ -1,9 +1,12 @@
+import argparse
 import subprocess
 import sys
+import time
 
+import iso8601
 import pytest
 
-from neutron_rp_sync.osc import arguments, render
+from neutron_rp_sync.osc import arguments, lookup, render
 from tests.harness.cloud import EGRESS, PACKETS
 
 _IMPORTS = """
@@ -79,3 +82,53 @@ def test_bar(done, whole, drawn):
 )
 def test_agent_types(typed, meant):
     assert meant in arguments.agent_types(typed)
+
+
+def test_ovn_means_gateways_too():
+    assert arguments.agent_types('OVN') == [
+        'OVN Controller agent',
+        'OVN Controller Gateway agent',
+    ]
+
+
+@pytest.mark.parametrize(
+    'typed',
+    [
+        '2026-12-01T09:30:00Z',
+        ' 2026-12-01 09:30 ',
+        '2026-12-01t09:30z',
+        '2026-12-01 09:30:00 UTC',
+        '2026-12-01T10:30:00.25+01:00',
+    ],
+)
+def test_a_time(typed):
+    assert arguments.moment(typed) == '2026-12-01T09:30:00Z'
+
+
+@pytest.mark.parametrize('typed', ['36h', '1.5d', '2160 Minutes ago'])
+def test_an_age(typed):
+    then = iso8601.parse_date(arguments.moment(typed)).timestamp()
+    assert time.time() - then == pytest.approx(36 * 3600, abs=60)
+
+
+@pytest.mark.parametrize(
+    'typed', ['', '12', '01/02/2026', '2026-13-01', '1 month', '999999w']
+)
+def test_what_is_no_time_is_refused(typed):
+    with pytest.raises(argparse.ArgumentTypeError, match='Give an age'):
+        arguments.moment(typed)
+
+
+@pytest.mark.parametrize(
+    ('typed', 'meant'),
+    [
+        ('cmp1', 'cmp1.example.org'),
+        ('cpm1.example.org', 'cmp1.example.org'),
+        ('Compute_007.other.org', 'compute-7'),
+        ('cmp2', None),
+        ('storage', None),
+    ],
+)
+def test_near_matches(typed, meant):
+    hint = lookup.did_you_mean(typed, ['cmp1.example.org', 'compute-7', None])
+    assert hint == (f"Did you mean '{meant}'?" if meant else '')
