@@ -29,7 +29,7 @@ def neutron(folder: pathlib.Path) -> Ini:
         'DEFAULT': {
             'host': 'sandbox',
             'core_plugin': 'ml2',
-            'service_plugins': 'rp_sync',
+            'service_plugins': 'qos,rp_sync',
             'api_paste_config': f'{sys.prefix}/etc/neutron/api-paste.ini',
             'state_path': folder,
             # Simulated agents may be silent for long.
@@ -43,6 +43,7 @@ def neutron(folder: pathlib.Path) -> Ini:
         'ml2': {
             'type_drivers': 'local,flat,vlan,vxlan',
             'mechanism_drivers': 'openvswitch,sriovnicswitch',
+            'extension_drivers': 'qos',
         },
         'ml2_type_vlan': {'network_vlan_ranges': _VLANS},
     }

@@ -150,11 +150,11 @@ class EmbeddedPlane(Plane):
         self.neutron.call('POST', serve.HEARTBEAT_PATH, data=json.dumps(state))
 
     def client_environment(self) -> dict[str, str]:
-        # One cloud with two endpoints, so that osc-placement works too.
+        # osc-placement takes the endpoint of "auth", and reads no override.
         cloud = {
             'auth_type': 'admin_token',
-            'auth': {'token': 'admin', 'endpoint': self.neutron.url},
-            'placement_endpoint_override': self.placement.url,
+            'auth': {'token': 'admin', 'endpoint': self.placement.url},
+            'network_endpoint_override': self.neutron.url,
         }
         path = self.folder / 'clouds.yaml'
         path.write_text(json.dumps({'clouds': {'sandbox': cloud}}))
