@@ -9,7 +9,7 @@ BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -m 'not long' $(ARGS)
 RUN = $(BIN)/python -W ignore -m
 
-.PHONY: demo test lint docs unit functional full packaging oldest bindep \
+.PHONY: demo test lint docs unit fast functional full packaging oldest bindep \
 	test-long test-series chaos bench bench-scale clean
 
 demo: $(READY)
@@ -18,7 +18,7 @@ demo: $(READY)
 # The embedded plane keeps one processor busy; the full one needs two.
 test: bindep lint
 	@$(MAKE) -j2 --output-sync --no-print-directory \
-		functional unit docs oldest packaging
+		fast functional unit docs oldest packaging
 	$(PYTEST) tests/full
 
 lint: $(READY)
@@ -29,7 +29,7 @@ lint: $(READY)
 docs: $(READY)
 	$(BIN)/sphinx-build -q -E -W --keep-going doc/source doc/build/html
 
-unit functional packaging: $(READY)
+unit fast functional packaging: $(READY)
 	$(PYTEST) tests/$@
 
 full: bindep $(READY)
@@ -44,7 +44,7 @@ bindep:
 test-long: bindep $(READY)
 	$(MAKE) test-series
 	$(MAKE) chaos
-	$(PYTEST) tests/functional --form=full --examples=100
+	$(PYTEST) tests/fast tests/functional --form=full --examples=100
 	$(PYTEST) -m long
 
 test-series: bindep $(ALL_SERIES:%=.venv-%/.ready)

@@ -1,3 +1,4 @@
 # Before Neutron: its imports swap http.server's classes for eventlet's, and
-# a proxy built on those never answers.
+# a server built on those never answers.
+import neutron_rp_sync.sandbox.serve  # noqa: F401
 import tests.harness.proxy  # noqa: F401

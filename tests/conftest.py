@@ -3,7 +3,7 @@ import os
 import hypothesis
 import pytest
 
-from tests.harness import backends, full, planes
+from tests.harness import backends, full, planes, stepped
 from tests.harness.cloud import cmp1
 from tests.harness.embedded import Embedded
 
@@ -17,8 +17,8 @@ def pytest_addoption(parser):
     parser.addoption(
         '--form',
         choices=('embedded', 'full'),
-        default='embedded',
-        help='the control plane on which tests/functional runs',
+        help='the control plane behind the cloud fixture, in place of the '
+        "cheapest one for the test's folder",
     )
     parser.addoption(
         '--examples',
@@ -48,10 +48,16 @@ def pytest_runtest_makereport(item):
         report.outcome = 'failed'
         report.longrepr = f'CI may skip nothing: {report.longrepr[2]}'
     if report.failed:
-        for name in ('cloud', 'full_cloud'):
+        for name in ('cloud', 'stepped_cloud', 'full_cloud'):
             if cloud := item.funcargs.get(name):
                 report.sections.append(('Neutron', cloud.log()[-6000:]))
     return report
+
+
+@pytest.fixture(scope='session')
+def stepped_plane():
+    with stepped.running() as cloud:
+        yield cloud
 
 
 @pytest.fixture(scope='session')
@@ -76,8 +82,17 @@ def _fresh(request, form):
 
 @pytest.fixture
 def cloud(request):
-    """An empty cloud, of the form that --form names."""
-    return _fresh(request, request.config.getoption('form'))
+    """An empty cloud: of the form that --form names, or the cheapest."""
+    cheapest = 'stepped' if request.path.parent.name == 'fast' else 'embedded'
+    form = request.config.getoption('form') or cheapest
+    return request.getfixturevalue(f'{form}_cloud')
+
+
+@pytest.fixture
+def stepped_cloud(request):
+    cloud = _fresh(request, 'stepped')
+    with cloud.plane.stepping():
+        yield cloud
 
 
 @pytest.fixture

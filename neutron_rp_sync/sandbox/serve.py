@@ -26,7 +26,7 @@ class _QuietHandler(simple_server.WSGIRequestHandler):
         pass
 
 
-def _placement(config_file: str) -> Application:
+def load_placement(config_file: str) -> Application:
     os.environ['OS_PLACEMENT_CONFIG_DIR'] = os.path.dirname(config_file)
     from placement import wsgi
 
@@ -40,11 +40,9 @@ def _placement(config_file: str) -> Application:
     return one_at_a_time
 
 
-def _neutron(config_file: str) -> Application:
-    """Run the API, the RPC listeners and our periodic workers together."""
+def load_neutron(config_file: str) -> Application:
     from neutron.common import config
     from neutron.db.migration.models import head
-    from neutron_lib.plugins import constants, directory
 
     from neutron_rp_sync.db import engine, models  # noqa: F401
 
@@ -53,8 +51,15 @@ def _neutron(config_file: str) -> Application:
     config.setup_logging()
     _lock_sqlite_early(engine.get())
     head.get_metadata().create_all(engine.get())
+    api: Application = config.load_paste_app('neutron')
+    return api
 
-    api = config.load_paste_app('neutron')
+
+def _whole_neutron(config_file: str) -> Application:
+    """Run the API, the RPC listeners and our periodic workers together."""
+    from neutron_lib.plugins import constants, directory
+
+    api = load_neutron(config_file)
     directory.get_plugin().start_rpc_state_reports_listener()
     if plugin := directory.get_plugin(constants.PLACEMENT_REPORT):
         for worker in plugin.get_workers():
@@ -114,13 +119,17 @@ def _exit_with_parent() -> None:
     os._exit(0)
 
 
+def listen(port: int, application: Application) -> socketserver.BaseServer:
+    return simple_server.make_server(
+        LOOPBACK, port, application, _Server, _QuietHandler
+    )
+
+
 def main() -> None:
     service, config_file, port = sys.argv[1:]
     threading.Thread(target=_exit_with_parent, daemon=True).start()
-    load = {'neutron': _neutron, 'placement': _placement}[service]
-    simple_server.make_server(
-        LOOPBACK, int(port), load(config_file), _Server, _QuietHandler
-    ).serve_forever()
+    load = {'neutron': _whole_neutron, 'placement': load_placement}[service]
+    listen(int(port), load(config_file)).serve_forever()
 
 
 if __name__ == '__main__':

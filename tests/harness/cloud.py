@@ -24,7 +24,7 @@ LEASE_TIME = 2
 # The product's default, which the tests leave as it is.
 WORKERS = 4
 
-_DEFAULTS = {
+DEFAULTS = {
     'DEFAULT': {'service_plugins': 'qos,rp_sync', 'pagination_max_limit': 100},
     'ml2': {
         # l2population is here as a driver that takes no part.
@@ -38,6 +38,13 @@ _DEFAULTS = {
         'audit_interval': 86400,
     },
 }
+
+
+def merged(defaults, overrides):
+    return {
+        group: {**defaults.get(group, {}), **overrides.get(group, {})}
+        for group in {**defaults, **overrides}
+    }
 
 
 def cmp1(a=TEN_G, b=TEN_G, **options):
@@ -89,6 +96,8 @@ def eventually(probe, seconds=60, what=None):
 
 
 class Cloud:
+    defaults = DEFAULTS
+
     def __init__(self, plane):
         self.plane = plane
         self.proxy = plane.proxy
@@ -116,12 +125,7 @@ class Cloud:
         """Kill Neutron with SIGKILL, and start it with these options."""
         self.kill()
         overrides = overrides or {}
-        self.plane.start_neutron(
-            {
-                group: {**_DEFAULTS.get(group, {}), **overrides.get(group, {})}
-                for group in {**_DEFAULTS, **overrides}
-            }
-        )
+        self.plane.start_neutron(merged(self.defaults, overrides))
         self._overrides = overrides
 
     def kill(self):
@@ -142,14 +146,26 @@ class Cloud:
         self.configure(overrides or {})
         if 'service_plugins' not in (overrides or {}).get('DEFAULT', {}):
             self.settle()
-        self.sql('DELETE FROM rp_sync_agents')
-        self.sql('DELETE FROM agents')
+        self.wipe()
+
+    def wipe(self):
         self.postpone_audit()
+        for table in self.our_tables():
+            if table != 'rp_sync_audit':
+                self.sql(f'DELETE FROM {table}')
+        self.sql('DELETE FROM agents')
         self.wipe_placement()
         self.log()
 
+    def our_tables(self):
+        names = sa.inspect(self.plane.neutron_db).get_table_names()
+        return [name for name in names if name.startswith('rp_sync_')]
+
+    def now(self):
+        return time.time()
+
     def postpone_audit(self):
-        now = int(time.time() * 1000)
+        now = int(self.now() * 1000)
         self.sql('REPLACE INTO rp_sync_audit VALUES (1, :now)', now=now)
 
     def wipe_placement(self):
@@ -189,12 +205,19 @@ class Cloud:
         self.settle()
         return self.sync(state)
 
-    def settle(self, seconds=60):
-        owed = (
-            'SELECT 1 FROM rp_sync_agents WHERE lease_token IS NOT NULL '
-            'OR recheck OR requested_revision > finished_revision LIMIT 1'
+    def owed(self):
+        """List the agents that have a sync owed or under way."""
+        return self.sql(
+            'SELECT agent_id FROM rp_sync_agents WHERE lease_token IS NOT '
+            'NULL OR recheck OR requested_revision > finished_revision'
         )
-        eventually(lambda: not self.sql(owed), seconds, 'owed syncs')
+
+    def settle(self, seconds=60):
+        eventually(lambda: not self.owed(), seconds, 'owed syncs')
+
+    def until(self, probe):
+        """Let the workers run until something holds."""
+        return eventually(probe)
 
     def agent(self, state):
         query = {'host': state['host'], 'agent_type': state['agent_type']}
@@ -384,11 +407,11 @@ class Cloud:
 
     # The client.
 
-    def openstack(self, *arguments, status=0, **variables):
-        """Run the real shell. On success, stderr must be empty."""
+    def openstack(self, *arguments, status=0, warns=False, **variables):
+        """Run the real shell. On success, it must warn only if it is to."""
         done = self.plane.openstack(*arguments, **variables)
         assert done.returncode == status, done.stdout + done.stderr
-        assert status or not done.stderr
+        assert status or bool(done.stderr) == warns, done.stderr
         assert 'Traceback' not in done.stderr
         return done
 

@@ -8,12 +8,12 @@ from tests.harness.cloud import Cloud
 
 
 @contextlib.contextmanager
-def running(form, **options):
+def running(form, cloud_class=Cloud, **options):
     # Not pytest's tmp_path: the path of a unix socket must be short.
     with tempfile.TemporaryDirectory(prefix='rp-sync-') as folder:
         plane = form(pathlib.Path(folder), **options)
         try:
-            cloud = Cloud(plane)
+            cloud = cloud_class(plane)
             plane.start_backends()
             yield cloud
         finally:

@@ -8,6 +8,7 @@ import json
 import socket
 import threading
 import time
+import typing
 
 from neutron_rp_sync.sandbox.processes import LOOPBACK, free_port
 
@@ -23,6 +24,7 @@ class Request:
     body: bytes
     token: str
     client_port: int
+    global_request_id: str | None
     status: int | None = None
 
     @property
@@ -39,6 +41,8 @@ class Reply:
     status: int
     body: bytes = b''
     headers: tuple = ()
+    # Set to send the reply a byte at a time, with this pause in seconds.
+    trickle: float = 0
 
 
 def placement_error(status, detail, code='placement.undefined_code'):
@@ -54,6 +58,11 @@ def placement_error(status, detail, code='placement.undefined_code'):
 class Gate:
     """A fault that holds the requests it matches until it is opened."""
 
+    # The gate of each request that is being held.
+    holding: typing.ClassVar[list] = []
+    # Set on the stepped plane, where no worker runs unless it is told to.
+    run_workers = None
+
     def __init__(self, matches=lambda request: True, once=False):
         self.reached = threading.Event()
         self._opened = threading.Event()
@@ -65,9 +74,17 @@ class Gate:
             self._once and self.reached.is_set()
         ):
             self.reached.set()
+            Gate.holding.append(self)
             self._opened.wait(120)
+            Gate.holding.remove(self)
+
+    @classmethod
+    def held(cls):
+        return sum(not gate._opened.is_set() for gate in list(cls.holding))
 
     def wait(self):
+        if Gate.run_workers:
+            Gate.run_workers(until=self.reached.is_set)
         assert self.reached.wait(30), 'no request reached the gate'
 
     def open(self):
@@ -93,6 +110,7 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self.rfile.read(int(self.headers.get('Content-Length', 0))),
             self.headers.get('X-Auth-Token'),
             self.client_address[1],
+            self.headers.get('X-OpenStack-Request-ID'),
         )
         with proxy.in_flight(request):
             fault = proxy.fault
@@ -104,6 +122,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         if verdict in (RESET, LOSE_REPLY):
             self.close_connection = True
             return
+        if reply.trickle:
+            self.trickle(reply)
+            return
         self.send_response_only(reply.status)
         for name, value in reply.headers:
             if name.lower() not in ('connection', 'content-length'):
@@ -113,6 +134,18 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(reply.body)
 
     do_GET = do_PUT = do_POST = do_DELETE = relay  # noqa: N815
+
+    def trickle(self, reply):
+        self.close_connection = True
+        head = f'HTTP/1.1 {reply.status} OK\r\n'
+        for name, value in (*reply.headers, ('Content-Length', 10**6)):
+            head += f'{name}: {value}\r\n'
+        fault = self.server.proxy.fault
+        for byte in f'{head}\r\n'.encode() + b' ' * 10**6:
+            if self.server.proxy.fault is not fault:
+                return
+            self.wfile.write(bytes([byte]))
+            time.sleep(reply.trickle)
 
     def forward(self, request):
         upstream = http.client.HTTPConnection(

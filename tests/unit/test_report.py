@@ -1,3 +1,4 @@
+import json
 import uuid
 
 import hypothesis
@@ -59,7 +60,9 @@ def parse(state):
 def test_no_json_makes_the_parser_raise(options, total):
     state = amend(cmp1(a=total, packet_rate=1), **options)
     parsed = parse(state)
-    assert beat(state).digest == beat(state).digest
+    # The listener digests a heartbeat, and a worker its stored form.
+    stored = json.loads(json.dumps(state, sort_keys=True))
+    assert beat(stored).digest == beat(state).digest
     for problem in (*parsed.errors, *advice.about(parsed)):
         assert problem.message.isprintable()
     assert {error.code for error in parsed.errors} <= {

@@ -12,7 +12,6 @@ from tests.harness.cloud import (
     amend,
     both,
     cmp1,
-    eventually,
 )
 from tests.harness.proxy import Gate, placement_error, writes
 
@@ -130,7 +129,7 @@ def test_a_peer_that_comes_during_a_withdrawal_gets_its_capacity(
         cloud.heartbeat(cmp1(b=None))
         gate.wait()
         cloud.heartbeat(other(a=None))
-        eventually(lambda: cloud.sync(other())['resources_synced'])
+        cloud.until(lambda: cloud.sync(other())['resources_synced'])
     cloud.settle()
     assert cloud.candidates('physnet1') == [BR_B]
 

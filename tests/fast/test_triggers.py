@@ -1,7 +1,5 @@
 """When a sync runs, and when none does."""
 
-import time
-
 import pytest
 
 from neutron_rp_sync.sandbox import agents
@@ -10,7 +8,6 @@ from tests.harness.cloud import (
     AGENT_RP,
     BR_A,
     BR_B,
-    LEASE_TIME,
     TEN_G,
     amend,
     both,
@@ -102,11 +99,14 @@ def test_a_new_row_withdraws_what_the_old_one_left(cloud, synced, br_a):
     assert cloud.capacity() == {}
 
 
-def test_restarting_neutron_forces_no_sync(cloud, synced):
+def test_restarting_neutron_forces_no_sync(stepped_cloud):
+    cloud = stepped_cloud
+    cloud.add_hypervisor('cmp1')
+    synced = cloud.report(cmp1())
     cloud.write(BR_A, 'inventories', {})
     with cloud.proxy.recording() as requests:
         cloud.restart()
-        time.sleep(LEASE_TIME)
+        cloud.tick(300)
         assert cloud.report(cmp1()) == synced
     assert requests == []
     assert cloud.totals(BR_A) == {}

@@ -1,13 +1,11 @@
 """What a sync costs Placement, in requests."""
 
-import time
-
 import pytest
 
 from neutron_rp_sync.sandbox.agents import restarted
 from tests.harness import fleet
-from tests.harness.cloud import WORKERS, cmp1, eventually
-from tests.harness.proxy import Gate, writes
+from tests.harness.cloud import cmp1
+from tests.harness.proxy import writes
 
 
 @pytest.fixture
@@ -52,46 +50,28 @@ def test_plain_heartbeats_take_none_and_an_audit_one(cloud, host):
     assert [request.path for request in requests] == ['/resource_providers']
 
 
-def test_a_hypervisor_that_stays_missing_takes_one_read(embedded_cloud):
+def test_a_hypervisor_that_stays_missing_takes_one_read(stepped_cloud):
     # One process, since each keeps its own list of near matches.
-    cloud = embedded_cloud
+    cloud = stepped_cloud
     cloud.report(cmp1())
     with cloud.proxy.recording() as requests:
         for _ in range(5):
             cloud.report(cmp1())
-    lookups = [request for request in requests if '?' in request.path]
-    assert len(lookups) == 5
-    assert len(requests) <= 6  # The near matches may have grown old.
+    assert ['?name=' in request.path for request in requests] == [True] * 5
 
 
-def test_a_process_bounds_its_syncs_and_their_connections(embedded_cloud):
-    cloud = embedded_cloud
-    states = fleet.create(cloud, 6)
-    with cloud.proxy.recording() as requests:
-        with cloud.proxy.injecting(Gate()):
-            for state in states:
-                cloud.heartbeat(state)
-            eventually(lambda: cloud.proxy.active == WORKERS)
-            time.sleep(0.3)
-        cloud.settle()
-    assert cloud.proxy.most_active == WORKERS
-    assert len({request.client_port for request in requests}) == WORKERS
-
-
-def test_an_operator_goes_ahead_of_a_backlog(embedded_cloud):
-    cloud = embedded_cloud
+def test_an_operator_goes_ahead_of_a_backlog(stepped_cloud):
+    cloud = stepped_cloud
     states = fleet.create(cloud, 10)
     for state in states:
         cloud.heartbeat(state)
     cloud.settle()
     urgent = cloud.provider(f'{states[-1]["host"]}:{states[-1]["agent_type"]}')
     with cloud.proxy.recording() as requests:
-        with cloud.proxy.injecting(Gate()):
-            for state in states[:-1]:
-                cloud.heartbeat(restarted(state))
-            cloud.request_resync(states[-1])
+        for state in states[:-1]:
+            cloud.heartbeat(restarted(state))
+        cloud.request_resync(states[-1])
         cloud.settle()
     # Only a manual sync looks its hypervisor up by name.
-    first = next(n for n, r in enumerate(requests) if '?name=' in r.path)
-    assert first < 2 * WORKERS + 2
+    assert '?name=' in requests[0].path
     assert any(urgent['uuid'] in request.path for request in requests)

@@ -1,7 +1,6 @@
 """Overtaken attempts, lost leases, crashes and other writers."""
 
 import datetime
-import time
 
 import pytest
 
@@ -10,16 +9,20 @@ from neutron_rp_sync.sandbox.agents import restarted
 from tests.harness.cloud import (
     BR_A,
     BR_B,
-    LEASE_TIME,
     TEN_G,
     amend,
     both,
     cmp1,
-    eventually,
 )
 from tests.harness.proxy import Gate, writes
+from tests.harness.stepped import LEASE_TIME
 
 FAR_FUTURE = 2**50
+
+
+@pytest.fixture
+def cloud(stepped_cloud):
+    return stepped_cloud
 
 
 def steal_lease(cloud):
@@ -31,22 +34,16 @@ def steal_lease(cloud):
 
 def end_lease(cloud):
     cloud.sql('UPDATE rp_sync_agents SET lease_expires_ms = 0')
-
-
-def test_five_restarts_in_a_row_end_at_the_fifth(cloud, synced):
-    with cloud.proxy.injecting(lambda request: time.sleep(0.05)):
-        for total in range(1, 6):
-            cloud.heartbeat(restarted(cmp1(a=total)))
-        eventually(lambda: cloud.sync(cmp1())['resources_synced'])
-        assert cloud.totals(BR_A) == both(5)
+    cloud.tick()
 
 
 def test_ten_heartbeats_during_a_sync_add_nothing(cloud):
     cloud.add_hypervisor('cmp1')
     with cloud.proxy.recording() as requests:
-        with cloud.proxy.injecting(Gate()):
+        with cloud.proxy.injecting(Gate()) as gate:
             for _ in range(10):
                 cloud.heartbeat(cmp1())
+                gate.wait()
         cloud.settle()
     sync = cloud.sync(cmp1())
     assert (sync['state'], sync['requested_revision']) == ('synced', 1)
@@ -91,7 +88,7 @@ def test_a_worker_that_lost_its_lease_writes_and_stores_nothing(cloud, synced):
             cloud.heartbeat(cmp1(a=5))
             gate.wait()
             steal_lease(cloud)
-        time.sleep(1)
+        cloud.work()
     sync = cloud.sync(cmp1())
     end_lease(cloud)
     assert writes(requests) == []
@@ -106,9 +103,8 @@ def test_a_lease_lost_among_the_writes_ends_them(cloud, synced):
             cloud.heartbeat(cmp1(a=5, b=5))
             gate.wait()
             steal_lease(cloud)
-            time.sleep(LEASE_TIME / 2)
-        time.sleep(1)
-    end_lease(cloud)
+            cloud.clock.advance(LEASE_TIME / 2)
+        cloud.work()
     assert len(writes(requests)) == 1
 
 
@@ -117,21 +113,9 @@ def test_a_lease_lost_with_nothing_to_write_stores_no_result(cloud, synced):
         cloud.heartbeat(restarted(cmp1()))
         gate.wait()
         steal_lease(cloud)
-    time.sleep(1)
+    cloud.work()
     sync = cloud.sync(cmp1())
-    end_lease(cloud)
     assert (sync['resources_synced'], sync['finished_revision']) == (None, 1)
-
-
-def test_a_slow_sync_keeps_its_lease(cloud, synced):
-    with cloud.proxy.recording() as requests:
-        with cloud.proxy.injecting(Gate()) as gate:
-            cloud.heartbeat(restarted(cmp1()))
-            gate.wait()
-            time.sleep(LEASE_TIME * 1.6)
-        cloud.settle()
-    assert len(requests) == 1
-    assert cloud.sync(cmp1())['state'] == 'synced'
 
 
 def test_a_write_carries_the_generation_that_was_read(cloud, synced):
@@ -167,7 +151,7 @@ def test_an_agent_deleted_mid_sync_ends_it_quietly(cloud, synced):
             cloud.heartbeat(cmp1(a=5))
             gate.wait()
             cloud.delete_agent(cmp1())
-        time.sleep(1)
+        cloud.work()
     assert writes(requests) == []
     assert cloud.sql('SELECT * FROM rp_sync_agents') == []
     assert 'ERROR' not in cloud.log()
@@ -180,19 +164,6 @@ def test_a_full_comparison_stays_owed_through_an_outage(cloud, synced):
         assert cloud.resync(cmp1())['state'] == 'failed'
     assert cloud.report(cmp1())['trigger'] == 'retry'
     assert cloud.capacity() == {BR_A: both(TEN_G), BR_B: both(TEN_G)}
-
-
-@pytest.mark.smoke
-def test_a_change_outlives_a_kill_before_its_write(cloud, synced):
-    with cloud.proxy.injecting(Gate()) as gate:
-        cloud.heartbeat(cmp1(a=5))
-        gate.wait()
-        cloud.kill()
-    assert cloud.sql('SELECT resources_synced FROM agents') == [(None,)]
-    cloud.restart()
-    cloud.settle()
-    assert cloud.sync(cmp1())['resources_synced'] is True
-    assert cloud.totals(BR_A) == both(5)
 
 
 def test_a_kill_does_not_hide_a_hypervisor_that_was_written_to(cloud):
@@ -216,37 +187,43 @@ def test_a_kill_does_not_hide_a_hypervisor_that_was_written_to(cloud):
         "REPLACE(configurations, 'dpu1', 'dpu2')"
     )
     cloud.restart()
+    cloud.tick(LEASE_TIME + 1)
     cloud.settle()
     assert {name[:4] for name in cloud.capacity()} == {'dpu2'}
 
 
-@pytest.mark.neutron({'rp_sync': {'lease_time': 16}})
 def test_the_sweep_takes_every_request_but_one_just_stored(cloud):
-    def store(host, hours_ago):
-        now = datetime.datetime.now(datetime.timezone.utc)
-        then = now - datetime.timedelta(hours=hours_ago, seconds=1)
-        cloud.sql(
-            'UPDATE rp_sync_agents SET requested_revision = 2, requested_at = '
-            ':at WHERE agent_id IN (SELECT id FROM agents WHERE host = :host)',
-            at=f'{then:%Y-%m-%d %H:%M:%S.%f}',
-            host=host,
-        )
-
     def finished():
+        cloud.work()
         return cloud.sql(
             'SELECT host FROM agents JOIN rp_sync_agents ON agent_id = id '
             'WHERE finished_revision = 2 ORDER BY host'
         )
 
-    def swept():
-        store('fresh', 0)
-        return len(finished()) >= 2
-
-    for host in ('fresh', 'old', 'wrong-clock'):
-        cloud.report(agents.ovs(host, {}))
-    store('fresh', 0)
-    store('old', 1)
-    store('wrong-clock', -1)
-    eventually(swept)
+    ages = {'fresh': 1, 'old': 3600, 'wrong-clock': -3600}
+    ids = {host: cloud.report(agents.ovs(host, {}))['id'] for host in ages}
+    for host, age in ages.items():
+        then = cloud.clock.utcnow() - datetime.timedelta(seconds=age)
+        cloud.sql(
+            'UPDATE rp_sync_agents SET requested_revision = 2, '
+            'requested_at = :at WHERE agent_id = :id',
+            at=f'{then:%Y-%m-%d %H:%M:%S.%f}',
+            id=ids[host],
+        )
+    cloud.tick()
     assert finished() == [('old',), ('wrong-clock',)]
-    eventually(lambda: len(finished()) == 3)
+    cloud.tick(LEASE_TIME / 4)
+    assert len(finished()) == 3
+
+
+def test_a_change_outlives_a_kill_before_its_write(cloud, synced):
+    with cloud.proxy.injecting(Gate()) as gate:
+        cloud.heartbeat(cmp1(a=5))
+        gate.wait()
+        cloud.kill()
+    assert cloud.sql('SELECT resources_synced FROM agents') == [(None,)]
+    cloud.restart()
+    cloud.tick(LEASE_TIME + 1)
+    cloud.settle()
+    assert cloud.sync(cmp1())['resources_synced'] is True
+    assert cloud.totals(BR_A) == both(5)

@@ -8,7 +8,6 @@ from tests.harness.cloud import (
     AGENT_RP,
     BR_A,
     BR_B,
-    REQUEST_TIMEOUT,
     TEN_G,
     amend,
     both,
@@ -178,20 +177,6 @@ def test_a_refused_connection_is_named(cloud, synced):
     assert_fails(sync, 'placement_unreachable', cloud.proxy.url, 'refused')
 
 
-def test_a_silent_placement_does_not_hold_the_heartbeat(cloud, synced):
-    with cloud.proxy.injecting(Gate()) as gate:
-        cloud.heartbeat(cmp1(a=5))
-        gate.wait()
-        # The heartbeat was answered, and the attempt is still waiting.
-        assert cloud.sync(cmp1())['state'] == 'syncing'
-        cloud.settle()
-    sync = cloud.sync(cmp1())
-    assert_fails(
-        sync, 'placement_unreachable', 'timeout', f'{REQUEST_TIMEOUT} s'
-    )
-    assert sync['attempts'] == 1
-
-
 @pytest.mark.parametrize('status', [401, 403])
 def test_a_change_during_an_auth_failure_is_not_lost(cloud, synced, status):
     def echo(request):
@@ -282,7 +267,9 @@ def test_a_broken_table_does_not_fail_the_heartbeat(cloud, synced):
     [
         ({'allocation_ratio': 0}, 'allocation_ratio is 0'),
         ({'reserved': 100}, 'reserved equals the total'),
-        ({'min_unit': 101}, 'min_unit'),
+        ({'min_unit': 101}, 'the capacity is 100'),
+        ({'min_unit': 50, 'max_unit': 49}, 'max_unit is 49'),
+        ({'min_unit': 61, 'step_size': 60}, 'no less than 120'),
     ],
 )
 def test_useless_capacity_is_written_with_a_warning(cloud, defaults, named):
@@ -294,10 +281,11 @@ def test_useless_capacity_is_written_with_a_warning(cloud, defaults, named):
     assert named in sync['warnings'][0]['message']
     assert BR_A in sync['warnings'][0]['message']
     assert cloud.totals(BR_A) == both(100)
-    assert (
-        cloud.candidates('physnet0', 101 if 'min_unit' in defaults else 1)
-        == []
-    )
+    # Each of these fits a total of 100, were it not for the defaults.
+    for amount in (1, 49, 50, 60, 61, 100):
+        assert cloud.candidates('physnet0', amount) == []
+    cloud.report(cmp1(a=100, b=None))
+    assert cloud.candidates('physnet0', 100) == [BR_A]
 
 
 def test_a_colon_in_a_device_is_unschedulable(cloud):
@@ -315,3 +303,16 @@ def test_physnets_that_share_a_trait_are_named(cloud, synced, pair):
     assert (sync['state'], codes(sync)) == ('synced', ['trait_collision'])
     for physnet in pair:
         assert repr(physnet) in sync['warnings'][0]['message']
+
+
+@pytest.mark.neutron({'rp_sync': {'request_timeout': 2}})
+def test_a_silent_placement_does_not_hold_the_heartbeat(cloud, synced):
+    with cloud.proxy.injecting(Gate()) as gate:
+        cloud.heartbeat(cmp1(a=5))
+        gate.wait()
+        # The heartbeat was answered, and the attempt is still waiting.
+        assert cloud.sync(cmp1())['state'] == 'syncing'
+        cloud.settle()
+    sync = cloud.sync(cmp1())
+    assert_fails(sync, 'placement_unreachable', 'timeout', '2 s')
+    assert sync['attempts'] == 1

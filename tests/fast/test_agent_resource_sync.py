@@ -283,6 +283,7 @@ def test_only_what_needs_placement_is_a_503_without_it(cloud, synced):
             assert 'refused' in reply.text
 
 
+@pytest.mark.neutron({'rp_sync': {'request_timeout': 2}})
 def test_a_silent_placement_is_a_503_after_one_timeout(cloud, synced):
     with cloud.proxy.recording() as requests, cloud.proxy.injecting(Gate()):
         reply = cloud.neutron.request('GET', f'{SYNCS}/{synced["id"]}/plan')

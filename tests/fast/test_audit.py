@@ -1,7 +1,5 @@
 """Drift is repaired with no heartbeat and no operator."""
 
-import time
-
 import pytest
 
 from neutron_rp_sync.sandbox.agents import OVS
@@ -9,12 +7,10 @@ from tests.harness.cloud import (
     AGENT_RP,
     BR_A,
     BR_B,
-    LEASE_TIME,
     TEN_G,
     amend,
     both,
     cmp1,
-    eventually,
 )
 from tests.harness.proxy import Gate, Reply, writes
 
@@ -196,21 +192,31 @@ def test_a_changed_server_option_is_applied(cloud, synced):
     assert cloud.candidates('physnet0') == [BR_A]
 
 
-def test_an_audit_that_raises_does_not_end_the_loop(cloud, synced):
+def test_an_audit_that_raises_does_not_end_the_loop(stepped_cloud):
+    cloud = stepped_cloud
     cloud.sql('ALTER TABLE rp_sync_audit RENAME TO hidden')
     try:
-        eventually(lambda: 'The audit failed' in cloud.log())
+        # An exception that left a task would end Neutron's loop around it.
+        for task in cloud.plane.periodic_tasks:
+            task()
     finally:
         cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_audit')
-    time.sleep(LEASE_TIME / 2)
+    assert 'The audit failed' in cloud.log()
+    cloud.add_hypervisor('cmp1')
+    cloud.report(cmp1())
     cloud.delete_provider(BR_A)
     cloud.audit()
     assert cloud.totals(BR_A) == both(TEN_G)
 
 
-@pytest.mark.neutron({'rp_sync': {'audit_interval': 0}})
-def test_an_interval_of_zero_turns_the_audit_off(cloud, synced):
+@pytest.mark.parametrize(('interval', 'audits'), [(0, 0), (300, 2)])
+def test_the_audit_runs_once_in_an_interval_unless_that_is_zero(
+    stepped_cloud, interval, audits
+):
+    cloud = stepped_cloud
+    cloud.restart({'rp_sync': {'audit_interval': interval}})
     cloud.sql('DELETE FROM rp_sync_audit')
     with cloud.proxy.recording() as requests:
-        time.sleep(LEASE_TIME)
-    assert requests == []
+        for _ in range(5):
+            cloud.tick(100)
+    assert len(requests) == audits

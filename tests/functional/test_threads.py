@@ -1,0 +1,62 @@
+"""What needs the plugin's own threads, real time or a real kill to show."""
+
+import time
+
+import pytest
+
+from neutron_rp_sync.sandbox.agents import restarted
+from tests.harness import fleet
+from tests.harness.cloud import (
+    BR_A,
+    LEASE_TIME,
+    WORKERS,
+    both,
+    cmp1,
+    eventually,
+)
+from tests.harness.proxy import Gate
+
+
+def test_five_restarts_in_a_row_end_at_the_fifth(cloud, synced):
+    with cloud.proxy.injecting(lambda request: time.sleep(0.05)):
+        for total in range(1, 6):
+            cloud.heartbeat(restarted(cmp1(a=total)))
+        eventually(lambda: cloud.sync(cmp1())['resources_synced'])
+        assert cloud.totals(BR_A) == both(5)
+
+
+def test_a_slow_sync_keeps_its_lease(cloud, synced):
+    with cloud.proxy.recording() as requests:
+        with cloud.proxy.injecting(Gate()) as gate:
+            cloud.heartbeat(restarted(cmp1()))
+            gate.wait()
+            time.sleep(LEASE_TIME * 1.6)
+        cloud.settle()
+    assert len(requests) == 1
+    assert cloud.sync(cmp1())['state'] == 'synced'
+
+
+@pytest.mark.smoke
+def test_a_change_outlives_a_kill_before_its_write(cloud, synced):
+    with cloud.proxy.injecting(Gate()) as gate:
+        cloud.heartbeat(cmp1(a=5))
+        gate.wait()
+        cloud.kill()
+    assert cloud.sql('SELECT resources_synced FROM agents') == [(None,)]
+    cloud.restart()
+    cloud.settle()
+    assert cloud.sync(cmp1())['resources_synced'] is True
+    assert cloud.totals(BR_A) == both(5)
+
+
+def test_a_process_bounds_its_syncs_and_their_connections(embedded_cloud):
+    cloud = embedded_cloud
+    states = fleet.create(cloud, 6)
+    with cloud.proxy.recording() as requests:
+        with cloud.proxy.injecting(Gate()):
+            for state in states:
+                cloud.heartbeat(state)
+            eventually(lambda: cloud.proxy.active >= WORKERS)
+        cloud.settle()
+    assert cloud.proxy.most_active == WORKERS
+    assert len({request.client_port for request in requests}) == WORKERS

@@ -1,0 +1,231 @@
+"""The fast form: the real Neutron and Placement, in the test's own process.
+
+Nothing happens there by itself. A worker runs when the test settles, or
+waits at a gate; a periodic task when it ticks; and time passes when it says.
+"""
+
+import contextlib
+import json
+import logging
+import sys
+import threading
+import time
+
+import futurist
+import jsonschema
+import pytest
+import sqlalchemy as sa
+from neutron import worker
+from neutron_lib import context
+from neutron_lib.callbacks import registry
+from neutron_lib.db import api as db_api
+from neutron_lib.plugins import constants, directory
+from oslo_config import cfg
+from placement import context as placement_context
+
+from neutron_rp_sync.sandbox import serve
+from tests.harness import cloud, inline_client, planes, workers
+from tests.harness.clock import Clock
+from tests.harness.embedded import Embedded
+from tests.harness.proxy import Gate
+
+# The product's default. No test here waits for it.
+LEASE_TIME = 60
+
+
+class Stepped(Embedded):
+    form = 'stepped'
+
+    def __init__(self, folder):
+        super().__init__(folder)
+        self.clock = Clock()
+        self.workers = workers.Workers()
+        self.periodic_tasks = []
+        self._servers = []
+        self._subscriptions = []
+        self._options = []
+        self._shell_is_running = False
+        self._log = logging.FileHandler(self.processes.log('neutron'))
+
+    def start_backends(self):
+        self.proxy.start()
+        sys.path.append(str(self.folder))
+        # Each of the two sets up the process' logging for itself.
+        root = logging.getLogger()
+        handlers, hook = root.handlers[:], sys.excepthook
+        self.start_placement()
+        with self._recording_the_plugin():
+            super().start_neutron(SteppedCloud.defaults)
+        root.handlers[:], sys.excepthook = [*handlers, self._log], hook
+        self._log.setLevel(logging.INFO)
+        self._log.setFormatter(
+            logging.Formatter('%(levelname)s %(name)s [-] %(message)s')
+        )
+        logging.getLogger('placement').setLevel(logging.ERROR)
+        # Neutron calls these on every SQL session's context in its process.
+        for verb in ('get', 'clear'):
+            setattr(
+                placement_context.RequestContext,
+                f'{verb}_transaction_constraint',
+                lambda self: None,
+            )
+        self.engine = db_api.get_context_manager().writer.get_engine()
+        self.clock.take_over_database(self.engine)
+        sa.event.listen(self.engine, 'engine_connect', workers.end_if_killed)
+
+    def _serve(self, name, path, service):
+        if name == 'placement':
+            application = serve.load_placement(str(path))
+        else:
+            application = self._with_workers(serve.load_neutron(str(path)))
+        self._servers.append(serve.listen(service.port, application))
+        threading.Thread(
+            target=self._servers[-1].serve_forever, args=(0.02,), daemon=True
+        ).start()
+
+    def _with_workers(self, api):
+        def application(environ, start):
+            # A command that waits for a sync must see it advance.
+            if self._shell_is_running and environ['REQUEST_METHOD'] == 'GET':
+                self.workers.run()
+            return api(environ, start)
+
+        return application
+
+    @contextlib.contextmanager
+    def _recording_the_plugin(self):
+        """Note what the plugin hooks into Neutron, for a kill to undo it."""
+        subscribe, periodic = registry.subscribe, worker.PeriodicWorker
+
+        def note_subscription(callback, resource, event, *args, **options):
+            if callback.__module__.startswith('neutron_rp_sync'):
+                self._subscriptions.append((callback, resource, event))
+            subscribe(callback, resource, event, *args, **options)
+
+        def note_task(task, *args, **options):
+            if task.__module__.startswith('neutron_rp_sync'):
+                self.periodic_tasks.append(task)
+            return periodic(task, *args, **options)
+
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(registry, 'subscribe', note_subscription)
+            patch.setattr(worker, 'PeriodicWorker', note_task)
+            yield
+
+    @contextlib.contextmanager
+    def stepping(self):
+        """Hand the clock and the workers to the test."""
+        with pytest.MonkeyPatch.context() as patch:
+            self.clock.take_over_server(patch)
+            patch.setattr(
+                futurist, 'ThreadPoolExecutor', self.workers.executor
+            )
+            # Placement checks its own schemas anew for each request.
+            patch.setattr(
+                jsonschema.validators.validator_for({}),
+                'check_schema',
+                lambda schema: None,
+            )
+            patch.setattr(Gate, 'run_workers', self.workers.run)
+            try:
+                yield
+            finally:
+                self.kill_neutron()
+                self.workers.join()
+
+    def start_neutron(self, overrides):
+        """Start the plugin anew. ML2 and its drivers stay as they are."""
+        for group, options in overrides.items():
+            group = None if group == 'DEFAULT' else group
+            for name, value in options.items():
+                cfg.CONF.set_override(name, value, group)
+                self._options.append((name, group))
+        with self._recording_the_plugin():
+            # The same object, since Neutron's API holds on to it.
+            directory.get_plugin(constants.PLACEMENT_REPORT).__init__()
+
+    def kill_neutron(self):
+        self.workers.kill()
+        self.periodic_tasks.clear()
+        while self._subscriptions:
+            registry.unsubscribe(*self._subscriptions.pop())
+        while self._options:
+            cfg.CONF.clear_override(*self._options.pop())
+
+    def heartbeat(self, state):
+        self.clock.advance(0.002)  # So that agents start one after another.
+        directory.get_plugin().create_or_update_agent(
+            context.get_admin_context(), json.loads(json.dumps(state))
+        )
+
+    def openstack(self, *arguments, **variables):
+        self._shell_is_running = True
+        try:
+            return inline_client.run(
+                arguments, self.client_environment() | variables
+            )
+        finally:
+            self._shell_is_running = False
+
+    def stop(self):
+        for server in self._servers:
+            server.shutdown()
+            server.server_close()
+        logging.getLogger().removeHandler(self._log)
+        self._log.close()
+        super().stop()
+
+
+class SteppedCloud(cloud.Cloud):
+    defaults = cloud.merged(
+        cloud.DEFAULTS,
+        {'rp_sync': {'lease_time': LEASE_TIME, 'request_timeout': 30}},
+    )
+
+    def __init__(self, plane):
+        super().__init__(plane)
+        self.clock = plane.clock
+        self.workers = plane.workers
+
+    def reset(self, overrides=None):
+        self.proxy.fault = None
+        self.kill()
+        self.workers.join()
+        self.clock.now = time.time()
+        self.wipe()
+        self.restart(overrides)
+
+    def now(self):
+        return self.clock.now
+
+    def settle(self, seconds=None):
+        """Run the workers until none has work; then nothing may be owed."""
+        self.work()
+        assert not self.owed(), 'a sync is owed, and no worker was woken'
+
+    def until(self, probe):
+        self.workers.run(until=probe)
+        assert probe()
+
+    def work(self):
+        """Run the workers until none has work."""
+        self.workers.run()
+        while self.workers.queued or self.workers.alive:
+            self.workers.run()
+            self.workers.join()
+
+    def tick(self, seconds=0):
+        """Let time pass, and run each periodic task once."""
+        self.clock.advance(seconds)
+        for task in self.plane.periodic_tasks:
+            self.workers.start(task)
+
+    def audit(self, settle=True, seconds=None):
+        self.sql('UPDATE rp_sync_audit SET started_ms = started_ms - 86400000')
+        self.tick()
+        if settle:
+            self.settle()
+
+
+def running():
+    return planes.running(Stepped, SteppedCloud)
