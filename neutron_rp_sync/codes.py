@@ -44,3 +44,17 @@ class WarningCode(_Code):
     UNSCHEDULABLE = 'unschedulable'
     CAPACITY_IN_USE = 'capacity_in_use'
     TRAIT_COLLISION = 'trait_collision'
+
+
+class Finding(_Code):
+    """How a consumer's allocation differs from what its ports were given."""
+
+    MISSING = 'missing'
+    LEAKED = 'leaked'
+    UNPLACED = 'unplaced'
+
+
+class RepairResult(_Code):
+    REPAIRABLE = 'repairable'
+    REPAIRED = 'repaired'
+    LEFT = 'left'
