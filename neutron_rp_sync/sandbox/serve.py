@@ -77,11 +77,25 @@ def _lock_sqlite_early(engine: Any) -> None:
     """A reader that turns writer gets "database is locked", with no wait."""
     import sqlalchemy
 
+    threads: dict[object, int] = {}
+
+    def check_out(connection: Any, record: Any, proxy: Any) -> None:
+        threads[record] = threading.get_ident()
+
+    def check_in(connection: Any, record: Any) -> None:
+        threads.pop(record, None)
+
     def immediate(
         connection: Any, cursor: Any, sql: str, parameters: Any, *rest: Any
     ) -> tuple[str, Any]:
-        return 'BEGIN IMMEDIATE' if sql == 'BEGIN' else sql, parameters
+        # The QoS plugin reads on a second connection inside a transaction,
+        # and must not wait for its own thread.
+        held = list(threads.values()).count(threading.get_ident())
+        early = sql == 'BEGIN' and held <= 1
+        return 'BEGIN IMMEDIATE' if early else sql, parameters
 
+    sqlalchemy.event.listen(engine, 'checkout', check_out)
+    sqlalchemy.event.listen(engine, 'checkin', check_in)
     sqlalchemy.event.listen(
         engine, 'before_cursor_execute', immediate, retval=True
     )
