@@ -1,0 +1,69 @@
+"""The full plane with Nova on cmp1 and cmp2, for the tests of this folder.
+
+Nova keeps providers in Placement, so a test here starts with no server and
+with both hosts synced, not with an empty cloud.
+"""
+
+import pytest
+
+from tests.harness import servers as harness
+from tests.harness.compute import Nova
+from tests.harness.shell import Shell
+from tests.harness.tenant import Tenant
+
+
+def _options(cloud, request=None):
+    marker = request and request.node.get_closest_marker('neutron')
+    return {
+        'DEFAULT': {'service_plugins': 'qos,rp_sync,router,trunk'},
+        'nova': cloud.plane.keystone.credentials('neutron'),
+        **(marker.args[0] if marker else {}),
+    }
+
+
+@pytest.fixture(scope='package')
+def nova(full_plane):
+    full_plane.reset(_options(full_plane))
+    nova = Nova(full_plane.plane)
+    try:
+        nova.start(harness.HOSTS)
+        yield nova
+    finally:
+        nova.stop()
+
+
+@pytest.fixture
+def cloud(request, full_plane, nova):
+    full_plane.configure(_options(full_plane, request))
+    full_plane.postpone_audit()
+    for host in harness.HOSTS:
+        assert full_plane.report(harness.agent(host))['state'] == 'synced'
+    full_plane.log()
+    return full_plane
+
+
+@pytest.fixture(scope='package')
+def _servers(full_plane, nova):
+    return harness.Servers(full_plane, nova)
+
+
+@pytest.fixture
+def tenant(cloud, _servers):
+    """The project of the user "member"."""
+    tenant = Tenant(cloud, _servers.project_id)
+    yield tenant
+    tenant.clean_up()
+
+
+@pytest.fixture
+def servers(cloud, tenant, _servers):
+    yield _servers
+    _servers.delete(*_servers.all())
+    with cloud.plane.placement_db.begin() as connection:
+        for table in ('allocations', 'consumers'):
+            connection.exec_driver_sql(f'DELETE FROM {table}')
+
+
+@pytest.fixture
+def shell(cloud):
+    return Shell(cloud)

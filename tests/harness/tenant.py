@@ -1,0 +1,93 @@
+"""Networks, policies and ports with guarantees, made through the API."""
+
+import uuid
+
+_RULES = {
+    'egress': ('minimum_bandwidth_rule', 'min_kbps', 'egress'),
+    'ingress': ('minimum_bandwidth_rule', 'min_kbps', 'ingress'),
+    'packets': ('minimum_packet_rate_rule', 'min_kpps', 'any'),
+    'packets_out': ('minimum_packet_rate_rule', 'min_kpps', 'egress'),
+    'packets_in': ('minimum_packet_rate_rule', 'min_kpps', 'ingress'),
+}
+
+
+class Tenant:
+    """An administrator makes them for one project, and deletes them again."""
+
+    def __init__(self, cloud, project_id='tenant'):
+        self.project_id = project_id
+        self._neutron = cloud.neutron
+        self._made = []
+        self._networks = {}
+
+    def create(self, path, kind, **fields):
+        body = {kind: {'project_id': self.project_id, **fields}}
+        made = self._neutron.call('POST', f'/v2.0/{path}', json=body)[kind]
+        self._made.append(f'/v2.0/{path}/{made["id"]}')
+        return made['id']
+
+    def clean_up(self):
+        # A policy may have been given to something older than itself.
+        for path in sorted(reversed(self._made), key=lambda p: 'qos' in p):
+            reply = self._neutron.request('DELETE', path)
+            assert reply.status_code in (204, 404), reply.text
+
+    def policy(self, name='guaranteed', **amounts):
+        policy = self.create('qos/policies', 'policy', name=name)
+        for key, amount in amounts.items():
+            kind, field, direction = _RULES[key]
+            self._neutron.call(
+                'POST',
+                f'/v2.0/qos/policies/{policy}/{kind}s',
+                json={kind: {field: amount, 'direction': direction}},
+            )
+        return policy
+
+    def network(self, physnet='physnet0', **fields):
+        """:param physnet: None for a tunnelled network."""
+        if 'segments' not in fields:
+            fields['provider:network_type'] = 'vlan' if physnet else 'vxlan'
+            if physnet:
+                fields['provider:physical_network'] = physnet
+            else:
+                fields['provider:segmentation_id'] = 1000 + len(self._made)
+        network = self.create('networks', 'network', **fields)
+        self.create(
+            'subnets',
+            'subnet',
+            network_id=network,
+            ip_version=4,
+            cidr=f'10.{len(self._made) % 256}.0.0/24',
+        )
+        return network
+
+    def port(self, physnet='physnet0', fields=(), **amounts):
+        fields = dict(fields)
+        if 'network_id' not in fields:
+            if physnet not in self._networks:
+                self._networks[physnet] = self.network(physnet)
+            fields['network_id'] = self._networks[physnet]
+        if amounts:
+            fields['qos_policy_id'] = self.policy(**amounts)
+        return self.create('ports', 'port', security_groups=[], **fields)
+
+    def show(self, port):
+        return self._neutron.call('GET', f'/v2.0/ports/{port}')['port']
+
+    def update(self, port, **fields):
+        """Name a field of the binding without its ``binding:``."""
+        for name in {'host_id', 'profile'} & set(fields):
+            fields[f'binding:{name}'] = fields.pop(name)
+        path = f'/v2.0/ports/{port}'
+        return self._neutron.call('PUT', path, json={'port': fields})['port']
+
+    def bind(self, port, server, host, *providers):
+        """Bind as Nova does, with a provider's UUID for each group."""
+        named = {str(uuid.uuid4()): provider for provider in providers}
+        return self.update(
+            port,
+            device_id=server,
+            device_owner='compute:nova',
+            host_id=host,
+            profile={'allocation': named} if named else {},
+        )
