@@ -28,7 +28,8 @@ class Tenant:
 
     def clean_up(self):
         # A policy may have been given to something older than itself.
-        for path in sorted(reversed(self._made), key=lambda p: 'qos' in p):
+        newest_first = self._made[::-1]
+        for path in sorted(newest_first, key=lambda path: 'qos' in path):
             reply = self._neutron.request('DELETE', path)
             assert reply.status_code in (204, 404), reply.text
 
