@@ -161,9 +161,15 @@ class Lister(Reporting, command.Lister):
         fields: Sequence[str],
         brief: Sequence[str],
         renderers: Mapping[str, Lines],
+        in_words: Callable[[Resource], Resource] | None = None,
     ) -> Table:
-        """Give ``brief`` to a plain table, and ``fields`` to all else."""
+        """Give ``brief`` to a plain table, and ``fields`` to all else.
+
+        :param in_words: rewrites a row for a table, once the rows are sorted.
+        """
         ordered = self._sorted(args, resources, fields)
+        if in_words and args.formatter == 'table':
+            ordered = list(map(in_words, ordered))
         if is_plain_table(args):
             fields = brief
         rows = [

@@ -18,19 +18,34 @@ _HEARTBEAT_INTERVAL = 10
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
+def _write_openrc(plane: EmbeddedPlane) -> pathlib.Path:
+    scripts = pathlib.Path(processes.script('openstack')).parent
+    lines = [
+        '# Forget any real cloud first.',
+        r"unset OS_CLOUD $(env | sed -n 's/^\(OS_[A-Za-z0-9_]*\)=.*/\1/p')",
+        *(
+            f'export {name}={shlex.quote(value)}'
+            for name, value in plane.client_environment().items()
+        ),
+        f'export PATH={shlex.quote(str(scripts))}:"$PATH"',
+        f'export no_proxy={processes.LOOPBACK}"${{no_proxy:+,$no_proxy}}"',
+    ]
+    path = plane.folder / 'openrc'
+    path.write_text('\n'.join(lines) + '\n')
+    return path
+
+
 def _up(plane: EmbeddedPlane) -> None:
     fleet.populate(plane)
-    exports = ' '.join(
-        f'{name}={shlex.quote(value)}'
-        for name, value in plane.client_environment().items()
-    )
+    openrc = shlex.quote(str(_write_openrc(plane)))
     print(
         f'Neutron is at {plane.neutron.url}, Placement at '
         f'{plane.placement.url} (token: admin).\n'
-        f'Logs are in {plane.folder}. In a shell with no other OS_ variable:'
-        f'\n\n    export {exports}\n'
-        f'    {shlex.quote(processes.script("openstack"))} network agent sync '
-        'list\n\nCtrl-C stops the sandbox and deletes its data.',
+        f'Logs are in {plane.folder}. In another shell:\n\n'
+        f'    . {openrc}\n'
+        '    openstack network agent sync list\n'
+        '    openstack resource provider list\n\n'
+        'Ctrl-C stops the sandbox and deletes its data.',
         flush=True,
     )
     while True:

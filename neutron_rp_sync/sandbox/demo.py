@@ -32,7 +32,7 @@ def tell(plane: Plane) -> None:
     run(f'network agent show {cmp2} {_SYNC_COLUMNS}', 'failed', "named 'cmp2'")
 
     _say('nova-compute starts on cmp2. The next heartbeat heals the sync.')
-    plane.add_hypervisor('cmp2')
+    fleet.start_compute(plane, 'cmp2')
     fleet.beat(plane)
     fleet.settle(plane)
     run(f'network agent show {cmp2} {_SYNC_COLUMNS}', 'True', absent='failed')

@@ -1,9 +1,8 @@
-"""The few hosts of the sandbox. One of them has no hypervisor."""
+"""The few hosts and ports of the sandbox. One host has no hypervisor."""
 
 import time
-import uuid
 
-from neutron_rp_sync.sandbox import agents
+from neutron_rp_sync.sandbox import agents, ports
 from neutron_rp_sync.sandbox.plane import Plane
 from neutron_rp_sync.sandbox.processes import SandboxError
 
@@ -20,11 +19,26 @@ BRIDGE = f'cmp1:{agents.OVS}:br-a'
 
 
 def populate(plane: Plane) -> None:
-    plane.add_hypervisor('cmp1')
+    start_compute(plane, 'cmp1')
     for agent in AGENTS:
         plane.heartbeat(agents.restarted(agent))
     settle(plane)
-    _boot_server(plane, f'cmp1:{agents.OVS}:br-b', 2_500_000)
+    public = ports.network(plane, 'public', 'physnet0')
+    storage = ports.network(plane, 'storage', 'physnet1')
+    database = ports.guaranteed(plane, 'db', storage, 2_500_000, kpps=500)
+    ports.boot_server(plane, database, 'cmp1')
+    ports.guaranteed(plane, 'web', public, 8 * GBIT)
+    ports.guaranteed(plane, 'backup', storage, 24 * GBIT)
+
+
+def start_compute(plane: Plane, name: str) -> None:
+    """Make the provider that nova-compute would."""
+    inventories = {'VCPU': {'total': 64}, 'MEMORY_MB': {'total': 262144}}
+    plane.placement.call(
+        'PUT',
+        f'/resource_providers/{plane.add_hypervisor(name)}/inventories',
+        json={'inventories': inventories, 'resource_provider_generation': 0},
+    )
 
 
 def beat(plane: Plane) -> None:
@@ -49,18 +63,3 @@ def provider_uuid(plane: Plane, name: str) -> str:
     if not found:
         raise SandboxError(f'Placement has no provider named {name}.')
     return str(found[0]['uuid'])
-
-
-def _boot_server(plane: Plane, provider: str, egress: int) -> None:
-    """Allocate as Nova's scheduler does for a guaranteed port."""
-    resources = {'resources': {'NET_BW_EGR_KILOBIT_PER_SEC': egress}}
-    plane.placement.call(
-        'PUT',
-        f'/allocations/{uuid.uuid4()}',
-        json={
-            'allocations': {provider_uuid(plane, provider): resources},
-            'consumer_generation': None,
-            'project_id': 'demo',
-            'user_id': 'demo',
-        },
-    )

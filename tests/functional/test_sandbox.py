@@ -31,11 +31,14 @@ def test_up_serves_until_it_is_stopped(stop, tmp_path):
             }
             advice = '\n'.join(re.findall(r'^    (.*)', said, re.MULTILINE))
             listed = subprocess.check_output(
-                ['sh', '-ec', advice], env=processes.environment(), text=True
+                ['sh', '-ec', advice],
+                env=processes.environment(OS_AUTH_TYPE='password'),
+                text=True,
             )
         finally:
             sandbox.send_signal(stop)
     assert 'hypervisor_not_found' in listed
+    assert 'cmp1:NIC Switch agent:ens5f0' in listed
     assert (len(servers), addresses) == (2, {'127.0.0.1'})
     alive = psutil.wait_procs(servers, timeout=10)[1]
     assert [p for p in alive if p.status() != psutil.STATUS_ZOMBIE] == []
