@@ -17,7 +17,6 @@ from neutron_rp_sync.drivers import Drivers
 from neutron_rp_sync.lease import Lease
 from neutron_rp_sync.memory import Branch
 from neutron_rp_sync.near_matches import NearMatches
-from neutron_rp_sync.newcomers import Newcomers, Vacancies
 from neutron_rp_sync.placement import Placement
 from neutron_rp_sync.survey import HypervisorNotFound, Survey, Surveyor
 from neutron_rp_sync.writer import Writer
@@ -32,12 +31,10 @@ class Reconciler:
     drivers: Drivers
     placement: Placement
     near_matches: NearMatches
-    newcomers: Newcomers
     lease_time: int
 
     def sync(self, agent_id: str) -> list[queue.Owed]:
         """Make one attempt if one is owed. Return what is owed after it."""
-        vacancies = self.newcomers.take(agent_id)
         since = time.monotonic()
         claim = queue.claim(agent_id, self.lease_time)
         if claim is None:
@@ -45,7 +42,7 @@ class Reconciler:
         try:
             with Lease(claim, self.lease_time, since) as lease:
                 writer = Writer(self.placement, lease)
-                attempt = _Attempt(self, claim, writer, vacancies)
+                attempt = _Attempt(self, claim, writer)
                 result = attempt.run()
                 owed = [queue.recheck(peer) for peer in attempt.disturbed]
                 owed.append(queue.finish(claim, result, self.drivers))
@@ -53,9 +50,6 @@ class Reconciler:
             LOG.debug('The sync of agent %s is no longer ours', agent_id)
             return []
         journal.finished(claim, result, writer.writes, attempt.crash)
-        # A write shows that Placement answers, so an outage costs no more.
-        if writer.writes:
-            self.newcomers.read_ahead()
         return [work for work in owed if work]
 
     def surveyor(self, agent: agents.Agent, trigger: Trigger) -> Surveyor:
@@ -69,7 +63,6 @@ class _Attempt:
         reconciler: Reconciler,
         claim: queue.Claim,
         writer: Writer,
-        vacancies: Vacancies,
     ) -> None:
         self.crash: Exception | None = None
         # Agents on the same hypervisors, for which this may change things.
@@ -78,9 +71,6 @@ class _Attempt:
         self._claim = claim
         self._requested = not claim.quiet
         self._surveyor = reconciler.surveyor(claim.agent, claim.trigger)
-        # Any other request is newer than the listing that found them.
-        if claim.trigger is Trigger.NEW_AGENT:
-            self._surveyor.vacancies.update(vacancies)
         self._writer = writer
         self._digest: str | None = None
         self._failures: list[problems.SyncError] = []

@@ -22,7 +22,6 @@ from neutron_rp_sync.api.paging import Query
 from neutron_rp_sync.audit import Audit
 from neutron_rp_sync.db import queue
 from neutron_rp_sync.near_matches import NearMatches
-from neutron_rp_sync.newcomers import Newcomers
 from neutron_rp_sync.placement import Placement
 from neutron_rp_sync.reconcile import Reconciler
 from neutron_rp_sync.transport import Transport
@@ -53,19 +52,17 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         # ML2/OVN looks this up by name, and writes its own providers with it.
         self._placement_client = session.LibraryClient(cfg.CONF, sessions)
         placement = Placement(Transport(sessions))
-        newcomers = Newcomers(taking_part, placement)
         reconciler = Reconciler(
             taking_part,
             placement,
             NearMatches(placement),
-            newcomers,
             settings.lease_time,
         )
         pool = Pool(settings.workers, reconciler.sync)
         self._syncs = SyncApi(reconciler, pool, cfg.CONF.agent_down_time)
         self._providers = ProviderApi(taking_part, placement, pool)
 
-        listener = HeartbeatListener(taking_part, pool, newcomers)
+        listener = HeartbeatListener(taking_part, pool)
         for event in (events.AFTER_CREATE, events.AFTER_UPDATE):
             registry.subscribe(listener.on_agent_event, resources.AGENT, event)
         tick = settings.tick

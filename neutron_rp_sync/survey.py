@@ -47,9 +47,6 @@ class Surveyor:
         # Spend requests to be sure: look for each missing provider outside
         # the tree, and for the holder of its name, before creating it.
         self.thorough = self.manual
-        # Hypervisors that were read ahead. Each serves once: after a
-        # conflict, the next round must read for itself.
-        self.vacancies: dict[str, Provider] = {}
         # In any survey, one that an outage cut short included.
         self.saw_difference = False
 
@@ -124,8 +121,7 @@ class Surveyor:
             if root and root.name == known.root_name:
                 return root, members
             known.root_uuid = known.root_name = None
-        vacant = self.vacancies.pop(hypervisor, None)
-        root = vacant or self.placement.by_name(hypervisor)
+        root = self.placement.by_name(hypervisor)
         if root is None:
             raise HypervisorNotFound(
                 problems.hypervisor_not_found(
@@ -136,7 +132,7 @@ class Surveyor:
                 )
             )
         known.root_uuid, known.root_name = root.uuid, root.name
-        return root, {} if vacant else self.placement.tree(root.uuid)
+        return root, self.placement.tree(root.uuid)
 
     def _find_ours(
         self,

@@ -77,7 +77,7 @@ class Transport:
             where += f' of region {wanted["region_name"]}'
         try:
             session = self._sessions.get()
-            endpoint = self._sessions.endpoint()
+            endpoint = session.get_endpoint(**wanted)
         except ks_exc.CatalogException:
             endpoint = None
         except ks_exc.ClientException as error:

@@ -10,7 +10,6 @@ from neutron_rp_sync import heartbeat, report
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import queue
 from neutron_rp_sync.drivers import Drivers
-from neutron_rp_sync.newcomers import Newcomers
 from neutron_rp_sync.workers import Pool
 
 LOG = log.getLogger(__name__)
@@ -20,7 +19,6 @@ LOG = log.getLogger(__name__)
 class HeartbeatListener:
     drivers: Drivers
     pool: Pool
-    newcomers: Newcomers
 
     def on_agent_event(
         self, resource: str, event: str, trigger: object, payload: Any
@@ -50,9 +48,7 @@ class HeartbeatListener:
         if previous is None:
             first = report.parse(beat)
             owed = queue.request(agent_id, Trigger.NEW_AGENT, first.listed)
-            if owed:
-                self.newcomers.add(agent_id, first)
-                self.pool.wake([owed])
+            self.pool.wake([owed])
             return
         before = heartbeat.of(
             self.drivers, {**state, 'configurations': previous.configurations}

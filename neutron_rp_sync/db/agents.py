@@ -99,10 +99,6 @@ def get(agent_id: str) -> Agent | None:
     return Agent.of(rows[0]) if rows else None
 
 
-def count() -> int:
-    return int(_fetch(sa.select(sa.func.count()).select_from(agents))[0][0])
-
-
 def known_hypervisors(agent_id: str) -> tuple[memory.Memory, list[str]]:
     """Return what an agent's syncs remember, and their leads."""
     rows = _fetch(

@@ -25,9 +25,9 @@ def cost(cloud, states):
     return len(requests) / len(states), len(writes(requests)) / len(states)
 
 
-def test_a_first_sync_takes_at_most_16_requests(cloud, host):
+def test_a_first_sync_takes_at_most_15_requests(cloud, host):
     for state in host:
-        assert cost(cloud, [state])[0] <= 16
+        assert cost(cloud, [state])[0] <= 15
 
 
 @pytest.mark.smoke
