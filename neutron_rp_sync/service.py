@@ -14,19 +14,22 @@ from oslo_log import log
 
 # Neutron finds our API extension through the imported package.
 import neutron_rp_sync.extensions  # noqa: F401
-from neutron_rp_sync import compat, conf, drivers, policies, preflight, session
+from neutron_rp_sync import compat, conf, policies
 from neutron_rp_sync.api import definition
 from neutron_rp_sync.api.agent_resource_provider import ProviderApi
 from neutron_rp_sync.api.agent_resource_sync import SyncApi
 from neutron_rp_sync.api.paging import Query
-from neutron_rp_sync.audit import Audit
 from neutron_rp_sync.db import queue
-from neutron_rp_sync.near_matches import NearMatches
-from neutron_rp_sync.placement import Placement
-from neutron_rp_sync.reconcile import Reconciler
-from neutron_rp_sync.transport import Transport
-from neutron_rp_sync.triggers import HeartbeatListener
-from neutron_rp_sync.workers import Pool
+from neutron_rp_sync.fleet.audit import Audit
+from neutron_rp_sync.model import drivers
+from neutron_rp_sync.placement import session
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.placement.near_matches import NearMatches
+from neutron_rp_sync.placement.transport import Transport
+from neutron_rp_sync.sources.heartbeats import HeartbeatListener
+from neutron_rp_sync.sync import preflight
+from neutron_rp_sync.sync.reconcile import Reconciler
+from neutron_rp_sync.sync.workers import Pool
 
 LOG = log.getLogger(__name__)
 

@@ -7,15 +7,15 @@ from typing import Any
 
 from oslo_utils import uuidutils
 
-from neutron_rp_sync import drivers, problems
 from neutron_rp_sync.api import definition, exceptions, views
 from neutron_rp_sync.api.paging import Query
 from neutron_rp_sync.db import agents, queue
-from neutron_rp_sync.placement import Placement
-from neutron_rp_sync.providers import Provider
+from neutron_rp_sync.model import drivers, problems
+from neutron_rp_sync.model.providers import Provider
+from neutron_rp_sync.model.tree import Claimant
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.sync.workers import Pool
 from neutron_rp_sync.text import printable, quote, some_of
-from neutron_rp_sync.tree import Claimant
-from neutron_rp_sync.workers import Pool
 
 Row = dict[str, Any]
 Rows = list[Row]

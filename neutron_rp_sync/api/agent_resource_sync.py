@@ -10,10 +10,10 @@ from neutron_rp_sync.api import definition, exceptions, preview
 from neutron_rp_sync.api.paging import Query
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import agents, engine, listing, queue
-from neutron_rp_sync.reconcile import Reconciler
-from neutron_rp_sync.report import Report
+from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.sync.reconcile import Reconciler
+from neutron_rp_sync.sync.workers import Pool
 from neutron_rp_sync.text import quote
-from neutron_rp_sync.workers import Pool
 
 Sync = dict[str, Any]
 Syncs = list[Sync]

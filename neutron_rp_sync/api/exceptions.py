@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from neutron_lib import exceptions
 
-from neutron_rp_sync import problems
+from neutron_rp_sync.model import problems
 
 
 class AgentResourceSyncNotFound(exceptions.NotFound):

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from neutron_rp_sync import advice, memory, plan, problems, reconcile, scope
 from neutron_rp_sync.api import views
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import agents
-from neutron_rp_sync.providers import Inventories
-from neutron_rp_sync.report import Report
-from neutron_rp_sync.survey import HypervisorNotFound, Survey
+from neutron_rp_sync.model import advice, plan, problems
+from neutron_rp_sync.model import cache as memory
+from neutron_rp_sync.model.providers import Inventories
+from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.sync import reconcile, scope
+from neutron_rp_sync.sync.observe import HypervisorNotFound, Survey
 
 
 def of(

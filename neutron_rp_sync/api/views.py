@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from neutron_rp_sync.providers import Inventories, Observed
+from neutron_rp_sync.model.providers import Inventories, Observed
 
 
 def resources(

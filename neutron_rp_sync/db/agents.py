@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from neutron_lib import constants
 
-from neutron_rp_sync import heartbeat, memory, report, tree
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import agents, syncs
-from neutron_rp_sync.drivers import Drivers, Position
+from neutron_rp_sync.model import cache as memory
+from neutron_rp_sync.model import raw_report as heartbeat
+from neutron_rp_sync.model import report, tree
+from neutron_rp_sync.model.drivers import Drivers, Position
 
 WITH_SYNCS = agents.outerjoin(syncs)
 COLUMNS = (

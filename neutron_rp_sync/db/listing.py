@@ -6,12 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from neutron_rp_sync import heartbeat
 from neutron_rp_sync.codes import State
 from neutron_rp_sync.db import agents as agent_reads
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import agents, syncs
-from neutron_rp_sync.drivers import Drivers
+from neutron_rp_sync.model import raw_report as heartbeat
+from neutron_rp_sync.model.drivers import Drivers
 
 _NEVER = datetime.datetime(1970, 1, 1)
 _ANY_CASE = ('host', 'agent_type')

@@ -15,12 +15,14 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 from oslo_utils import timeutils, uuidutils
 
-from neutron_rp_sync import heartbeat, memory, problems
 from neutron_rp_sync.codes import ErrorCode, Trigger
 from neutron_rp_sync.db import agents as agent_reads
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import agents, syncs
-from neutron_rp_sync.drivers import Drivers
+from neutron_rp_sync.model import cache as memory
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model import raw_report as heartbeat
+from neutron_rp_sync.model.drivers import Drivers
 
 _Row = Any
 

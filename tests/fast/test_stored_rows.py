@@ -7,7 +7,7 @@ wrote it. Add one when the format changes, and edit none.
 import json
 import pathlib
 
-from neutron_rp_sync import memory
+from neutron_rp_sync.model import cache as memory
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import AGENT_RP, BR_A, BR_B, TEN_G, both, codes
 

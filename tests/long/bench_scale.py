@@ -10,8 +10,10 @@ import uuid
 
 import sqlalchemy as sa
 
-from neutron_rp_sync import drivers, heartbeat, memory, report, tree
 from neutron_rp_sync.db import models
+from neutron_rp_sync.model import cache as memory
+from neutron_rp_sync.model import drivers, report, tree
+from neutron_rp_sync.model import raw_report as heartbeat
 from neutron_rp_sync.sandbox import agents
 from tests.harness import fleet, full, planes
 from tests.harness.cloud import SYNCS, TEN_G

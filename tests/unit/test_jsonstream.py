@@ -4,7 +4,7 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 
-from neutron_rp_sync import jsonstream
+from neutron_rp_sync.placement import jsonstream
 
 ITEMS = st.lists(
     st.dictionaries(st.text(), st.text() | st.integers()), max_size=4

@@ -1,9 +1,14 @@
 import pytest
 
-from neutron_rp_sync import plan
-from neutron_rp_sync.drivers import Position
-from neutron_rp_sync.providers import MAX_INT, Inventory, Observed, Provider
-from neutron_rp_sync.tree import Role, Wanted
+from neutron_rp_sync.model import plan
+from neutron_rp_sync.model.drivers import Position
+from neutron_rp_sync.model.providers import (
+    MAX_INT,
+    Inventory,
+    Observed,
+    Provider,
+)
+from neutron_rp_sync.model.tree import Role, Wanted
 from tests.harness.cloud import EGRESS
 
 TRAITS = frozenset({'CUSTOM_PHYSNET_A'})

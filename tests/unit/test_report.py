@@ -5,10 +5,11 @@ import hypothesis
 import pytest
 from hypothesis import strategies as st
 
-from neutron_rp_sync import advice, drivers, heartbeat, report, tree
 from neutron_rp_sync.codes import ErrorCode
-from neutron_rp_sync.drivers import Position
-from neutron_rp_sync.providers import MAX_INT, Provider
+from neutron_rp_sync.model import advice, drivers, report, tree
+from neutron_rp_sync.model import raw_report as heartbeat
+from neutron_rp_sync.model.drivers import Position
+from neutron_rp_sync.model.providers import MAX_INT, Provider
 from tests.harness.cloud import EGRESS, amend, cmp1
 
 DRIVER = drivers.Driver(

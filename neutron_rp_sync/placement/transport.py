@@ -8,8 +8,8 @@ import requests
 from keystoneauth1 import exceptions as ks_exc
 from keystoneauth1 import session as ks_session
 
-from neutron_rp_sync import problems
-from neutron_rp_sync.session import Sessions
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.placement.session import Sessions
 
 _HEADERS = {'OpenStack-API-Version': 'placement 1.37'}
 _STALE_CODES = (

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from neutron_rp_sync.memory import Branch, Memory
-from neutron_rp_sync.report import Report
-from neutron_rp_sync.survey import Survey
+from neutron_rp_sync.model.cache import Branch, Memory
+from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.sync.observe import Survey
 
 
 def hypervisors(report: Report, known: Iterable[str]) -> list[str]:

@@ -9,16 +9,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib import parse
 
-from neutron_rp_sync import jsonstream, plan
-from neutron_rp_sync.providers import (
+from neutron_rp_sync.model import plan
+from neutron_rp_sync.model.providers import (
     Allocations,
     Inventories,
     Inventory,
     Observed,
     Provider,
 )
+from neutron_rp_sync.placement import jsonstream
+from neutron_rp_sync.placement.transport import Transport
 from neutron_rp_sync.text import quote
-from neutron_rp_sync.transport import Transport
 
 _PROVIDERS = '/resource_providers'
 _CHUNK = 1 << 16

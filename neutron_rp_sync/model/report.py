@@ -14,16 +14,16 @@ from neutron_lib import constants
 from neutron_lib.placement import constants as placement_constants
 from neutron_lib.placement import utils as placement_utils
 
-from neutron_rp_sync import problems
-from neutron_rp_sync.drivers import Driver, Position
-from neutron_rp_sync.heartbeat import Heartbeat
-from neutron_rp_sync.providers import (
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.drivers import Driver, Position
+from neutron_rp_sync.model.providers import (
     MAX_INT,
     MAX_NAME,
     MAX_TRAIT,
     Inventories,
     Inventory,
 )
+from neutron_rp_sync.model.raw_report import Heartbeat
 from neutron_rp_sync.text import quote, short_name
 
 _BANDWIDTH_CLASSES = {

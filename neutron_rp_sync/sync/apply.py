@@ -1,13 +1,13 @@
 """Carry out a plan under a lease, and record each provider that it settles."""
 
-from neutron_rp_sync import plan, problems
-from neutron_rp_sync.lease import Lease
-from neutron_rp_sync.memory import Branch, Record
-from neutron_rp_sync.placement import Placement
-from neutron_rp_sync.providers import Provider
-from neutron_rp_sync.survey import Survey
-from neutron_rp_sync.transport import UnknownTrait
-from neutron_rp_sync.tree import Role
+from neutron_rp_sync.model import plan, problems
+from neutron_rp_sync.model.cache import Branch, Record
+from neutron_rp_sync.model.providers import Provider
+from neutron_rp_sync.model.tree import Role
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.placement.transport import UnknownTrait
+from neutron_rp_sync.sync.lease import Lease
+from neutron_rp_sync.sync.observe import Survey
 
 
 class Writer:

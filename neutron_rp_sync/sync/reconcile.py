@@ -10,16 +10,18 @@ import time
 import tenacity
 from oslo_log import log
 
-from neutron_rp_sync import advice, heartbeat, journal, problems, report, scope
 from neutron_rp_sync.codes import Trigger, WarningCode
 from neutron_rp_sync.db import agents, queue
-from neutron_rp_sync.drivers import Drivers
-from neutron_rp_sync.lease import Lease
-from neutron_rp_sync.memory import Branch
-from neutron_rp_sync.near_matches import NearMatches
-from neutron_rp_sync.placement import Placement
-from neutron_rp_sync.survey import HypervisorNotFound, Survey, Surveyor
-from neutron_rp_sync.writer import Writer
+from neutron_rp_sync.model import advice, problems, report
+from neutron_rp_sync.model import raw_report as heartbeat
+from neutron_rp_sync.model.cache import Branch
+from neutron_rp_sync.model.drivers import Drivers
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.placement.near_matches import NearMatches
+from neutron_rp_sync.sync import journal, scope
+from neutron_rp_sync.sync.apply import Writer
+from neutron_rp_sync.sync.lease import Lease
+from neutron_rp_sync.sync.observe import HypervisorNotFound, Survey, Surveyor
 
 LOG = log.getLogger(__name__)
 

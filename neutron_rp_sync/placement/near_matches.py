@@ -5,8 +5,8 @@ import math
 import threading
 import time
 
-from neutron_rp_sync import problems
-from neutron_rp_sync.placement import Placement
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.text import short_name
 
 _MAX_AGE = 60

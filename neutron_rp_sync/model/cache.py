@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from neutron_rp_sync.providers import Provider
+from neutron_rp_sync.model.providers import Provider
 
 
 class Record(NamedTuple):

@@ -9,7 +9,7 @@ from typing import Any
 
 from neutron_lib import constants
 
-from neutron_rp_sync.drivers import Driver, Drivers
+from neutron_rp_sync.model.drivers import Driver, Drivers
 
 _OPTIONS = (
     constants.RP_BANDWIDTHS,

@@ -12,13 +12,14 @@ from collections.abc import Iterable, Mapping
 
 from oslo_log import log
 
-from neutron_rp_sync import drivers, heartbeat, problems
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import agents, queue, schedule
-from neutron_rp_sync.memory import Memory
-from neutron_rp_sync.placement import Placement
-from neutron_rp_sync.providers import Provider
-from neutron_rp_sync.workers import Pool
+from neutron_rp_sync.model import drivers, problems
+from neutron_rp_sync.model import raw_report as heartbeat
+from neutron_rp_sync.model.cache import Memory
+from neutron_rp_sync.model.providers import Provider
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.sync.workers import Pool
 
 LOG = log.getLogger(__name__)
 

@@ -4,15 +4,15 @@ import dataclasses
 
 from neutron_lib.placement import constants as placement_constants
 
-from neutron_rp_sync import problems
-from neutron_rp_sync.providers import (
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.providers import (
     MAX_INT,
     Inventories,
     Inventory,
     Observed,
     Provider,
 )
-from neutron_rp_sync.tree import Role, Wanted
+from neutron_rp_sync.model.tree import Role, Wanted
 
 _OWNED_TRAITS = (
     f'CUSTOM_{placement_constants.TRAIT_PREFIX_PHYSNET}',

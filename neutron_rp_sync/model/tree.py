@@ -5,10 +5,11 @@ import enum
 import functools
 from collections.abc import Collection, Sequence
 
-from neutron_rp_sync import heartbeat, problems
-from neutron_rp_sync.drivers import Position
-from neutron_rp_sync.providers import Inventories
-from neutron_rp_sync.report import Offer, Report
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model import raw_report as heartbeat
+from neutron_rp_sync.model.drivers import Position
+from neutron_rp_sync.model.providers import Inventories
+from neutron_rp_sync.model.report import Offer, Report
 
 
 class Role(enum.Enum):

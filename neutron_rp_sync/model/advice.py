@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from neutron_lib import constants
 from neutron_lib.placement import utils as placement_utils
 
-from neutron_rp_sync import problems
-from neutron_rp_sync.providers import Inventory
-from neutron_rp_sync.report import Report
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.providers import Inventory
+from neutron_rp_sync.model.report import Report
 
 
 def about(report: Report) -> list[problems.Problem]:

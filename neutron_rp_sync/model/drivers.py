@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from neutron_lib.placement import utils as placement_utils
 
-from neutron_rp_sync.providers import Provider
+from neutron_rp_sync.model.providers import Provider
 
 
 class Position(NamedTuple):

@@ -6,11 +6,12 @@ from typing import Any
 
 from oslo_log import log
 
-from neutron_rp_sync import heartbeat, report
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import queue
-from neutron_rp_sync.drivers import Drivers
-from neutron_rp_sync.workers import Pool
+from neutron_rp_sync.model import raw_report as heartbeat
+from neutron_rp_sync.model import report
+from neutron_rp_sync.model.drivers import Drivers
+from neutron_rp_sync.sync.workers import Pool
 
 LOG = log.getLogger(__name__)
 

@@ -3,14 +3,14 @@
 import dataclasses
 from collections.abc import Callable, Sequence
 
-from neutron_rp_sync import plan, problems, tree
 from neutron_rp_sync.codes import Trigger
-from neutron_rp_sync.drivers import Position
-from neutron_rp_sync.memory import Branch, Record
-from neutron_rp_sync.near_matches import NearMatches
-from neutron_rp_sync.placement import Placement
-from neutron_rp_sync.providers import Observed, Provider
-from neutron_rp_sync.report import Report
+from neutron_rp_sync.model import plan, problems, tree
+from neutron_rp_sync.model.cache import Branch, Record
+from neutron_rp_sync.model.drivers import Position
+from neutron_rp_sync.model.providers import Observed, Provider
+from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.placement.near_matches import NearMatches
 
 
 @dataclasses.dataclass

@@ -1,0 +1,1 @@
+"""One agent's sync. reconcile.py has the whole path."""
