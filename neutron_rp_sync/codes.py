@@ -44,6 +44,23 @@ class WarningCode(_Code):
     UNSCHEDULABLE = 'unschedulable'
     CAPACITY_IN_USE = 'capacity_in_use'
     TRAIT_COLLISION = 'trait_collision'
+    DUPLICATE_CAPACITY = 'duplicate_capacity'
+
+
+class Action(_Code):
+    """What a plan would do, and what the history records."""
+
+    CREATE_PROVIDER = 'create_provider'
+    UPDATE_PROVIDER = 'update_provider'
+    SET_TRAITS = 'set_traits'
+    SET_INVENTORIES = 'set_inventories'
+    FAILED = 'failed'
+    RECOVERED = 'recovered'
+    RESYNC = 'resync'
+    DISABLE = 'disable'
+    ENABLE = 'enable'
+    PRUNE = 'prune'
+    REPAIR = 'repair'
 
 
 class Finding(_Code):

@@ -4,6 +4,8 @@ import dataclasses
 
 from oslo_config import cfg
 
+from neutron_rp_sync import compat
+
 GROUP = 'rp_sync'
 OPTS = [
     cfg.IntOpt(
@@ -18,8 +20,9 @@ OPTS = [
         default=30,
         min=1,
         max=3600,
-        help='Seconds to wait for Placement to answer one request. It takes '
-        'the place of [placement] timeout, for ML2/OVN too.',
+        help='Seconds within which Placement must answer one request in full. '
+        'It takes the place of [placement] timeout. One attempt to sync an '
+        'agent may take twenty times as long.',
     ),
     cfg.IntOpt(
         'lease_time',
@@ -39,6 +42,15 @@ OPTS = [
         'finds and repairs what changed in Placement behind our back. It '
         'runs in neutron-periodic-workers. 0 turns it off.',
     ),
+    cfg.BoolOpt(
+        'reserve_withdrawn',
+        default=compat.NEUTRON_RELEASE > 26,
+        sample_default='true, but false on Neutron 26',
+        help='Set reserved to the total on capacity that is withdrawn and '
+        'still in use, so that nothing new fits there when a server leaves. '
+        'It needs Placement 14 or later: older ones then refuse to migrate '
+        'the servers that remain.',
+    ),
 ]
 
 
@@ -48,6 +60,11 @@ class Settings:
     request_timeout: int
     lease_time: int
     audit_interval: int
+    reserve_withdrawn: bool
+
+    @property
+    def attempt_deadline(self) -> int:
+        return 20 * self.request_timeout
 
     @property
     def tick(self) -> float:

@@ -66,12 +66,17 @@ def list_enforced_rules() -> list[policy.RuleDefault]:
     Without one Neutron applies its default rule, which looks for an owner.
     Our resources have none, so a member would get a 500.
     """
-    absent = (
-        'create_agent_resource_sync',
-        'update_agent_resource_sync',
-        'delete_agent_resource_sync',
-        'create_agent_resource_provider',
-        'update_agent_resource_provider',
-    )
-    guards = [policy.RuleDefault(name, 'rule:admin_only') for name in absent]
-    return [*list_rules(), *guards]
+    rules = list_rules()
+    names = [rule.name for rule in rules]
+    absent = [
+        f'{verb}_{name.removeprefix("get_")}'
+        for name in names
+        if name.startswith('get_')
+        for verb in ('create', 'update', 'delete')
+    ]
+    guards = [
+        policy.RuleDefault(name, 'rule:admin_only')
+        for name in absent
+        if name not in names
+    ]
+    return [*rules, *guards]

@@ -10,6 +10,16 @@ _REPR = reprlib.Repr()
 _REPR.maxstring = 260  # Room for any name that Placement can hold.
 _REPR.maxlevel = 2
 
+_BITS = ('kbit/s', 'Mbit/s', 'Gbit/s', 'Tbit/s')
+_PACKETS = ('kpps', 'Mpps', 'Gpps')
+_CLASSES = {
+    'NET_BW_EGR_KILOBIT_PER_SEC': ('egress', _BITS),
+    'NET_BW_IGR_KILOBIT_PER_SEC': ('ingress', _BITS),
+    'NET_PACKET_RATE_KILOPACKET_PER_SEC': ('packets', _PACKETS),
+    'NET_PACKET_RATE_EGR_KILOPACKET_PER_SEC': ('packets out', _PACKETS),
+    'NET_PACKET_RATE_IGR_KILOPACKET_PER_SEC': ('packets in', _PACKETS),
+}
+
 
 def quote(value: object) -> str:
     """Show any value on one line, with bounded length and no control code."""
@@ -31,3 +41,26 @@ def some_of(items: Iterable[str], most: int = 10) -> str:
 def short_name(host: str) -> str:
     """Reduce a host's name to what its spellings have in common."""
     return host.strip().casefold().partition('.')[0]
+
+
+def label(resource_class: str) -> str:
+    return _CLASSES.get(resource_class, (resource_class,))[0]
+
+
+def scaled(resource_class: str, amount: int) -> tuple[str, str]:
+    if resource_class not in _CLASSES:
+        return str(amount), ''
+    units = _CLASSES[resource_class][1]
+    power = min((len(str(amount)) - 1) // 3, len(units) - 1)
+    return f'{amount / 1000**power:.4g}', f' {units[power]}'
+
+
+def amount(resource_class: str, value: int) -> str:
+    return ''.join(scaled(resource_class, value))
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (('days', 86400), ('h', 3600), ('min', 60)):
+        if seconds >= 2 * length:
+            return f'{seconds // length:.0f} {unit}'
+    return f'{seconds:.0f} s'

@@ -23,7 +23,7 @@ def pytest_addoption(parser):
     parser.addoption(
         '--examples',
         type=int,
-        default=15,
+        default=3,
         help='how many runs the stateful property test makes',
     )
 

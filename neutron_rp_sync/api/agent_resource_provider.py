@@ -2,72 +2,80 @@
 
 import collections
 import dataclasses
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from oslo_utils import uuidutils
-
-from neutron_rp_sync.api import definition, exceptions, views
-from neutron_rp_sync.api.paging import Query
-from neutron_rp_sync.db import agents, queue
-from neutron_rp_sync.model import drivers, problems
+from neutron_rp_sync.api import exceptions, paging, views
+from neutron_rp_sync.api.definitions import agent_resource_sync as definition
+from neutron_rp_sync.api.resource import Item, Items, Resource
+from neutron_rp_sync.db import queue
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.naming import Driver, Position
 from neutron_rp_sync.model.providers import Provider
-from neutron_rp_sync.model.tree import Claimant
+from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.placement.client import Placement
-from neutron_rp_sync.sync.workers import Pool
+from neutron_rp_sync.placement.snapshot import Snapshot
+from neutron_rp_sync.sources.base import Sources, Wake
 from neutron_rp_sync.text import printable, quote, some_of
 
-Row = dict[str, Any]
-Rows = list[Row]
 Filters = Mapping[str, Sequence[Any]]
 
-_ANY_CASE = ('host', 'hypervisor', 'agent_type', 'name')
+# Python takes more spellings for a UUID than Placement does.
+_UUID = re.compile(r'[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
 
 
 @dataclasses.dataclass(frozen=True)
-class ProviderApi:
-    drivers: drivers.Drivers
-    placement: Placement
-    pool: Pool
+class Providers(Resource):
+    name = definition.PROVIDER
+    collection = definition.PROVIDERS
+    attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
 
-    def list(self, query: Query) -> Rows:
-        order = query.order(definition.PROVIDERS)
-        filters = query.conditions(definition.PROVIDERS)
-        with exceptions.placement_needed():
-            found, narrow = self._candidates(filters)
-            rows = self._describe(found.values(), narrow)
-            for name, ascending in reversed(order):
-                rows.sort(key=_sort_key(name), reverse=not ascending)
-            if query.marker:
-                rows = _after(rows, query.marker.lower())
-            page = [row for row in rows if _matches(row, filters)]
-            page = page[: query.limit or None]
-            # Only now, for the page alone: it takes two requests a provider.
-            if query.wants('resources'):
-                for row in page:
-                    row['resources'] = self._resources(found[row['id']])
+    sources: Sources
+    placement: Placement
+    wake: Wake
+
+    def list(self, context: Any, query: paging.Query) -> Items:
+        found, narrow = self._candidates(query.conditions)
+        try:
+            page = query.walk(self._describe(found.values(), narrow))
+        except paging.UnknownMarker:
+            raise exceptions.AgentResourceProviderNotFound(
+                id=quote(query.marker),
+                reason='the marker names no provider of this listing',
+            ) from None
+        # Only now, for the page alone: it takes two requests a provider.
+        if query.wants('resources'):
+            for row in page:
+                row['resources'] = self._resources(found[row['id']])
         return query.present(page)
 
-    def show(self, uuid: str) -> Row:
-        with exceptions.placement_needed():
-            provider, row = self._find(uuid)
-            return {**row, **views.contents(self.placement.observe(provider))}
+    def show(self, context: Any, id: str) -> Item:
+        provider, row = self._find(id)
+        try:
+            observed = self.placement.read_whole(provider)
+        except problems.Stale:
+            self._find(id)  # A 404, if it has just been deleted.
+            raise
+        return {**row, **views.show_contents(observed)}
 
-    def delete(self, uuid: str) -> None:
-        with exceptions.placement_needed():
-            provider, row = self._find(uuid)
+    def delete(self, context: Any, id: str) -> None:
+        provider, row = self._find(id)
+        try:
             self._refuse_if_needed(provider, row)
-            try:
-                self.placement.delete(provider)
-            except problems.Stale:
-                self._refuse_if_needed(*self._find(uuid))
-                raise
+            self.placement.delete(provider)
+        except problems.Stale:
+            self._refuse_if_needed(*self._find(id))
+            raise
         # An agent may have begun to report it just before it went.
-        for each in agents.claimants(self.drivers, row['hypervisor']):
-            if each.report and row['hypervisor'] in each.report.required:
-                self.pool.wake([queue.recheck(each.agent_id)])
+        hypervisor = row['hypervisor']
+        for each in self.sources.list_mentioning(hypervisor):
+            if each.report and (
+                hypervisor in each.report.hypervisors_with_capacity
+            ):
+                self.wake([queue.recheck(each.key)])
 
-    def _refuse_if_needed(self, provider: Provider, row: Row) -> None:
+    def _refuse_if_needed(self, provider: Provider, row: Item) -> None:
         if not row['orphaned']:
             reason = (
                 f'the agent {row["agent_id"]} on {quote(row["host"])} '
@@ -89,7 +97,7 @@ class ProviderApi:
             name=quote(provider.name), reason=reason
         )
 
-    def _find(self, uuid: str) -> tuple[Provider, Row]:
+    def _find(self, uuid: str) -> tuple[Provider, Item]:
         provider = self._by_uuid(uuid)
         if provider is None:
             reason = 'Placement has no such provider'
@@ -104,7 +112,7 @@ class ProviderApi:
         )
 
     def _by_uuid(self, uuid: str) -> Provider | None:
-        if not uuidutils.is_uuid_like(uuid) or len(uuid) != 36:
+        if not _UUID.fullmatch(uuid.lower()):
             return None
         return self.placement.by_uuid(uuid.lower())
 
@@ -116,7 +124,6 @@ class ProviderApi:
         Also tell whether that was less than all of it.
         """
         found: Iterable[Provider | None]
-        narrow = True
         if 'id' in filters:
             found = map(self._by_uuid, filters['id'])
         elif 'name' in filters:
@@ -124,71 +131,75 @@ class ProviderApi:
         elif hosts := filters.get('host') or filters.get('hypervisor'):
             found = [p for host in hosts for p in self._on_host(host)]
         else:
-            found, narrow = self.placement.all_providers(), False
-        return {p.uuid: p for p in found if p}, narrow
+            return Snapshot.of_cloud(self.placement).providers, False
+        return {p.uuid: p for p in found if p}, True
 
     def _on_host(self, host: str) -> Iterable[Provider]:
         spelt = host.casefold()
         hypervisors = {host, spelt}
-        for claimant in agents.claimants(self.drivers, host):
+        for reporter in self.sources.list_mentioning(host):
             hypervisors.update(
                 name
-                for name in claimant.hypervisors
-                if spelt in (name.casefold(), claimant.host.casefold())
+                for name in reporter.hypervisors
+                if spelt in (name.casefold(), reporter.host.casefold())
             )
         found: dict[str, Provider] = {}
         if root := self.placement.by_name(host):
             found = self.placement.tree(root.uuid)
         # By our own UUIDs too: Nova's provider may have another name by now.
         for hypervisor in sorted(hypervisors):
-            for driver in self.drivers.values():
+            for driver in self.sources.drivers:
                 if (uuid := driver.provider_uuid(hypervisor)) not in found:
                     found.update(self.placement.tree(uuid))
         return found.values()
 
-    def _describe(self, providers: Iterable[Provider], narrow: bool) -> Rows:
+    def _describe(self, providers: Iterable[Provider], narrow: bool) -> Items:
         """Describe those that are ours, from their names and the reports."""
         ours = [
             (provider, *identity)
             for provider in providers
-            if (identity := drivers.identify(self.drivers, provider))
+            if (identity := self.sources.identify(provider))
         ]
         hypervisors = {position.hypervisor for *_, position in ours}
-        claimants = collections.defaultdict(list)
+        reporters = collections.defaultdict(list)
         for mentioning in hypervisors if narrow else [None]:
-            for claimant in agents.claimants(self.drivers, mentioning):
-                for name in claimant.hypervisors:
+            for reporter in (
+                self.sources.list_all()
+                if mentioning is None
+                else self.sources.list_mentioning(mentioning)
+            ):
+                for name in reporter.hypervisors:
                     if mentioning in (None, name):
-                        claimants[claimant.agent_type, name].append(claimant)
+                        reporters[reporter.driver, name].append(reporter)
         return [
             _row(
                 provider,
                 driver,
                 position,
-                claimants[driver.agent_type, position.hypervisor],
+                reporters[driver, position.hypervisor],
             )
             for provider, driver, position in ours
         ]
 
-    def _resources(self, provider: Provider) -> Row:
+    def _resources(self, provider: Provider) -> Item:
         try:
             inventories = self.placement.inventories(provider)
             usages = self.placement.usages(provider) if inventories else {}
         except problems.Stale:
             return {}  # It was deleted since the listing.
-        return views.resources(inventories, usages)
+        return views.show_resources(inventories, usages)
 
 
 def _row(
     provider: Provider,
-    driver: drivers.Driver,
-    position: drivers.Position,
-    claimants: Iterable[Claimant],
-) -> Row:
-    claims = [each for each in claimants if each.reports(position)]
+    driver: Driver,
+    position: Position,
+    reporters: Iterable[Reporter],
+) -> Item:
+    reporting = [each for each in reporters if each.reports(position)]
     # As in a sync: capacity beats none, and then the last to start wins.
-    claims.sort(key=lambda each: bool(each.capacity_at(position)))
-    agent = claims[-1] if claims else None
+    reporting.sort(key=lambda each: bool(each.capacity_at(position)))
+    agent = reporting[-1] if reporting else None
     offer = (
         agent.report.offers.get(position) if agent and agent.report else None
     )
@@ -196,7 +207,7 @@ def _row(
         'id': provider.uuid,
         'name': provider.name,
         'parent_id': provider.parent,
-        'agent_id': agent.agent_id if agent else None,
+        'agent_id': agent.id if agent else None,
         'agent_type': driver.agent_type,
         'host': agent.host if agent else None,
         'hypervisor': position.hypervisor,
@@ -204,29 +215,3 @@ def _row(
         'physnet': offer.physnet if offer else None,
         'orphaned': agent is None,
     }
-
-
-def _matches(row: Row, filters: Filters) -> bool:
-    for name, values in filters.items():
-        have = (
-            [row[name], row['hypervisor']] if name == 'host' else [row[name]]
-        )
-        if name in _ANY_CASE:
-            have = [value.casefold() for value in have if value]
-            values = [value.casefold() for value in values]
-        if not any(value in values for value in have):
-            return False
-    return True
-
-
-def _sort_key(name: str) -> Any:
-    return lambda row: (row[name] is not None, row[name])
-
-
-def _after(rows: Rows, marker: str) -> Rows:
-    for index, row in enumerate(rows):
-        if row['id'] == marker:
-            return rows[index + 1 :]
-    raise exceptions.AgentResourceProviderNotFound(
-        id=quote(marker), reason='the marker names no provider of this listing'
-    )

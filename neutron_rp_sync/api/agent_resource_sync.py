@@ -4,97 +4,102 @@ import dataclasses
 import datetime
 from typing import Any
 
-from oslo_utils import timeutils
-
-from neutron_rp_sync.api import definition, exceptions, preview
+from neutron_rp_sync.api import exceptions, views
+from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.api.paging import Query
-from neutron_rp_sync.codes import Trigger
-from neutron_rp_sync.db import agents, engine, listing, queue
+from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
+from neutron_rp_sync.codes import Action, Trigger
+from neutron_rp_sync.db import history, listing, queue
+from neutron_rp_sync.model.history import Event
 from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.sources.base import Sources, Wake
 from neutron_rp_sync.sync.reconcile import Reconciler
-from neutron_rp_sync.sync.workers import Pool
 from neutron_rp_sync.text import quote
-
-Sync = dict[str, Any]
-Syncs = list[Sync]
 
 
 @dataclasses.dataclass(frozen=True)
-class SyncApi:
-    reconciler: Reconciler
-    pool: Pool
-    agent_down_time: int
+class Syncs(Resource):
+    name = definition.SYNC
+    collection = definition.SYNCS
+    attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
+    actions = tuple(definition.ACTION_MAP[name])
 
-    def list(self, query: Query) -> Syncs:
-        marker = query.marker.lower() if query.marker else None
+    sources: Sources
+    reconciler: Reconciler
+    wake: Wake
+
+    def list(self, context: Any, query: Query) -> Items:
         try:
             page = self._page(
-                query.conditions(definition.SYNCS),
-                sorts=query.order(definition.SYNCS),
-                limit=query.limit,
-                marker=marker,
+                query.conditions,
+                sorts=query.order,
+                limit=query.page_size,
+                marker=query.marker or None,
             )
         except listing.UnknownMarker:
             raise exceptions.AgentResourceSyncNotFound(
-                id=quote(marker), reason='the marker names no agent'
+                id=quote(query.marker), reason='the marker names no agent'
             ) from None
         return query.present(page)
 
-    def show(self, agent_id: str) -> Sync:
-        found = self._page({'id': [agent_id.lower()]})
+    def show(self, context: Any, id: str) -> Item:
+        found = self._page({'id': [id]})
         if not found:
-            self._taking_part(agent_id)  # It knows the reason.
+            self._find(id)  # It knows the reason.
             raise exceptions.AgentResourceSyncNotFound(
-                id=quote(agent_id), reason='it has only just begun to report'
+                id=quote(id), reason='it has only just begun to report'
             )
         return found[0]
 
-    def resync(self, agent_id: str) -> Sync:
-        agent, reported = self._taking_part(agent_id)
-        owed = queue.request(agent.id, Trigger.MANUAL, reported.suspected)
+    def resync(self, context: Any, id: str) -> Item:
+        reporter, report = self._find(id)
+        caller = identify_caller(context)
+        history.add(
+            [
+                Event(
+                    Action.RESYNC,
+                    reporter.id,
+                    reporter.agent_type,
+                    reporter.host,
+                    **caller,
+                )
+            ]
+        )
+        work = queue.request(
+            reporter.key, Trigger.MANUAL, report.hypervisors_to_search, caller
+        )
         try:
             # Before the worker starts, so that this shows the request.
-            return self.show(agent.id)
+            return {self.name: self.show(context, reporter.id)}
         finally:
-            self.pool.wake([owed])
+            self.wake([work])
 
-    def plan(self, agent_id: str) -> dict[str, Any]:
-        agent, reported = self._taking_part(agent_id)
-        with exceptions.placement_needed():
-            return preview.of(self.reconciler, agent, reported)
+    def plan(self, context: Any, id: str) -> Item:
+        reporter, _ = self._find(id)
+        plan = self.reconciler.preview(reporter)
+        return views.show_plan(reporter, plan, self.reconciler.placement)
 
-    def _page(self, filters: dict[str, Any], **paging: Any) -> Syncs:
-        silence = datetime.timedelta(seconds=self.agent_down_time)
-        rows = listing.page(
-            self.reconciler.drivers,
-            timeutils.utcnow() - silence,
-            filters,
-            **paging,
-        )
+    def _page(self, filters: dict[str, Any], **paging: Any) -> Items:
+        rows = listing.page(self.sources.agent_types, filters, **paging)
         for row in rows:
             row['warnings'] = row['warnings'] or []
             for name, value in row.items():
                 if isinstance(value, datetime.datetime):
-                    row[name] = value.isoformat(timespec='seconds') + 'Z'
+                    row[name] = views.show_time(value)
         return rows
 
-    def _taking_part(self, agent_id: str) -> tuple[agents.Agent, Report]:
-        drivers = self.reconciler.drivers
-        agent = None
-        if engine.comparable(agent_id):
-            agent = agents.get(agent_id.lower())
-        if agent is None:
+    def _find(self, agent_id: str) -> tuple[Reporter, Report]:
+        row = self.sources.find_row(agent_id)
+        if row is None:
+            reason = 'there is no such agent, or its providers are not ours'
+        elif not self.sources.takes_part(row):
             reason = (
-                "there is no such agent, or it is one of ML2/OVN's, which "
-                'writes its providers itself'
+                f'agents of the type {quote(row.fields["agent_type"])} report '
+                'no resources to Placement'
             )
-        elif agent.agent_type not in drivers:
-            reason = (
-                f'agents of the type {quote(agent.agent_type)} report no '
-                'resources to Placement'
-            )
-        elif reported := agent.report(drivers):
-            return agent, reported
+        elif (reporter := self.sources.to_reporter(row)).report:
+            return reporter, reporter.report
         else:
             reason = 'its last heartbeat has no resource_provider_bandwidths'
         raise exceptions.AgentResourceSyncNotFound(

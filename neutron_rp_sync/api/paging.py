@@ -1,17 +1,27 @@
 """The parameters of a list call, as Neutron hands them to a plugin."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from neutron_lib import exceptions
 
-from neutron_rp_sync.api import definition
 from neutron_rp_sync.text import quote
+
+_Item = dict[str, Any]
+
+# No list is longer, and a database refuses a limit far beyond it.
+_MOST_ITEMS = 2**31 - 1
+_ANY_CASE = ('host', 'hypervisor', 'agent_type', 'name')
+
+
+class UnknownMarker(Exception):
+    pass
 
 
 @dataclasses.dataclass(frozen=True)
 class Query:
+    attributes: Mapping[str, Mapping[str, Any]]
     filters: Mapping[str, Sequence[Any]] | None = None
     fields: Sequence[str] | None = None
     sorts: Sequence[tuple[str, bool]] | None = None
@@ -19,34 +29,69 @@ class Query:
     marker: str | None = None
     page_reverse: bool = False
 
-    def conditions(self, collection: str) -> dict[str, Sequence[Any]]:
-        """Give the filters; with filter_validation off, the known ones."""
-        attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
+    @property
+    def conditions(self) -> dict[str, Sequence[Any]]:
+        """The filters; with filter_validation off, the known ones."""
         return {
             name: values
             for name, values in (self.filters or {}).items()
-            if attributes.get(name, {}).get('is_filter')
+            if self.attributes.get(name, {}).get('is_filter')
         }
 
-    def order(self, collection: str) -> list[tuple[str, bool]]:
-        """Give a total order, in the direction in which to walk it."""
-        attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
+    @property
+    def order(self) -> list[tuple[str, bool]]:
+        """A total order, in the direction in which to walk it."""
         sorts = dict(self.sorts or ())
         sorts.setdefault('id', True)
         for name in sorts:
-            if not attributes.get(name, {}).get('is_sort_key'):
+            if not self.attributes.get(name, {}).get('is_sort_key'):
                 raise exceptions.BadRequest(
-                    resource=collection, msg=f'cannot sort by {quote(name)}'
+                    resource='list', msg=f'cannot sort by {quote(name)}'
                 )
         return [(name, up != self.page_reverse) for name, up in sorts.items()]
+
+    @property
+    def page_size(self) -> int | None:
+        return min(self.limit, _MOST_ITEMS) if self.limit else None
 
     def wants(self, field: str) -> bool:
         return not self.fields or field in self.fields
 
-    def project(self, resource: dict[str, Any]) -> dict[str, Any]:
-        return {k: v for k, v in resource.items() if self.wants(k)}
+    def project(self, item: _Item) -> _Item:
+        return {k: v for k, v in item.items() if self.wants(k)}
 
-    def present(self, walked: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    def walk(self, items: Iterable[_Item]) -> list[_Item]:
+        """Sort, filter and page what no database holds."""
+        found, conditions = list(items), self.conditions
+        for name, ascending in reversed(self.order):
+            found.sort(key=_sort_key(name), reverse=not ascending)
+        if self.marker:
+            ids = [item['id'] for item in found]
+            marker = self.attributes['id']['convert_to'](self.marker)
+            if marker not in ids:
+                raise UnknownMarker
+            found = found[ids.index(marker) + 1 :]
+        page = [item for item in found if _matches(item, conditions)]
+        return page[: self.page_size]
+
+    def present(self, walked: Iterable[_Item]) -> list[_Item]:
         """Turn a page that was walked in ``order`` into the reply."""
-        page = [self.project(resource) for resource in walked]
+        page = [self.project(item) for item in walked]
         return page[::-1] if self.page_reverse else page
+
+
+def _sort_key(name: str) -> Callable[[_Item], Any]:
+    return lambda item: (item[name] is not None, item[name])
+
+
+def _matches(item: _Item, conditions: Mapping[str, Sequence[Any]]) -> bool:
+    for name, values in conditions.items():
+        have = [item[name]]
+        if name == 'host':
+            have.append(item.get('hypervisor'))
+        if name in _ANY_CASE:
+            have = [value.casefold() for value in have if value]
+            values = [value.casefold() for value in values]
+        if not any(value in values for value in have):
+            return False
+    return True

@@ -1,7 +1,7 @@
 """Short transactions on Neutron's database, and that database's clock."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
@@ -11,6 +11,10 @@ from sqlalchemy.ext import compiler
 
 _P = ParamSpec('_P')
 _T = TypeVar('_T')
+
+MAX_BIGINT = 2**63 - 1
+# MariaDB's answer to a conflict under innodb_snapshot_isolation.
+_RECORD_CHANGED = 1020
 
 
 def get() -> sa.Engine:
@@ -29,7 +33,7 @@ def transaction(
     """
 
     @tenacity.retry(
-        retry=tenacity.retry_if_exception(db_api.is_retriable),
+        retry=tenacity.retry_if_exception(_is_retriable),
         stop=tenacity.stop_after_attempt(8),
         wait=tenacity.wait_random_exponential(0.05, max=1),
         reraise=True,
@@ -42,12 +46,47 @@ def transaction(
     return run
 
 
-def comparable(value: object) -> bool:
-    """Tell whether a value is one that a column could hold at all."""
-    if isinstance(value, int):
-        return abs(value) < 2**63
-    # MySQL's three-byte utf8 fails a comparison with any other character.
-    return all(c < '\ud800' or '\ue000' <= c <= '\uffff' for c in str(value))
+def _is_retriable(error: BaseException) -> bool:
+    # oslo.db knows that error only from 17.4, which Neutron 26 lacks.
+    wrapped = getattr(error, 'inner_exception', error)
+    arguments = getattr(getattr(wrapped, 'orig', None), 'args', ())
+    return db_api.is_retriable(error) or arguments[:1] == (_RECORD_CHANGED,)
+
+
+@transaction
+def fetch(connection: sa.Connection, query: sa.Executable) -> list[Any]:
+    return list(connection.execute(query))
+
+
+def storable(text: str) -> str:
+    """Spell out the characters that MySQL's three-byte utf8 refuses."""
+    return ''.join(
+        c if c < '\ud800' or '\ue000' <= c <= '\uffff' else ascii(c)[1:-1]
+        for c in text
+    )
+
+
+def is_one_of(
+    column: sa.ColumnElement[Any],
+    values: Iterable[object],
+    any_case: bool = False,
+) -> sa.ColumnElement[bool]:
+    """Compare with what a user typed. What no column holds matches nothing."""
+    values = [
+        value
+        for value in values
+        if (
+            abs(value) <= MAX_BIGINT
+            if isinstance(value, int)
+            else storable(str(value)) == str(value)
+        )
+    ]
+    if not all(str(value).isascii() for value in values):
+        # MySQL fails a comparison of a latin1 column with another script.
+        column = sa.cast(column, sa.String)
+    if any_case:
+        return sa.func.lower(column).in_([sa.func.lower(v) for v in values])
+    return column.in_(values)
 
 
 class Clock(sa.FunctionElement[int]):

@@ -1,20 +1,36 @@
-"""Our tables."""
+"""Our tables.
 
+Servers of release 1.0 may run on the same database. So tables and nullable
+columns are only ever added, and rp_sync_agents keeps to the codes of 1.0.
+"""
+
+import dataclasses
+import datetime
 import json
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import sqlalchemy as sa
 from neutron.db.models import agent as agent_models
 from neutron_lib.db import model_base
+from oslo_config import cfg
+from oslo_utils import timeutils
 from sqlalchemy.dialects import mysql
 
 from neutron_rp_sync.db import engine
 
+_LONG_TEXT = sa.Text().with_variant(mysql.MEDIUMTEXT(), 'mysql', 'mariadb')
+# For names in any script, in which letter case matters.
+_BINARY = {'mysql_charset': 'utf8mb4', 'mysql_collate': 'utf8mb4_bin'}
+
 
 class Json(sa.TypeDecorator[Any]):
-    """JSON in ASCII, which fits whatever character set the database has."""
+    """JSON in ASCII, which fits whatever character set the database has.
 
-    impl = sa.Text().with_variant(mysql.MEDIUMTEXT(), 'mysql', 'mariadb')
+    oslo.db's type stores None as 'null', where we need NULL.
+    """
+
+    impl = _LONG_TEXT
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> Any:
@@ -23,73 +39,184 @@ class Json(sa.TypeDecorator[Any]):
         return json.dumps(value, separators=(',', ':'))
 
     def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
-        return None if value is None else json.loads(value)
+        try:
+            return None if value is None else json.loads(value)
+        except ValueError:
+            return None  # One damaged row must not fail a whole query.
+
+
+def _table(name: str, *columns: sa.Column[Any], **options: Any) -> sa.Table:
+    metadata = model_base.BASEV2.metadata
+    return sa.Table(name, metadata, *columns, mysql_engine='InnoDB', **options)
 
 
 def _counter(name: str) -> sa.Column[int]:
     return sa.Column(name, sa.BigInteger, nullable=False, server_default='0')
 
 
-agents: sa.Table = agent_models.Agent.__table__
+def _sync_columns(reporters: sa.Table) -> list[sa.Column[Any]]:
+    """Give the columns of a SyncState, which says what they mean."""
+    return [
+        sa.Column(
+            'agent_id',
+            reporters.c.id.type,
+            sa.ForeignKey(reporters.c.id, ondelete='CASCADE'),
+            primary_key=True,
+        ),
+        _counter('requested_revision'),
+        _counter('finished_revision'),
+        _counter('full_revision'),
+        sa.Column('thorough_revision', sa.BigInteger),
+        sa.Column('requested_by', Json),
+        sa.Column(
+            'recheck', sa.Boolean, nullable=False, server_default=sa.false()
+        ),
+        sa.Column('recheck_all', sa.Boolean),
+        sa.Column('trigger', sa.String(32)),
+        sa.Column('requested_at', sa.DateTime),
+        sa.Column('leads', Json, key='extra_hypervisors'),
+        # This and the lease's end are on engine.Clock.
+        _counter('started_ms'),
+        sa.Column('lease_token', sa.String(36)),
+        _counter('lease_expires_ms'),
+        _counter('attempts'),
+        sa.Column('error_code', sa.String(32)),
+        sa.Column('error_message', Json),
+        sa.Column('warnings', Json),
+        sa.Column('last_attempt_at', sa.DateTime),
+        sa.Column('last_synced_at', sa.DateTime),
+        sa.Column('report_digest', sa.String(64)),
+        sa.Column('memory', _LONG_TEXT, key='stored_cache'),
+    ]
 
-syncs = sa.Table(
-    'rp_sync_agents',
-    model_base.BASEV2.metadata,
+
+agents: sa.Table = agent_models.Agent.__table__
+agent_syncs = _table('rp_sync_agents', *_sync_columns(agents))
+
+# Our copy of OVN's chassis. Columns that agents have too are named alike.
+chassis = _table(
+    'rp_sync_chassis',
+    sa.Column('id', sa.String(255), primary_key=True),
+    sa.Column('agent_type', sa.String(255), nullable=False),
+    sa.Column('host', sa.String(255), nullable=False, index=True),
+    sa.Column('configurations', _LONG_TEXT, nullable=False),
+    sa.Column('resources_synced', sa.Boolean),
+    sa.Column('started_at', sa.DateTime, nullable=False),
+    sa.Column('heartbeat_timestamp', sa.DateTime, nullable=False),
+    sa.Column('alive', sa.Boolean, nullable=False),
+    sa.Column('vanished_at', sa.DateTime),
+    _counter('revision'),
+    sa.Column('sb_cluster', sa.String(36)),
+    sa.Column('sb_index', sa.BigInteger),
+    **_BINARY,
+)
+chassis_syncs = _table(
+    'rp_sync_chassis_syncs', *_sync_columns(chassis), **_BINARY
+)
+
+deleted_agents = _table(
+    'rp_sync_deleted_agents',
+    # A digest of the type and the host.
+    sa.Column('id', sa.String(32), primary_key=True),
+    sa.Column('hypervisors', Json, nullable=False),
+)
+
+disabled_providers = _table(
+    'rp_sync_disabled_providers',
+    sa.Column('provider_id', sa.String(36), primary_key=True),
+    sa.Column('provider_name', Json, nullable=False),
+    sa.Column('reason', Json),
+    sa.Column('user_id', sa.String(255)),
+    sa.Column('disabled_at', sa.DateTime, nullable=False),
+)
+
+history = _table(
+    'rp_sync_history',
     sa.Column(
-        'agent_id',
-        sa.String(36),
-        sa.ForeignKey('agents.id', ondelete='CASCADE'),
+        'id',
+        sa.BigInteger().with_variant(sa.Integer, 'sqlite'),
         primary_key=True,
     ),
-    # What is owed.
-    _counter('requested_revision'),
-    _counter('finished_revision'),
-    # The newest request that wants nothing stored to be trusted.
-    _counter('full_revision'),
-    sa.Column(
-        'recheck', sa.Boolean, nullable=False, server_default=sa.false()
-    ),
+    sa.Column('created_at', sa.DateTime, nullable=False, index=True),
+    sa.Column('action', sa.String(32), nullable=False),
+    sa.Column('agent_id', sa.String(255), index=True),
+    sa.Column('agent_type', sa.String(255)),
+    sa.Column('host', sa.String(255)),
+    sa.Column('hypervisor', sa.String(255)),
+    sa.Column('provider_id', sa.String(36)),
+    sa.Column('provider_name', Json),
+    sa.Column('before', Json),
+    sa.Column('after', Json),
+    sa.Column('message', Json),
     sa.Column('trigger', sa.String(32)),
-    sa.Column('requested_at', sa.DateTime),
-    # Hypervisors to look under, besides those reported and remembered.
-    sa.Column('leads', Json),
-    # On engine.Clock; orders agents whose started_at is the same second.
-    _counter('started_ms'),
-    # Who is working on it, and until when on engine.Clock.
-    sa.Column('lease_token', sa.String(36)),
-    _counter('lease_expires_ms'),
-    # How the last attempt ended.
-    _counter('attempts'),
-    sa.Column('error_code', sa.String(32)),
-    sa.Column('error_message', Json),
-    sa.Column('warnings', Json),
-    sa.Column('last_attempt_at', sa.DateTime),
-    sa.Column('last_synced_at', sa.DateTime),
-    sa.Column('report_digest', sa.String(64)),
-    sa.Column('memory', Json),
-    mysql_engine='InnoDB',
+    sa.Column('user_id', sa.String(255)),
+    sa.Column('request_id', sa.String(255)),
+    **_BINARY,
 )
 
-audits = sa.Table(
+audits = _table(
     'rp_sync_audit',
-    model_base.BASEV2.metadata,
     sa.Column('id', sa.Integer, primary_key=True, autoincrement=False),
     _counter('started_ms'),
-    mysql_engine='InnoDB',
 )
+
+statuses = _table(
+    'rp_sync_status',
+    sa.Column('name', sa.String(64), primary_key=True),
+    sa.Column('value', Json),
+    _counter('updated_ms'),
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Tables:
+    """Where one source keeps its reporters, and their syncs."""
+
+    reporters: sa.Table
+    syncs: sa.Table
+    alive: sa.ColumnElement[bool]
+    # Gives an ID as it is stored.
+    spell_id: Callable[[str], str]
+
+    @property
+    def joined(self) -> sa.Join:
+        return self.reporters.outerjoin(self.syncs)
+
+    def has_id(self, ids: Iterable[str]) -> sa.ColumnElement[bool]:
+        return engine.is_one_of(self.reporters.c.id, map(self.spell_id, ids))
+
+
+def _alive_since() -> datetime.datetime:
+    silence = datetime.timedelta(seconds=cfg.CONF.agent_down_time)
+    return timeutils.utcnow() - silence
+
+
+AGENTS, CHASSIS = 'agents', 'chassis'
+TABLES = {
+    AGENTS: Tables(
+        agents,
+        agent_syncs,
+        agents.c.heartbeat_timestamp
+        >= sa.bindparam('alive_since', callable_=_alive_since),
+        str.lower,
+    ),
+    CHASSIS: Tables(chassis, chassis_syncs, chassis.c.alive, str),
+}
 
 
 @engine.transaction
 def missing_from_database(connection: sa.Connection) -> list[str]:
     inspector = sa.inspect(connection)
     missing = []
-    for table in (syncs, audits):
-        if not inspector.has_table(table.name):
-            missing.append(f'the table {table.name}')
+    for name, table in model_base.BASEV2.metadata.tables.items():
+        if not name.startswith('rp_sync_'):
             continue
-        found = {each['name'] for each in inspector.get_columns(table.name)}
+        if not inspector.has_table(name):
+            missing.append(f'the table {name}')
+            continue
+        found = {each['name'] for each in inspector.get_columns(name)}
         missing.extend(
-            f'the column {table.name}.{column.name}'
+            f'the column {name}.{column.name}'
             for column in table.columns
             if column.name not in found
         )

@@ -1,6 +1,6 @@
-"""Find drift across the fleet, with one query and one listing.
+"""Find drift across the fleet, with one snapshot.
 
-The audit only points. What it is sure of becomes a request; what it merely
+The audit only points. What it is sure of becomes a request. What it merely
 doubts becomes a recheck, which leaves ``resources_synced`` alone until it
 finds a real difference.
 """
@@ -8,40 +8,36 @@ finds a real difference.
 import collections
 import dataclasses
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Sequence
 
 from oslo_log import log
 
-from neutron_rp_sync.codes import Trigger
-from neutron_rp_sync.db import agents, queue, schedule
-from neutron_rp_sync.model import drivers, problems
-from neutron_rp_sync.model import raw_report as heartbeat
-from neutron_rp_sync.model.cache import Memory
-from neutron_rp_sync.model.providers import Provider
+from neutron_rp_sync.codes import Trigger, WarningCode
+from neutron_rp_sync.db import disabled, queue, schedule, status
+from neutron_rp_sync.model import drift, problems
+from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.model.status import Key
 from neutron_rp_sync.placement.client import Placement
-from neutron_rp_sync.sync.workers import Pool
+from neutron_rp_sync.placement.snapshot import Snapshot
+from neutron_rp_sync.sources.base import Sources, Wake
 
 LOG = log.getLogger(__name__)
 
+# The name under which db.status has the last audit that finished.
+STATUS = 'audit'
 
-@dataclasses.dataclass
-class _Findings:
-    """Agent ids, and what the listing says of them."""
-
-    differ: set[str] = dataclasses.field(default_factory=set)
-    # With the hypervisors that the recheck must look under as well.
-    doubtful: dict[str, set[str]] = dataclasses.field(default_factory=dict)
-
-    def doubt(self, agent_id: str, hypervisors: Iterable[str] = ()) -> None:
-        self.doubtful.setdefault(agent_id, set()).update(hypervisors)
+# Further work on the audit's snapshot, and on the reporters read before it.
+Inspection = Callable[[Snapshot, Sequence[Reporter]], None]
 
 
 @dataclasses.dataclass(frozen=True)
 class Audit:
-    drivers: drivers.Drivers
+    sources: Sources
     placement: Placement
-    pool: Pool
+    wake: Wake
     interval: int
+    inspections: Sequence[Inspection] = ()
 
     def run_if_due(self) -> None:
         if schedule.claim_audit(self.interval):
@@ -51,99 +47,163 @@ class Audit:
         started = time.monotonic()
         # Our side first: a sync that runs meanwhile then looks like a moved
         # generation, and not like a provider that has gone missing.
-        settled, known = self._read_fleet()
-        findings = _Findings()
+        fleet = self.sources.list_all()
+        idle = [each for each in fleet if each.raw and each.sync.owed is None]
+        behind = {each.key: each for each in idle if _is_behind(each)}
+        for key in behind:
+            self.wake([queue.request(key, Trigger.AUDIT)])
         try:
-            listing = {p.uuid: p for p in self.placement.all_providers()}
+            snapshot = Snapshot.of_cloud(self.placement)
         except problems.SyncError as error:
             LOG.warning('The audit did not finish: %s', error)
             return
-        for agent_id, memory in settled.items():
-            _compare(agent_id, memory, listing, known, findings)
-        strays = (p for p in listing.values() if p.uuid not in known)
-        self._assign(strays, findings)
 
-        for agent_id in findings.differ:
-            self.pool.wake([queue.request(agent_id, Trigger.AUDIT)])
-        for agent_id, hypervisors in findings.doubtful.items():
-            self.pool.wake([queue.recheck(agent_id, hypervisors)])
+        found = _Comparison(snapshot, fleet)
+        for reporter in idle:
+            found.compare(reporter, is_behind=reporter.key in behind)
+        found.assign_strays(self.sources)
+        for key in sorted(found.differ):
+            self.wake([queue.request(key, Trigger.AUDIT)])
+        for key, hypervisors in sorted(found.recheck.items()):
+            ignore_cache = key in found.hidden_by_generation
+            self.wake([queue.recheck(key, hypervisors, ignore_cache)])
+        for inspect in self.inspections:
+            try:
+                inspect(snapshot, fleet)
+            except problems.SyncError as error:
+                LOG.warning('A part of the audit was left out: %s', error)
+            except Exception:
+                LOG.exception('A part of the audit failed')
+
+        differ = found.differ | behind.keys()
+        result = {
+            'seconds': time.monotonic() - started,
+            'differ': len(differ),
+            'reread': len(found.recheck.keys() - differ),
+        }
+        status.put(STATUS, result)
         LOG.info(
-            'The audit is done in %.1f s: %d agents differ from Placement, '
-            'and %d more will be read again',
-            time.monotonic() - started,
-            len(findings.differ),
-            len(findings.doubtful.keys() - findings.differ),
+            'The audit is done in %(seconds).1f s: %(differ)d agents differ '
+            'from Placement, and %(reread)d more will be read again',
+            result,
         )
 
-    def _read_fleet(self) -> tuple[dict[str, Memory | None], dict[str, bool]]:
-        """Request what the database alone shows to be wrong.
 
-        Return the memory of each agent that looks synced (None if we never
-        synced it), and for each provider on any agent's record, whether some
-        agent gave it capacity.
-        """
-        settled: dict[str, Memory | None] = {}
-        known: dict[str, bool] = {}
-        wrong = []
-        for agent, sync in agents.with_syncs(self.drivers):
-            for branch in sync.memory.values():
-                for uuid, record in branch.records.items():
-                    known[uuid] = known.get(uuid) or bool(record.has_capacity)
-            beat = heartbeat.of(self.drivers, agent.fields)
-            if beat is None or sync.owed:
-                continue
-            if not agent.resources_synced or sync.failed:
-                wrong.append(agent.id)
-            elif sync.digest is None:
-                settled[agent.id] = None
-            elif sync.digest != beat.digest:
-                wrong.append(agent.id)
-            else:
-                settled[agent.id] = sync.memory
-        for agent_id in wrong:
-            self.pool.wake([queue.request(agent_id, Trigger.AUDIT)])
-        return settled, known
+def _is_behind(reporter: Reporter) -> bool:
+    """Tell whether the database alone shows that a sync is needed."""
+    state = reporter.sync
+    return (
+        not state.resources_synced
+        or state.error_code is not None
+        or (
+            reporter.raw is not None
+            and state.report_digest not in (None, reporter.raw.digest)
+        )
+    )
 
-    def _assign(self, strays: Iterable[Provider], findings: _Findings) -> None:
-        """Show providers that nobody has on record to their likely agents."""
-        hypervisors = collections.defaultdict(set)
-        for provider in strays:
-            if ours := drivers.identify(self.drivers, provider):
+
+class _Comparison:
+    def __init__(self, snapshot: Snapshot, fleet: Sequence[Reporter]) -> None:
+        self.differ: set[Key] = set()
+        # With the hypervisors that the recheck must look under as well.
+        self.recheck: dict[Key, set[str]] = collections.defaultdict(set)
+        self.hidden_by_generation: set[Key] = set()
+        self._snapshot = snapshot
+        self._fleet = fleet
+        self._disabled = disabled.list_ids()
+        self._has_summaries = True
+        # For each cached provider, whether some agent gave it capacity.
+        self._cached: dict[str, bool] = collections.defaultdict(bool)
+        for reporter in fleet:
+            for uuid, _, cached in reporter.cache.providers():
+                self._cached[uuid] |= bool(cached.has_capacity)
+
+    def compare(self, reporter: Reporter, is_behind: bool) -> None:
+        key = reporter.key
+        try:
+            if is_behind:
+                pass  # Its sync is on its way, and reads what has changed.
+            elif self._is_misplaced(reporter):
+                self.differ.add(key)
+            elif self._is_in_doubt(reporter):
+                self.recheck.setdefault(key, set())
+            if reporter.report and self._contents_differ(
+                reporter, reporter.report
+            ):
+                self.recheck.setdefault(key, set())
+                self.hidden_by_generation.add(key)
+        except Exception:
+            LOG.exception('The audit has passed over agent %r', reporter.id)
+
+    def _is_misplaced(self, reporter: Reporter) -> bool:
+        listed = self._snapshot.providers
+        return any(
+            cached.offered
+            and not (uuid in listed and cached.is_in_place(listed[uuid]))
+            for uuid, _, cached in reporter.cache.providers()
+        )
+
+    def _is_in_doubt(self, reporter: Reporter) -> bool:
+        state, listed = reporter.sync, self._snapshot.providers
+        if state.report_digest is None or any(
+            warning.get('code') == WarningCode.DUPLICATE_CAPACITY
+            for warning in state.warnings or ()
+        ):
+            return True
+        for tree in reporter.cache.trees.values():
+            root = listed.get(tree.root_uuid or '')
+            if tree.root_uuid and not (root and root.name == tree.root_name):
+                return True
+        return any(
+            cached.in_use
+            or not (uuid in listed and cached.is_unchanged(listed[uuid]))
+            # Its capacity was left to a peer that is gone.
+            or (cached.has_capacity is None and not self._cached[uuid])
+            for uuid, _, cached in reporter.cache.providers()
+        )
+
+    def _contents_differ(self, reporter: Reporter, report: Report) -> bool:
+        """Look at the providers that a sync would take to be right."""
+        listed = self._snapshot.providers
+        try:
+            return self._has_summaries and any(
+                drift.contents_differ(
+                    report,
+                    position,
+                    cached,
+                    self._snapshot.summary(uuid),
+                    uuid in self._disabled,
+                )
+                for uuid, position, cached in reporter.cache.providers()
+                if uuid in listed
+                and cached.is_unchanged(listed[uuid])
+                and not (cached.in_use or report.holds(position))
+            )
+        except problems.SyncError as error:
+            LOG.warning('This audit compares generations only: %s', error)
+            self._has_summaries = False
+            return False
+
+    def assign_strays(self, sources: Sources) -> None:
+        """Show the providers that nobody has cached to their likely agents."""
+        # By driver and hypervisor, and by driver and root: a host that was
+        # renamed has them under its old name.
+        strays = collections.defaultdict(set)
+        for uuid, provider in self._snapshot.providers.items():
+            if uuid not in self._cached and (
+                ours := sources.identify(provider)
+            ):
                 driver, position = ours
-                hypervisors[driver.agent_type].add(position.hypervisor)
-        if not hypervisors:
-            return
-        for each in agents.claimants(self.drivers):
-            suspected = each.report.suspected if each.report else set()
-            if found := suspected & hypervisors[each.agent_type]:
-                findings.doubt(each.agent_id, found)
-
-
-def _compare(
-    agent_id: str,
-    memory: Memory | None,
-    listing: Mapping[str, Provider],
-    known: Mapping[str, bool],
-    findings: _Findings,
-) -> None:
-    if memory is None:
-        findings.doubt(agent_id)
-        return
-    for branch in memory.values():
-        if branch.root_uuid:
-            root = listing.get(branch.root_uuid)
-            if root is None or root.name != branch.root_name:
-                findings.doubt(agent_id)
-        for uuid, record in branch.records.items():
-            provider = listing.get(uuid)
-            if record.offered and not (
-                provider and record.stands_as(provider)
+                for place in (position.hypervisor, provider.root):
+                    strays[driver, place].add(position.hypervisor)
+        for reporter in self._fleet if strays else ():
+            if not reporter.report:
+                continue
+            trees = reporter.cache.trees
+            for place in (
+                *reporter.report.hypervisors_to_search,
+                *trees,
+                *(tree.root_uuid for tree in trees.values()),
             ):
-                findings.differ.add(agent_id)
-            elif (
-                record.in_use
-                or not (provider and record.unmoved(provider))
-                # Its capacity was left to a peer that is gone.
-                or (record.has_capacity is None and not known[uuid])
-            ):
-                findings.doubt(agent_id)
+                if hypervisors := strays.get((reporter.driver, place)):
+                    self.recheck[reporter.key] |= hypervisors

@@ -1,25 +1,48 @@
 """Warnings about a report that is valid, but will not do what was meant."""
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from neutron_lib import constants
 from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.providers import Inventory
+from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model.peers import Peers
+from neutron_rp_sync.model.providers import Inventory, Provider
 from neutron_rp_sync.model.report import Report
 
 
-def about(report: Report) -> list[problems.Problem]:
+def find_warnings(report: Report) -> list[problems.Problem]:
     return [
         *(
             problems.host_mismatch(hypervisor, report.host)
-            for hypervisor in sorted(report.required - {report.host})
+            for hypervisor in sorted(report.hypervisors_with_capacity)
+            if report.driver.binds_by_host and hypervisor != report.host
         ),
         *_unschedulable(report),
         *_trait_collisions(report),
     ]
+
+
+def find_duplicates(
+    peers: Peers, present: Mapping[Position, Provider], new_name: str
+) -> list[problems.Problem]:
+    """Warn of agents that offer a host's devices under its old name too."""
+    warnings = []
+    for peer in peers.others:
+        if names := sorted(
+            provider.name
+            for position, provider in present.items()
+            if peer.capacity_at(position)
+            or (peer.holds(position) and position in peer.last_offered)
+        ):
+            warnings.append(
+                problems.duplicate_capacity(
+                    names, new_name, peer.id, peer.host
+                )
+            )
+    return warnings
 
 
 def _unschedulable(report: Report) -> Iterator[problems.Problem]:
@@ -66,7 +89,7 @@ def _trait_collisions(report: Report) -> Iterator[problems.Problem]:
         for trait in offer.traits
     }
     physnets = collections.defaultdict(list)
-    for physnet in report.physnets:
+    for physnet in report.mappings:
         physnets[placement_utils.physnet_trait(physnet)].append(physnet)
     for trait, names in physnets.items():
         if len(names) > 1 and trait in offered:

@@ -1,14 +1,19 @@
-"""What an agent's syncs remember of Placement, so as not to read it again."""
+"""What an agent's syncs know of Placement, so as not to read it again."""
 
 import dataclasses
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from neutron_rp_sync.model.naming import Position
 from neutron_rp_sync.model.providers import Provider
 
 
-class Record(NamedTuple):
-    """A provider as our last unbroken chain of reads and writes left it."""
+class CachedProvider(NamedTuple):
+    """A provider as our last unbroken chain of reads and writes left it.
+
+    It is stored as a list. Add no field: 1.0 cannot read a longer one.
+    """
 
     device: str | None
     name: str
@@ -25,52 +30,102 @@ class Record(NamedTuple):
     # generation, so while this is set the generation proves too little.
     in_use: str | None
 
-    def stands_as(self, provider: Provider) -> bool:
+    def is_in_place(self, provider: Provider) -> bool:
         return self.name == provider.name and self.parent == provider.parent
 
-    def unmoved(self, provider: Provider) -> bool:
+    def is_unchanged(self, provider: Provider) -> bool:
         return (
-            self.stands_as(provider) and self.generation == provider.generation
+            self.is_in_place(provider)
+            and self.generation == provider.generation
         )
 
+    def invalidate(self) -> 'CachedProvider':
+        return self._replace(generation=None)
 
-@dataclasses.dataclass
-class Branch:
+
+@dataclasses.dataclass(frozen=True)
+class CachedTree:
     """One hypervisor: Nova's provider, and ours under it by UUID."""
 
     root_uuid: str | None = None
     # As Placement spells it, which may not be as the agent does.
     root_name: str | None = None
-    records: dict[str, Record] = dataclasses.field(default_factory=dict)
-
-    def distrust(self, uuid: str) -> None:
-        if uuid in self.records:
-            self.records[uuid] = self.records[uuid]._replace(generation=None)
+    providers: Mapping[str, CachedProvider] = dataclasses.field(
+        default_factory=dict
+    )
 
 
-# By hypervisor, as the agent spells it.
-Memory = dict[str, Branch]
+@dataclasses.dataclass(frozen=True)
+class ProviderCache:
+    # By hypervisor, as the agent spells it.
+    trees: Mapping[str, CachedTree] = dataclasses.field(default_factory=dict)
 
+    def providers(self) -> Iterator[tuple[str, Position, CachedProvider]]:
+        for hypervisor, tree in self.trees.items():
+            for uuid, cached in tree.providers.items():
+                yield uuid, Position(hypervisor, cached.device), cached
 
-def distrust(memory: Memory) -> None:
-    """Owe every provider a comparison, until it has had one."""
-    for branch in memory.values():
-        branch.root_uuid = branch.root_name = None
-        for uuid in branch.records:
-            branch.distrust(uuid)
+    def tree(self, hypervisor: str) -> CachedTree:
+        return self.trees.get(hypervisor, CachedTree())
 
+    def with_tree(self, hypervisor: str, tree: CachedTree) -> 'ProviderCache':
+        return ProviderCache({**self.trees, hypervisor: tree})
 
-def dump(memory: Memory) -> dict[str, Any]:
-    """Give the stored form. A record is a list, in the order of its fields."""
-    return {hypervisor: vars(branch) for hypervisor, branch in memory.items()}
-
-
-def load(stored: Mapping[str, Any] | None) -> Memory:
-    return {
-        hypervisor: Branch(
-            branch['root_uuid'],
-            branch['root_name'],
-            {uuid: Record(*row) for uuid, row in branch['records'].items()},
+    def with_provider(
+        self, hypervisor: str, uuid: str, cached: CachedProvider
+    ) -> 'ProviderCache':
+        tree = self.tree(hypervisor)
+        providers = {**tree.providers, uuid: cached}
+        return self.with_tree(
+            hypervisor, dataclasses.replace(tree, providers=providers)
         )
-        for hypervisor, branch in (stored or {}).items()
-    }
+
+    def invalidate_provider(
+        self, hypervisor: str, uuid: str
+    ) -> 'ProviderCache':
+        if cached := self.tree(hypervisor).providers.get(uuid):
+            return self.with_provider(hypervisor, uuid, cached.invalidate())
+        return self
+
+    def invalidate(self) -> 'ProviderCache':
+        """Have every provider read again, however many attempts it takes."""
+        trees = {}
+        for hypervisor, tree in self.trees.items():
+            providers = {k: v.invalidate() for k, v in tree.providers.items()}
+            trees[hypervisor] = CachedTree(providers=providers)
+        return ProviderCache(trees)
+
+    def dump(self) -> str:
+        stored = {
+            hypervisor: {
+                'root_uuid': tree.root_uuid,
+                'root_name': tree.root_name,
+                'records': tree.providers,
+            }
+            for hypervisor, tree in self.trees.items()
+        }
+        return json.dumps(stored, separators=(',', ':'))
+
+    @classmethod
+    def load(cls, stored: str | None) -> 'ProviderCache':
+        """Pass over unknown fields. What cannot be read is not cached."""
+        try:
+            trees = json.loads(stored or '{}').items()
+        except (ValueError, AttributeError):
+            return cls()
+        return cls({name: _load_tree(tree) for name, tree in trees})
+
+
+def _load_tree(stored: Any) -> CachedTree:
+    known = len(CachedProvider._fields)
+    try:
+        return CachedTree(
+            stored['root_uuid'],
+            stored['root_name'],
+            {
+                uuid: CachedProvider(*fields[:known])
+                for uuid, fields in stored['records'].items()
+            },
+        )
+    except (LookupError, TypeError, AttributeError):
+        return CachedTree()

@@ -23,11 +23,10 @@ class Problem:
     def to_dict(self) -> dict[str, str]:
         return {'code': self.code.value, 'message': self.message}
 
-    def repeats(self, other: 'Problem | None') -> bool:
-        """Tell whether the two differ in nothing but request ids."""
-        return other is not None and (
-            _REQUEST_ID.sub('', self.message)
-            == _REQUEST_ID.sub('', other.message)
+    def repeats(self, message: object) -> bool:
+        """Tell whether a stored message differs in nothing but request ids."""
+        return isinstance(message, str) and (
+            _REQUEST_ID.sub('', self.message) == _REQUEST_ID.sub('', message)
         )
 
 
@@ -86,22 +85,36 @@ def hypervisor_not_found(
         parts.append(f'It has {some_of(map(quote, near), 3)}.')
     else:
         parts.append('Check that nova-compute runs on that host.')
-    fixes = []
+    fixes, removals = [], []
     if constants.RP_HYPERVISORS in options:
+        removals.append(constants.RP_BANDWIDTHS)
         fixes.append(
             'set resource_provider_default_hypervisor or '
             f'{constants.RP_HYPERVISORS} to it'
         )
-    if set(options) - {constants.RP_HYPERVISORS}:
+    if rates := sorted(set(options) - {constants.RP_HYPERVISORS}):
+        removals.extend(rates)
         fixes.append(
             'write it before the colon of the packet rate (a rate written '
             "':5000' is keyed by the agent's host)"
         )
     parts.append(
         f'If Nova uses another name, {" and ".join(fixes)}. Ports bind only '
-        f"if the agent's [DEFAULT] host, now {quote(host)}, is that name too."
+        f"if the agent's [DEFAULT] host, now {quote(host)}, is that name too. "
+        f'If the host runs no servers, remove {" and ".join(removals)} from '
+        'its configuration.'
     )
     return Problem(ErrorCode.HYPERVISOR_NOT_FOUND, ' '.join(parts))
+
+
+def packet_rate_on_device(name: str, host: str, option: str) -> Problem:
+    return Problem(
+        ErrorCode.HYPERVISOR_NOT_FOUND,
+        f'{option}: {quote(name)} is a bridge or a device, and Placement has '
+        'no hypervisor of that name. A packet rate belongs to a whole '
+        "hypervisor. Before the colon, write Nova's name for it, or nothing "
+        f"for the agent's host {quote(host)}.",
+    )
 
 
 def placement_unreachable(endpoint: str, cause: object) -> Problem:
@@ -112,12 +125,29 @@ def placement_unreachable(endpoint: str, cause: object) -> Problem:
     )
 
 
+def placement_too_slow() -> Problem:
+    return Problem(
+        ErrorCode.PLACEMENT_UNREACHABLE,
+        'Placement answers so slowly that the sync reached its deadline. '
+        "Check Placement's load, or raise [rp_sync] request_timeout.",
+    )
+
+
+def keystone_unreachable(address: object, cause: object) -> Problem:
+    return Problem(
+        ErrorCode.PLACEMENT_UNREACHABLE,
+        f'Cannot reach Keystone at {_scrub(address)}, for a token to use '
+        f'Placement: {_scrub(cause)}. Check Keystone, and auth_url in the '
+        '[placement] group of neutron.conf.',
+    )
+
+
 def placement_auth_failed(cause: object) -> Problem:
     return Problem(
         ErrorCode.PLACEMENT_AUTH_FAILED,
         f'Neutron may not use Placement: {_scrub(cause)}. Check the '
         'credentials in the [placement] group of neutron.conf, and that '
-        'their user has the admin role.',
+        'their user has the service or admin role.',
     )
 
 
@@ -144,9 +174,9 @@ def name_taken(name: str, holder_name: str, holder_uuid: str) -> Problem:
 def outranked(name: str, agent_id: str, host: str) -> Problem:
     return Problem(
         ErrorCode.PROVIDER_CONFLICT,
-        f'The agent {agent_id} on {quote(host)} reports {quote(name)} '
-        'differently, and wins because it started last. Make the two agree, '
-        'or delete the agent that no longer runs.',
+        f'The agent {printable(agent_id)} on {quote(host)} reports '
+        f'{quote(name)} differently, and wins because it started last. Make '
+        'the two agree, or delete the agent that no longer runs.',
     )
 
 
@@ -158,7 +188,9 @@ def kept_changing(action: str) -> Problem:
     )
 
 
-def internal_error(error: Exception) -> Problem:
+def explain(error: Exception) -> Problem:
+    if isinstance(error, SyncError):
+        return error.problem
     return Problem(
         ErrorCode.INTERNAL_ERROR,
         f'Unexpected {type(error).__name__}: {_scrub(error)}. The log of '
@@ -191,6 +223,18 @@ def capacity_in_use(
         f'{quote(name)} has more allocated than is reported '
         f'({"; ".join(excesses)}). Move or delete the consumers: '
         f'{printable(some_of(consumers, 20))}.',
+    )
+
+
+def duplicate_capacity(
+    names: Iterable[str], hypervisor: str, agent_id: str, host: str
+) -> Problem:
+    return Problem(
+        WarningCode.DUPLICATE_CAPACITY,
+        f'The hypervisor {quote(hypervisor)} also offers '
+        f'{some_of(map(quote, names), 3)}, under another name of the host. '
+        f'The agent {printable(agent_id)} on {quote(host)} reports that. If '
+        'the host was renamed, delete that agent.',
     )
 
 

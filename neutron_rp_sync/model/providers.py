@@ -5,9 +5,28 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from neutron_lib.placement import constants as placement_constants
+
 MAX_INT = 2**31 - 1
 MAX_NAME = 200
 MAX_TRAIT = 255
+
+_OWNED_TRAITS = (
+    f'CUSTOM_{placement_constants.TRAIT_PREFIX_PHYSNET}',
+    f'CUSTOM_{placement_constants.TRAIT_PREFIX_VNIC_TYPE}',
+)
+_OWNED_CLASSES = ('NET_BW_', 'NET_PACKET_RATE_')
+
+
+def owns_trait(trait: str) -> bool:
+    return (
+        trait.startswith(_OWNED_TRAITS)
+        or trait == placement_constants.TRAIT_NETWORK_TUNNEL
+    )
+
+
+def owns_class(resource_class: str) -> bool:
+    return resource_class.startswith(_OWNED_CLASSES)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +43,12 @@ class Inventory:
     @property
     def capacity(self) -> int:
         return int((self.total - self.reserved) * self.allocation_ratio)
+
+    def has_capacity(self, summarized: int) -> bool:
+        """Compare with a summary, which is cut from a rounded ratio."""
+        if self.allocation_ratio == 1:
+            return summarized == self.capacity
+        return math.isclose(summarized, self.capacity, rel_tol=1e-5, abs_tol=1)
 
     def reads_back_as(self, stored: 'Inventory') -> bool:
         """Compare as MariaDB does, which keeps six digits of the ratio."""
@@ -46,6 +71,7 @@ class Provider(NamedTuple):
     name: str
     parent: str | None
     generation: int
+    root: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,3 +91,16 @@ class Observed:
 
     def usages(self) -> dict[str, int]:
         return {name: self.used(name) for name in self.inventories}
+
+
+class Usage(NamedTuple):
+    capacity: int
+    used: int
+
+
+class Summary(NamedTuple):
+    """What a snapshot knows of a provider's contents."""
+
+    traits: frozenset[str]
+    # By resource class.
+    resources: Mapping[str, Usage]

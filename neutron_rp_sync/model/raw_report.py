@@ -1,15 +1,15 @@
-"""What a heartbeat says about resources, before any validation."""
+"""What an agent or a chassis says about resources, before any validation."""
 
 import dataclasses
 import functools
 import hashlib
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from neutron_lib import constants
 
-from neutron_rp_sync.model.drivers import Driver, Drivers
+from neutron_rp_sync.model.naming import Driver
 
 _OPTIONS = (
     constants.RP_BANDWIDTHS,
@@ -21,13 +21,18 @@ _OPTIONS = (
 )
 
 
-def digest(*values: object) -> str:
-    text = json.dumps(values, sort_keys=True, default=str)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+class Fault(NamedTuple):
+    """Something that the source could not even put into the options."""
+
+    option: str
+    subject: str
+    text: str
+    # The device that keeps its old capacity. None stands for all.
+    device: str | None
 
 
 @dataclasses.dataclass(frozen=True)
-class Heartbeat:
+class RawReport:
     driver: Driver
     host: str
     options: Mapping[str, object]
@@ -35,48 +40,41 @@ class Heartbeat:
     mappings: Mapping[str, list[str]]
     # What the driver raised, if it could not give the mappings.
     mappings_error: Exception | None = None
+    faults: tuple[Fault, ...] = ()
 
     @functools.cached_property
     def digest(self) -> str:
         """Changes with all that the wanted tree is made from."""
-        return digest(
+        return make_digest(
             self.host,
             self.options,
             self.mappings,
             self.driver.namespace,
             self.driver.tunnel_device,
             sorted(self.driver.vnic_traits),
+            *self.faults,
         )
 
 
-def takes_part(drivers: Drivers, agent: Mapping[str, Any]) -> bool:
-    configurations = agent.get('configurations')
+def make_digest(*values: object) -> str:
+    """Digests are stored: a change here makes every agent sync again."""
+    text = json.dumps(values, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def load_configurations(stored: str) -> Any:
+    try:
+        return json.loads(stored)
+    except (ValueError, RecursionError):
+        return {}  # As Neutron's own API reads it.
+
+
+def reports_resources(configurations: object) -> bool:
     return (
-        agent['agent_type'] in drivers
-        and isinstance(configurations, Mapping)
+        isinstance(configurations, Mapping)
         and constants.RP_BANDWIDTHS in configurations
     )
 
 
-def of(drivers: Drivers, agent: Mapping[str, Any]) -> Heartbeat | None:
-    """Take an agent's heartbeat, or None if the agent takes no part."""
-    if not takes_part(drivers, agent):
-        return None
-    driver = drivers[agent['agent_type']]
-    options = {name: agent['configurations'].get(name) for name in _OPTIONS}
-    try:
-        mappings = _usable_mappings(driver.device_mappings(agent))
-    except Exception as error:  # A driver may raise anything at odd input.
-        return Heartbeat(driver, agent['host'], options, {}, error)
-    return Heartbeat(driver, agent['host'], options, mappings)
-
-
-def _usable_mappings(mappings: object) -> dict[str, list[str]]:
-    """Drop what maps nothing; a device that needed it is then at fault."""
-    if not isinstance(mappings, Mapping):
-        raise TypeError('the mappings are not a dictionary')
-    return {
-        str(physnet): sorted(name for name in devices if isinstance(name, str))
-        for physnet, devices in mappings.items()
-        if isinstance(devices, list | tuple | set | frozenset)
-    }
+def pick_options(configurations: Mapping[str, object]) -> dict[str, object]:
+    return {name: configurations.get(name) for name in _OPTIONS}

@@ -1,10 +1,11 @@
-"""Heartbeat to validated report. Pure.
+"""Raw report to validated report.
 
 A fault never spreads further than it must: what it touches is *held*, which
 means that Placement keeps the old capacity, and the rest is reported.
 """
 
 import dataclasses
+import functools
 import re
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
@@ -15,7 +16,7 @@ from neutron_lib.placement import constants as placement_constants
 from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.drivers import Driver, Position
+from neutron_rp_sync.model.naming import Driver, Position
 from neutron_rp_sync.model.providers import (
     MAX_INT,
     MAX_NAME,
@@ -23,7 +24,7 @@ from neutron_rp_sync.model.providers import (
     Inventories,
     Inventory,
 )
-from neutron_rp_sync.model.raw_report import Heartbeat
+from neutron_rp_sync.model.raw_report import RawReport
 from neutron_rp_sync.text import quote, short_name
 
 _BANDWIDTH_CLASSES = {
@@ -35,6 +36,7 @@ _PACKET_RATE_CLASSES = {
     constants.INGRESS_DIRECTION: orc.NET_PACKET_RATE_IGR_KILOPACKET_PER_SEC,
     constants.ANY_DIRECTION: orc.NET_PACKET_RATE_KILOPACKET_PER_SEC,
 }
+_ALL = frozenset({None})
 # '1.000' is a thousand in much of the world, so it is no whole number here.
 _WHOLE_TEXT = re.compile(r'[+-]?[0-9]{1,30}(\.00?)?')
 _RATIO_TEXT = re.compile(r'[+-]?[0-9]{1,30}(\.[0-9]{1,30})?')
@@ -55,29 +57,31 @@ class Report:
     host: str
     offers: Mapping[Position, Offer]
     # Every valid hypervisor name, with capacity or without.
-    named: frozenset[str]
-    physnets: tuple[str, ...]
+    hypervisors_in_config: frozenset[str]
+    # Physnet, then its devices.
+    mappings: Mapping[str, list[str]]
     packet_rate_option: str
-    held_devices: Container[str]
-    held_packet_rates: Container[str]
+    # None stands for all of them.
+    held_devices: frozenset[str | None]
+    held_packet_rates: frozenset[str | None]
     errors: tuple[problems.Problem, ...]
 
-    @property
-    def required(self) -> set[str]:
-        """The hypervisors that have capacity, and so must exist."""
+    @functools.cached_property
+    def hypervisors_with_capacity(self) -> set[str]:
+        """These must exist in Placement."""
         return {
             position.hypervisor
             for position, offer in self.offers.items()
             if offer.inventories
         }
 
-    @property
-    def listed(self) -> set[str]:
+    @functools.cached_property
+    def hypervisors_of_devices(self) -> set[str]:
         """The hypervisors of the devices and rates, with capacity or not."""
         return {position.hypervisor for position in self.offers}
 
-    @property
-    def suspected(self) -> set[str]:
+    @functools.cached_property
+    def hypervisors_to_search(self) -> set[str]:
         """The hypervisors under which this agent may have left capacity.
 
         A name that is only in the map may be another machine's, copied with
@@ -86,27 +90,56 @@ class Report:
         spellings = {
             name
             for name in (
-                *self.named,
+                *self.hypervisors_in_config,
                 *_valid_hypervisors(self.driver, [self.host]),
             )
             if short_name(name) == short_name(self.host)
         }
-        return self.listed | spellings
+        return self.hypervisors_of_devices | spellings
 
     def capacity_at(self, position: Position) -> Offer | None:
         offer = self.offers.get(position)
         return offer if offer and offer.inventories else None
 
     def holds(self, position: Position) -> bool:
-        if position.device is None:
-            return position.hypervisor in self.held_packet_rates
-        return position.device in self.held_devices
+        """Tell whether a fault keeps this provider's old capacity."""
+        held, name = self.held_devices, position.device
+        if name is None:
+            held, name = self.held_packet_rates, position.hypervisor
+        return None in held or name in held
 
-    def reports(self, position: Position) -> bool:
-        """Tell whether this agent keeps a provider from being an orphan."""
+    def lists(self, position: Position) -> bool:
+        """Tell whether this provider is named, with capacity or without."""
         if position.device is None:
-            return position.hypervisor in self.named
-        return position in self.offers or self.holds(position)
+            return position.hypervisor in self.hypervisors_in_config
+        return position in self.offers
+
+    def new_places(self, position: Position) -> list[Position]:
+        """Find the same device, or a packet rate, on other hypervisors."""
+        if self.capacity_at(position):
+            return []
+        return [
+            other
+            for other, offer in self.offers.items()
+            if other.device == position.device and offer.inventories
+        ]
+
+    def holding_what_is_under(self, missing: Container[str]) -> 'Report':
+        """Hold the old capacity of what has no hypervisor to move to."""
+        devices = {
+            position.device
+            for position, offer in self.offers.items()
+            if offer.inventories and position.hypervisor in missing
+        }
+        return dataclasses.replace(
+            self,
+            held_devices=self.held_devices | (devices - _ALL),
+            # A rate may have come from any hypervisor.
+            held_packet_rates=self.held_packet_rates | (devices & _ALL),
+        )
+
+    def is_device(self, name: str) -> bool:
+        return any(name in devices for devices in self.mappings.values())
 
     def options_naming(self, hypervisor: str) -> list[str]:
         options = {
@@ -119,24 +152,22 @@ class Report:
         return sorted(options)
 
 
-class _Everything:
-    def __contains__(self, name: object) -> bool:
-        return True
-
-
 class _Invalid(Exception):
     def __init__(self, option: str, subject: str, fault: str) -> None:
         self.problem = problems.invalid_report(option, subject, fault)
 
 
-def parse(heartbeat: Heartbeat) -> Report:
-    """Validate a heartbeat. Whatever JSON it holds, this does not raise."""
+def parse_report(raw: RawReport) -> Report:
+    """Validate a report. Whatever JSON it holds, this does not raise."""
     offers: dict[Position, Offer] = {}
-    errors: list[problems.Problem] = []
-    held: list[Container[str]] = []
+    errors = [
+        problems.invalid_report(fault.option, fault.subject, fault.text)
+        for fault in raw.faults
+    ]
+    held: list[frozenset[str | None]] = []
     rate_option = (
         constants.RP_PP_WITH_DIRECTION
-        if heartbeat.options[constants.RP_PP_WITHOUT_DIRECTION] in (None, {})
+        if raw.options[constants.RP_PP_WITHOUT_DIRECTION] in (None, {})
         else constants.RP_PP_WITHOUT_DIRECTION
     )
     for option, read in (
@@ -144,64 +175,62 @@ def parse(heartbeat: Heartbeat) -> Report:
         (rate_option, _packet_rate),
     ):
         try:
-            entries = _option(heartbeat, option)
+            entries = _option(raw, option)
         except _Invalid as invalid:
             errors.append(invalid.problem)
-            held.append(_Everything())
+            held.append(_ALL)
             continue
         faulty = set()
         for name, amounts in entries.items():
             try:
-                offers.update(read(heartbeat, option, name, amounts))
+                offers.update(read(raw, option, name, amounts))
             except _Invalid as invalid:
                 errors.append(invalid.problem)
                 faulty.add(name)
         # A rate with a broken key may have been meant for any hypervisor.
         lost_key = read is _packet_rate and faulty != _valid_hypervisors(
-            heartbeat.driver, faulty
+            raw.driver, faulty
         )
-        held.append(_Everything() if lost_key else faulty)
+        held.append(_ALL if lost_key else frozenset(faulty))
     return Report(
-        heartbeat.driver,
-        heartbeat.host,
+        raw.driver,
+        raw.host,
         offers,
-        _named(heartbeat, rate_option),
-        tuple(heartbeat.mappings),
+        _hypervisors_in_config(raw, rate_option),
+        raw.mappings,
         rate_option,
-        held_devices=held[0],
+        held_devices=held[0] | {fault.device for fault in raw.faults},
         held_packet_rates=held[1],
         errors=tuple(errors),
     )
 
 
 def _device(
-    heartbeat: Heartbeat, option: str, name: str, amounts: object
+    raw: RawReport, option: str, name: str, amounts: object
 ) -> dict[Position, Offer]:
     subject = f'device {quote(name)}'
     inventories = _inventories(
-        heartbeat,
+        raw,
         subject,
         _totals(option, subject, amounts, _BANDWIDTH_CLASSES),
         constants.RP_INVENTORY_DEFAULTS,
     )
     try:
-        position = _device_position(heartbeat, subject, name)
+        position = _device_position(raw, subject, name)
     except _Invalid:
         if inventories:
             raise
         return {}  # It offers nothing, so where it would stand is moot.
-    physnet = _physnet(heartbeat, name)
+    physnet = _physnet(raw, name)
     traits = set()
     if physnet is not None:
         traits.add(placement_utils.physnet_trait(physnet))
-    if name == heartbeat.driver.tunnel_device:
+    if name == raw.driver.tunnel_device:
         traits.add(placement_constants.TRAIT_NETWORK_TUNNEL)
     if inventories and not traits:
         fault = 'has a bandwidth, but no bridge or device mapping'
-        if heartbeat.mappings_error:
-            fault += (
-                f' (the driver says {quote(str(heartbeat.mappings_error))})'
-            )
+        if raw.mappings_error:
+            fault += f' (the driver says {quote(str(raw.mappings_error))})'
         raise _Invalid(option, subject, fault)
     if inventories and any(len(trait) > MAX_TRAIT for trait in traits):
         raise _Invalid(
@@ -209,49 +238,47 @@ def _device(
             subject,
             f'is on the physnet {quote(physnet)}, too long a name for a trait',
         )
-    vnic_traits = heartbeat.driver.vnic_traits
+    vnic_traits = raw.driver.vnic_traits
     return {position: Offer(inventories, vnic_traits | traits, physnet)}
 
 
 def _packet_rate(
-    heartbeat: Heartbeat, option: str, hypervisor: str, amounts: object
+    raw: RawReport, option: str, hypervisor: str, amounts: object
 ) -> dict[Position, Offer]:
     subject = f'hypervisor {quote(hypervisor)}'
     inventories = _inventories(
-        heartbeat,
+        raw,
         subject,
         _totals(option, subject, amounts, _PACKET_RATE_CLASSES),
         constants.RP_PP_INVENTORY_DEFAULTS,
     )
-    if fault := _name_fault(heartbeat.driver, hypervisor):
+    if fault := _name_fault(raw.driver, hypervisor):
         if inventories:
             raise _Invalid(option, subject, fault)
         return {}
-    offer = Offer(inventories, heartbeat.driver.vnic_traits)
+    offer = Offer(inventories, raw.driver.vnic_traits)
     return {Position(hypervisor): offer}
 
 
-def _device_position(
-    heartbeat: Heartbeat, subject: str, name: str
-) -> Position:
-    hypervisor = _option(heartbeat, constants.RP_HYPERVISORS).get(name)
+def _device_position(raw: RawReport, subject: str, name: str) -> Position:
+    hypervisor = _option(raw, constants.RP_HYPERVISORS).get(name)
     if hypervisor is None:
-        hypervisor = heartbeat.host
-    if fault := _name_fault(heartbeat.driver, hypervisor):
+        hypervisor = raw.host
+    if fault := _name_fault(raw.driver, hypervisor):
         raise _Invalid(
             constants.RP_HYPERVISORS,
             f'the hypervisor {quote(hypervisor)} of {subject}',
             fault,
         )
-    if fault := _name_fault(heartbeat.driver, hypervisor, name):
+    if fault := _name_fault(raw.driver, hypervisor, name):
         raise _Invalid(constants.RP_BANDWIDTHS, subject, fault)
     return Position(hypervisor, name)
 
 
-def _physnet(heartbeat: Heartbeat, device: str) -> str | None:
+def _physnet(raw: RawReport, device: str) -> str | None:
     physnets = [
         physnet
-        for physnet, devices in heartbeat.mappings.items()
+        for physnet, devices in raw.mappings.items()
         if device in devices
     ]
     # Agents refuse a device on two physnets. In-tree, the last one wins.
@@ -282,9 +309,9 @@ def _valid_hypervisors(driver: Driver, names: Iterable[Any]) -> set[str]:
     return {name for name in names if not _name_fault(driver, name)}
 
 
-def _named(heartbeat: Heartbeat, rate_option: str) -> frozenset[str]:
+def _hypervisors_in_config(raw: RawReport, rate_option: str) -> frozenset[str]:
     def entries(option: str) -> Mapping[str, object]:
-        value = heartbeat.options[option]
+        value = raw.options[option]
         return value if isinstance(value, Mapping) else {}
 
     hypervisors = entries(constants.RP_HYPERVISORS)
@@ -293,12 +320,12 @@ def _named(heartbeat: Heartbeat, rate_option: str) -> frozenset[str]:
         hypervisors.get(device) is None
         for device in entries(constants.RP_BANDWIDTHS)
     ):
-        names.append(heartbeat.host)
-    return frozenset(_valid_hypervisors(heartbeat.driver, names))
+        names.append(raw.host)
+    return frozenset(_valid_hypervisors(raw.driver, names))
 
 
-def _option(heartbeat: Heartbeat, option: str) -> Mapping[str, Any]:
-    value = heartbeat.options[option]
+def _option(raw: RawReport, option: str) -> Mapping[str, Any]:
+    value = raw.options[option]
     if value is None and option != constants.RP_BANDWIDTHS:
         return {}
     if not isinstance(value, Mapping):
@@ -326,12 +353,12 @@ def _totals(
 
 
 def _inventories(
-    heartbeat: Heartbeat, subject: str, totals: Mapping[str, int], option: str
+    raw: RawReport, subject: str, totals: Mapping[str, int], option: str
 ) -> Inventories:
     if not totals:
         return {}
     fields: dict[str, Any] = {}
-    for field, value in _option(heartbeat, option).items():
+    for field, value in _option(raw, option).items():
         if field == 'allocation_ratio':
             fields[field] = _ratio(option, subject, value)
         elif field in placement_constants.INVENTORY_OPTIONS:

@@ -1,15 +1,16 @@
-"""Report to wanted providers, one hypervisor at a time. Pure."""
+"""Report to wanted providers, one hypervisor at a time."""
 
 import dataclasses
 import enum
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Container, Sequence
 
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model import raw_report as heartbeat
-from neutron_rp_sync.model.drivers import Position
+from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model.peers import Peers
 from neutron_rp_sync.model.providers import Inventories
-from neutron_rp_sync.model.report import Offer, Report
+from neutron_rp_sync.model.raw_report import make_digest
+from neutron_rp_sync.model.report import Report
 
 
 class Role(enum.Enum):
@@ -31,13 +32,15 @@ class Wanted:
     traits: frozenset[str] = frozenset()
     # None if the inventories are not this report's to decide.
     inventories: Inventories | None = None
+    # The UUIDs of the providers that its capacity is now reported on.
+    moves_to: frozenset[str] = frozenset()
 
     @functools.cached_property
     def digest(self) -> str:
         inventories = None
         if self.inventories is not None:
             inventories = {k: vars(v) for k, v in self.inventories.items()}
-        return heartbeat.digest(
+        return make_digest(
             self.name,
             self.role.name,
             self.parent,
@@ -47,52 +50,15 @@ class Wanted:
 
 
 @dataclasses.dataclass(frozen=True)
-class Claimant:
-    """An agent, and which providers it has a say in."""
-
-    agent_id: str
-    agent_type: str
-    host: str
-    # None if it has stopped sending resource information.
-    report: Report | None
-    # What it last wrote capacity to, which stays while it says nothing valid.
-    last_offered: frozenset[Position]
-    # Set for a peer: another agent of the same type on the same hypervisor.
-    started_later: bool = False
-
-    @property
-    def hypervisors(self) -> set[str]:
-        names = {position.hypervisor for position in self.last_offered}
-        if self.report:
-            names.update(self.report.named, self.report.suspected)
-        return names
-
-    def holds(self, position: Position) -> bool:
-        if self.report is None:
-            return position in self.last_offered
-        return self.report.holds(position)
-
-    def capacity_at(self, position: Position) -> Offer | None:
-        return self.report.capacity_at(position) if self.report else None
-
-    def reports(self, position: Position) -> bool:
-        if self.report:
-            return self.report.reports(position)
-        if position.device is None:
-            return position.hypervisor in self.hypervisors
-        return position in self.last_offered
-
-
-@dataclasses.dataclass(frozen=True)
 class Tree:
     # Parents come first. What is held, or a peer's, is not here.
-    providers: tuple[Wanted, ...]
-    errors: tuple[problems.Problem, ...]
+    providers: Sequence[Wanted]
+    errors: Sequence[problems.Problem]
 
 
-def offered(report: Report, hypervisor: str) -> list[Position]:
+def list_offered(report: Report, hypervisor: str) -> list[Position]:
     """List the providers that must exist, the agent provider first."""
-    if hypervisor not in report.required:
+    if hypervisor not in report.hypervisors_with_capacity:
         return []
     return [Position(hypervisor)] + [
         position
@@ -108,65 +74,68 @@ def build(
     hypervisor: str,
     root: str | None,
     present: Collection[Position],
-    peers: Sequence[Claimant] = (),
+    peers: Peers | None = None,
+    disabled: Container[str] = (),
 ) -> Tree:
     """Say what should become of each provider under one hypervisor.
 
     :param root: the UUID of Nova's provider.
     :param present: the providers of ours that Placement has there.
-    :param peers: in the order in which they started.
+    :param disabled: the UUIDs of the providers that an operator has drained.
     """
     driver = report.driver
-    needed = offered(report, hypervisor)
+    offered = list_offered(report, hypervisor)
     holds_some = any(map(report.holds, present))
     providers, errors = [], []
-    for position in dict.fromkeys([*needed, *present]):
+    for position in dict.fromkeys([*offered, *present]):
+        uuid = driver.provider_uuid(*position)
         name = driver.provider_name(*position)
+        is_agent = position.device is None
         offer = report.capacity_at(position)
         inventories: Inventories | None = offer.inventories if offer else {}
-        if offer and (rival := _rival(position, offer, peers)):
-            errors.append(problems.outranked(name, rival.agent_id, rival.host))
+        if uuid in disabled:
+            inventories = {}
+        elif offer and peers and (rival := peers.find_rival(position)):
+            errors.append(problems.outranked(name, rival.id, rival.host))
             inventories = None
         elif not offer and (
-            report.holds(position)
-            or any(p.capacity_at(position) or p.holds(position) for p in peers)
+            report.holds(position) or (peers and peers.keep(position))
         ):
             inventories = None
-        if inventories is None and position.device is not None:
+        if inventories is None and not is_agent:
             continue
 
         parent, traits = None, frozenset[str]()
-        if position in needed:
+        # A drain does not wait for a hypervisor that is missing.
+        if position in offered and (root or uuid not in disabled):
             role = Role.OFFERED
-            traits = offer.traits if offer else driver.vnic_traits
-            is_agent = position.device is None
             parent = root if is_agent else driver.provider_uuid(hypervisor)
+            if is_agent or inventories:
+                traits = offer.traits if offer else driver.vnic_traits
         elif (
             inventories is None
-            or (position.device is None and holds_some)
-            or report.reports(position)
-            or any(peer.reports(position) for peer in peers)
+            or (is_agent and holds_some)
+            or report.lists(position)
+            or (peers and peers.report(position))
         ):
             role = Role.IDLE
         else:
             role = Role.REMOVED
-        uuid = driver.provider_uuid(*position)
-        providers.append(
-            Wanted(uuid, name, position, role, parent, traits, inventories)
+        moves_to = frozenset(
+            driver.provider_uuid(*place)
+            for place in report.new_places(position)
+            if uuid not in disabled
         )
-    return Tree(tuple(providers), tuple(errors))
-
-
-def _rival(
-    position: Position, offer: Offer, peers: Sequence[Claimant]
-) -> Claimant | None:
-    """Find the agent that started last, if it offers something else."""
-    for peer in reversed(peers):
-        if not peer.started_later:
-            break
-        if theirs := peer.capacity_at(position):
-            same = theirs.inventories == offer.inventories
-            return None if same and theirs.traits == offer.traits else peer
-        if peer.holds(position) and position in peer.last_offered:
-            return peer
-    return None
+        providers.append(
+            Wanted(
+                uuid,
+                name,
+                position,
+                role,
+                parent,
+                traits,
+                inventories,
+                moves_to,
+            )
+        )
+    return Tree(providers, errors)

@@ -5,40 +5,42 @@ and cannot list inventories or allocations.
 """
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+import time
+from collections.abc import Mapping
 from typing import Any
 from urllib import parse
 
-from neutron_rp_sync.model import plan
+from neutron_rp_sync.model import steps
 from neutron_rp_sync.model.providers import (
     Allocations,
     Inventories,
     Inventory,
     Observed,
     Provider,
+    Summary,
+    Usage,
 )
-from neutron_rp_sync.placement import jsonstream
-from neutron_rp_sync.placement.transport import Transport
+from neutron_rp_sync.placement.transport import Request, Transport
 from neutron_rp_sync.text import quote
 
 _PROVIDERS = '/resource_providers'
-_CHUNK = 1 << 16
+_GENERATION = 'resource_provider_generation'
 _INVENTORY_FIELDS = [field.name for field in dataclasses.fields(Inventory)]
 
 
+@dataclasses.dataclass(frozen=True)
 class Placement:
     """Every method may raise one of the kinds of ``problems.SyncError``."""
 
-    def __init__(self, transport: Transport) -> None:
-        self._request = transport.request
+    transport: Transport
 
-    def all_providers(self) -> Iterator[Provider]:
-        with self._request(
-            'list all providers', 'GET', _PROVIDERS, stream=True
-        ) as reply:
-            chunks = reply.iter_content(_CHUNK)
-            for item in jsonstream.items(chunks, 'resource_providers'):
-                yield _provider(item)
+    def within(self, seconds: float) -> 'Placement':
+        """Give a client all of whose calls together end in that time."""
+        deadline = time.monotonic() + seconds
+        return Placement(Transport(self.transport.sessions, deadline))
+
+    def all_providers(self) -> list[Provider]:
+        return self._search('list all providers')
 
     def tree(self, member: str) -> dict[str, Provider]:
         """List the whole tree that a provider is in; nothing if it is gone."""
@@ -54,101 +56,110 @@ class Placement:
         found = self._search(f'look up {uuid}', uuid=uuid)
         return found[0] if found else None
 
+    def summaries(
+        self, resource_class: str, root: str | None
+    ) -> dict[str, Summary]:
+        """Summarize each tree that has any of a class free, or one such."""
+        query = {'resources': f'{resource_class}:1', 'in_tree': root}
+        path = '/allocation_candidates?' + parse.urlencode(
+            {name: value for name, value in query.items() if value}
+        )
+        shared_traits: dict[frozenset[str], frozenset[str]] = {}
+
+        def compact(item: dict[str, Any]) -> object:
+            # As they are parsed: a large cloud has 100,000 of these.
+            if 'capacity' in item:
+                return Usage(item['capacity'], item['used'])
+            if 'traits' in item:
+                traits = frozenset(item['traits'])
+                traits = shared_traits.setdefault(traits, traits)
+                return Summary(traits, item['resources'])
+            return None if 'allocations' in item else item
+
+        key = 'provider_summaries'
+        request = Request('summarize the providers', 'GET', path)
+        return dict(self.transport.fetch(request, key, compact)[key])
+
     def traits(self, provider: Provider) -> tuple[frozenset[str], int]:
         """Read the traits, and the generation that they belong to."""
-        with self._read(provider, 'traits') as reply:
-            body = reply.json()
-            return frozenset(body['traits']), _generation(body)
+        body = self._read(provider, 'traits')
+        return frozenset(body['traits']), body[_GENERATION]
 
     def inventories(self, provider: Provider) -> Inventories:
-        with self._read(provider, 'inventories') as reply:
-            return {
-                name: Inventory(**{f: fields[f] for f in _INVENTORY_FIELDS})
-                for name, fields in reply.json()['inventories'].items()
-            }
+        found = self._read(provider, 'inventories')['inventories']
+        return {
+            name: Inventory(**{f: fields[f] for f in _INVENTORY_FIELDS})
+            for name, fields in found.items()
+        }
 
     def usages(self, provider: Provider) -> dict[str, int]:
-        with self._read(provider, 'usages') as reply:
-            return dict(reply.json()['usages'])
+        return dict(self._read(provider, 'usages')['usages'])
 
     def allocations(self, provider: Provider) -> Allocations:
-        with self._read(provider, 'allocations') as reply:
-            return {
-                consumer: dict(held['resources'])
-                for consumer, held in reply.json()['allocations'].items()
-            }
+        found = self._read(provider, 'allocations')['allocations']
+        return {name: held['resources'] for name, held in found.items()}
 
-    def observe(self, provider: Provider) -> Observed:
+    def read_whole(self, provider: Provider) -> Observed:
         traits, _ = self.traits(provider)
         inventories = self.inventories(provider)
         allocations = self.allocations(provider) if inventories else {}
         return Observed(provider, traits, inventories, allocations)
 
-    def apply(self, provider: Provider, change: plan.Change) -> Provider:
+    def write(self, provider: Provider, change: steps.Change) -> Provider:
         """Make one write, and return the provider as that leaves it."""
-        if isinstance(change, plan.SetTraits):
+        if isinstance(change, steps.SetTraits):
             return self._replace(provider, 'traits', sorted(change.traits))
-        if isinstance(change, plan.SetInventories):
+        if isinstance(change, steps.SetInventories):
             inventories = {
                 name: vars(inventory)
                 for name, inventory in change.inventories.items()
             }
             return self._replace(provider, 'inventories', inventories)
         body = {'name': change.name, 'parent_provider_uuid': change.parent}
-        if isinstance(change, plan.Create):
-            with self._request(
-                f'create {quote(change.name)}',
-                'POST',
-                _PROVIDERS,
-                {**body, 'uuid': provider.uuid},
-            ) as reply:
-                return _provider(reply.json())
-        with self._request(
-            f'rename or move {quote(change.name)}',
-            'PUT',
-            _path(provider),
-            body,
-        ) as reply:
-            # This write takes no generation, so the one in its reply may
-            # stand for changes that we never saw.
-            moved = _provider(reply.json())
-            return moved._replace(generation=provider.generation)
+        if isinstance(change, steps.Create):
+            action = f'create {quote(change.name)}'
+            body['uuid'] = provider.uuid
+            request = Request(action, 'POST', _PROVIDERS, body)
+            return _provider(self.transport.fetch(request, 'uuid'))
+        action = f'rename or move {quote(change.name)}'
+        request = Request(action, 'PUT', _path(provider), body)
+        moved = _provider(self.transport.fetch(request, 'uuid'))
+        # This write takes no generation, so the one in its reply may stand
+        # for changes that we never saw.
+        return moved._replace(generation=provider.generation)
 
     def define_trait(self, trait: str) -> None:
         path = f'/traits/{parse.quote(trait, safe="")}'
-        with self._request(f'define the trait {trait}', 'PUT', path):
-            pass
+        self.transport.send(Request(f'define the trait {trait}', 'PUT', path))
 
     def delete(self, provider: Provider) -> None:
         action = f'delete {quote(provider.name)}'
-        with self._request(action, 'DELETE', _path(provider)):
-            pass
+        self.transport.send(Request(action, 'DELETE', _path(provider)))
 
     def _search(self, action: str, **query: str) -> list[Provider]:
-        path = f'{_PROVIDERS}?{parse.urlencode(query)}'
-        with self._request(action, 'GET', path) as reply:
-            return list(map(_provider, reply.json()['resource_providers']))
+        path = f'{_PROVIDERS}?{parse.urlencode(query)}'.removesuffix('?')
+        return self.transport.fetch_list(
+            Request(action, 'GET', path), 'resource_providers', _provider
+        )
 
-    def _read(self, provider: Provider, part: str) -> Any:
+    def _read(self, provider: Provider, part: str) -> dict[str, Any]:
         action = f'read the {part} of {quote(provider.name)}'
-        return self._request(action, 'GET', f'{_path(provider)}/{part}')
+        request = Request(action, 'GET', f'{_path(provider)}/{part}')
+        return self.transport.fetch(request, part)
 
     def _replace(self, provider: Provider, part: str, new: object) -> Provider:
-        with self._request(
+        request = Request(
             f'set the {part} of {quote(provider.name)}',
             'PUT',
             f'{_path(provider)}/{part}',
-            {part: new, 'resource_provider_generation': provider.generation},
-        ) as reply:
-            return provider._replace(generation=_generation(reply.json()))
+            {part: new, _GENERATION: provider.generation},
+        )
+        reply = self.transport.fetch(request, _GENERATION)
+        return provider._replace(generation=reply[_GENERATION])
 
 
 def _path(provider: Provider) -> str:
     return f'{_PROVIDERS}/{parse.quote(provider.uuid, safe="")}'
-
-
-def _generation(body: Mapping[str, Any]) -> int:
-    return int(body['resource_provider_generation'])
 
 
 def _provider(item: Mapping[str, Any]) -> Provider:
@@ -157,4 +168,5 @@ def _provider(item: Mapping[str, Any]) -> Provider:
         item['name'],
         item['parent_provider_uuid'],
         item['generation'],
+        item['root_provider_uuid'],
     )

@@ -10,16 +10,20 @@ _BETWEEN_ITEMS = re.compile(r'[\s,]*')
 _LONGEST_ITEM = 1 << 16
 
 
+class NotAWholeList(ValueError):
+    pass
+
+
 def items(chunks: Iterable[bytes], key: str) -> Iterator[Any]:
     """Yield the objects of ``{"<key>": [{...}, ...]}``.
 
-    :raises ValueError: if the text is anything else, or is cut short. A
+    :raises NotAWholeList: if the text is anything else, or is cut short. A
         part of a listing must never pass for the whole.
     """
     opening = re.compile(rf'\s*\{{\s*"{re.escape(key)}"\s*:\s*\[')
     decode = json.JSONDecoder().raw_decode
     text, opened = '', False
-    pieces = codecs.iterdecode(chunks, 'utf-8')
+    pieces = codecs.iterdecode(chunks, 'utf-8', 'replace')
     for piece in pieces:
         text += piece
         position = 0
@@ -41,4 +45,4 @@ def items(chunks: Iterable[bytes], key: str) -> Iterator[Any]:
         text = text[position:]
         if len(text) > _LONGEST_ITEM:
             break
-    raise ValueError(f'not a whole list of {key}')
+    raise NotAWholeList(f'not a whole list of {key}')

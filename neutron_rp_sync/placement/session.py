@@ -1,15 +1,17 @@
 """One authenticated session per process, from Neutron's [placement] group."""
 
+import contextlib
 import os
 import threading
 from typing import Any
 
+from keystoneauth1 import exceptions as ks_exc
 from keystoneauth1 import loading, token_endpoint
 from keystoneauth1 import session as ks_session
 from neutron_lib.placement import client as lib_client
 from oslo_config import cfg
 
-from neutron_rp_sync.conf import Settings
+from neutron_rp_sync.model import problems
 
 _GROUP = 'placement'
 
@@ -17,13 +19,8 @@ _GROUP = 'placement'
 class Sessions:
     """Makes the session on first use, and again after a fork."""
 
-    def __init__(self, conf: cfg.ConfigOpts, settings: Settings) -> None:
-        self.timeout = settings.request_timeout
-        self.endpoint_filter = {
-            'service_type': 'placement',
-            'region_name': conf[_GROUP].region_name,
-            'interface': conf[_GROUP].endpoint_type,
-        }
+    def __init__(self, conf: cfg.ConfigOpts, timeout: int) -> None:
+        self.timeout = timeout
         self._conf = conf
         self._lock = threading.Lock()
         self._by_pid: dict[int, ks_session.Session] = {}
@@ -33,6 +30,25 @@ class Sessions:
             if os.getpid() not in self._by_pid:
                 self._by_pid = {os.getpid(): self._load()}
             return self._by_pid[os.getpid()]
+
+    def find_endpoint(self) -> str:
+        """Search the catalogue, which may take a new token from Keystone."""
+        options = self._conf[_GROUP]
+        with contextlib.suppress(ks_exc.CatalogException):
+            if endpoint := self.get().get_endpoint(
+                service_type='placement',
+                region_name=options.region_name,
+                interface=options.endpoint_type,
+            ):
+                return endpoint
+        where = f'the {options.endpoint_type} endpoint'
+        if options.region_name:
+            where += f' of region {options.region_name}'
+        raise problems.PlacementDown(
+            problems.placement_unreachable(
+                where, "it is not in Keystone's catalogue"
+            )
+        )
 
     def _load(self) -> ks_session.Session:
         auth: Any

@@ -1,111 +1,175 @@
 """Send one request to Placement, and give each failure its error code."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
-from typing import NoReturn
+import concurrent.futures
+import dataclasses
+import math
+import threading
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, NoReturn, TypeVar
 
 import requests
 from keystoneauth1 import exceptions as ks_exc
-from keystoneauth1 import session as ks_session
+from oslo_context import context
 
 from neutron_rp_sync.model import problems
+from neutron_rp_sync.placement import jsonstream, refusals
 from neutron_rp_sync.placement.session import Sessions
 
+_T = TypeVar('_T')
+
 _HEADERS = {'OpenStack-API-Version': 'placement 1.37'}
-_STALE_CODES = (
-    'placement.concurrent_update',
-    'placement.duplicate_name',
-    'placement.inventory.inuse',
-    'placement.resource_provider.inuse',
-    'placement.resource_provider.cannot_delete_parent',
-)
-# Races for which Placement has no code, and answers 400, 404, 409 or 500.
-_STALE_DETAILS = (
-    'concurrently updated',
-    'parent provider uuid does not exist',
-    'race condition detected',
-    'no resource provider with uuid',
-)
+_CHUNK = 1 << 16
 
 
-class UnknownTrait(problems.Rejected):
-    """A trait must be defined before a provider can have it."""
+@dataclasses.dataclass(frozen=True)
+class Request:
+    # Completes "asked to ..." in a message.
+    action: str
+    method: str
+    path: str
+    body: Mapping[str, object] | None = None
 
 
+class _NotPlacement(Exception):
+    """Something else has answered, such as a proxy with a page of its own."""
+
+
+@dataclasses.dataclass(frozen=True)
 class Transport:
-    def __init__(self, sessions: Sessions) -> None:
-        self._sessions = sessions
+    sessions: Sessions
+    # On the monotonic clock. No request lasts beyond it.
+    deadline: float = math.inf
 
-    @contextlib.contextmanager
-    def request(
+    def send(self, request: Request) -> None:
+        """Send a request to which Placement answers with no body."""
+
+        def read(reply: requests.Response) -> None:
+            if reply.content or reply.status_code not in (201, 204):
+                raise _NotPlacement
+
+        _Exchange(self, request).run(read)
+
+    def fetch(
         self,
-        action: str,
-        method: str,
-        path: str,
-        body: Mapping[str, object] | None = None,
-        stream: bool = False,
-    ) -> Iterator[requests.Response]:
-        """Yield a successful reply, and answer for errors in reading it.
+        request: Request,
+        key: str,
+        object_hook: Callable[[dict[str, Any]], Any] | None = None,
+    ) -> dict[str, Any]:
+        """Return the body of the reply, which must have ``key``."""
 
-        :param action: completes "asked to ..." in a message.
-        """
-        session, endpoint = self._connect()
+        def read(reply: requests.Response) -> dict[str, Any]:
+            try:
+                body = reply.json(object_hook=object_hook)
+            except requests.JSONDecodeError:
+                raise _NotPlacement from None
+            if not (isinstance(body, dict) and key in body):
+                raise _NotPlacement
+            return body
+
+        return _Exchange(self, request).run(read)
+
+    def fetch_list(
+        self, request: Request, key: str, convert: Callable[[Any], _T]
+    ) -> list[_T]:
+        """Convert a long list item by item, and never hold its whole text."""
+
+        def read(reply: requests.Response) -> list[_T]:
+            items = jsonstream.items(reply.iter_content(_CHUNK), key)
+            try:
+                return list(map(convert, items))
+            except jsonstream.NotAWholeList:
+                raise _NotPlacement from None
+
+        return _Exchange(self, request).run(read)
+
+
+class _Exchange:
+    """One request, and the token that it needs, within request_timeout."""
+
+    def __init__(self, transport: Transport, request: Request) -> None:
+        self._sessions = transport.sessions
+        self._seconds_left = transport.deadline - time.monotonic()
+        self._request = request
+        current = context.get_current()
+        self._global_request_id = current.global_id if current else None
+        # Whom we are waiting for: Keystone, until Placement's URL is known.
+        self._keystone: str | None = None
+        self._endpoint: str | None = None
+
+    def run(self, read: Callable[[requests.Response], _T]) -> _T:
+        """Use a thread: a socket's timeout starts again with every byte."""
+        future: concurrent.futures.Future[_T] = concurrent.futures.Future()
+
+        def exchange() -> None:
+            try:
+                future.set_result(self._exchange(read))
+            except Exception as error:
+                future.set_exception(error)
+
+        seconds = min(self._sessions.timeout, self._seconds_left)
+        if seconds <= 0:
+            raise problems.PlacementDown(problems.placement_too_slow())
+        thread = threading.Thread(target=exchange, daemon=True)
+        thread.start()
+        thread.join(seconds)
+        if future.done():
+            return future.result()
+        if seconds < self._sessions.timeout:
+            raise problems.PlacementDown(problems.placement_too_slow())
+        self._raise_unreachable(self._find_cause(TimeoutError()))
+
+    def _exchange(self, read: Callable[[requests.Response], _T]) -> _T:
         try:
-            reply = session.request(
-                path,
-                method,
-                json=body,
-                headers=dict(_HEADERS),
-                endpoint_override=endpoint,
-                raise_exc=False,
-                stream=stream,
-                log=not stream,  # A debug log would read the reply whole.
-            )
+            reply = self._send()
+            if reply.status_code == 401 and self._sessions.get().invalidate():
+                reply.close()
+                reply = self._send()  # The token had been revoked.
             with reply:
                 if not reply.ok:
-                    _raise_for_status(action, endpoint, reply)
-                yield reply
-        except (ValueError, KeyError, TypeError, AttributeError):
-            _unreachable(endpoint, "the reply is not JSON of Placement's kind")
+                    refusals.raise_for(
+                        reply, self._request.action, str(self._endpoint)
+                    )
+                return read(reply)
+        except _NotPlacement:
+            self._raise_unreachable(
+                "the reply is not JSON of Placement's kind"
+            )
+        except (ks_exc.Unauthorized, ks_exc.Forbidden) as error:
+            self._raise_auth_failed(self._find_cause(error))
+        except (
+            ks_exc.AuthPluginException,
+            ks_exc.AuthorizationFailure,
+        ) as error:
+            self._raise_auth_failed(error)
         except (ks_exc.ClientException, requests.RequestException) as error:
-            self._raise_for_exception(endpoint, error)
+            self._raise_unreachable(self._find_cause(error))
 
-    def _connect(self) -> tuple[ks_session.Session, str]:
-        wanted = self._sessions.endpoint_filter
-        where = f'the {wanted["interface"]} endpoint'
-        if wanted['region_name']:
-            where += f' of region {wanted["region_name"]}'
-        try:
-            session = self._sessions.get()
-            endpoint = session.get_endpoint(**wanted)
-        except ks_exc.CatalogException:
-            endpoint = None
-        except ks_exc.ClientException as error:
-            self._raise_for_exception(f'{where}, through Keystone', error)
-        if not endpoint:
-            _unreachable(where, "it is not in Keystone's catalogue")
-        return session, endpoint
+    def _send(self) -> requests.Response:
+        session = self._sessions.get()
+        self._keystone = getattr(session.auth, 'auth_url', None)
+        self._endpoint = None
+        self._endpoint = self._sessions.find_endpoint()
+        return session.request(
+            self._request.path,
+            self._request.method,
+            json=self._request.body,
+            headers=dict(_HEADERS),
+            endpoint_override=self._endpoint,
+            global_request_id=self._global_request_id,
+            raise_exc=False,
+            # Done above, so that Keystone's failure is not called Placement's.
+            allow_reauth=False,
+            stream=True,
+            log=False,  # A debug log would read a long reply whole.
+        )
 
-    def _raise_for_exception(
-        self, endpoint: str, error: Exception
-    ) -> NoReturn:
-        cause: object
-        if isinstance(error, ks_exc.Unauthorized | ks_exc.Forbidden):
-            cause = f'Keystone answered {error.http_status}'
-        elif isinstance(
-            error, ks_exc.AuthPluginException | ks_exc.AuthorizationFailure
-        ):
-            cause = error
-        else:
-            _unreachable(endpoint, self._network_cause(error))
-        raise problems.PlacementDown(problems.placement_auth_failed(cause))
-
-    def _network_cause(self, error: BaseException) -> object:
+    def _find_cause(self, error: BaseException) -> object:
         """Find the plain cause under the libraries' layers of wrapping."""
-        if isinstance(error, ks_exc.HttpError):
-            return f'Keystone answered {error.http_status}'
-        while inner := error.__cause__ or error.__context__:
-            if isinstance(error, ks_exc.ConnectTimeout):
+        while not isinstance(error, ks_exc.ConnectTimeout):
+            if isinstance(error, ks_exc.HttpError):
+                return f'Keystone answered {error.http_status}'
+            if not (inner := error.__cause__ or error.__context__):
                 break
             error = inner
         if isinstance(error, TimeoutError | ks_exc.ConnectTimeout):
@@ -115,38 +179,13 @@ class Transport:
             return 'connection refused'
         return getattr(error, 'strerror', None) or error
 
+    def _raise_unreachable(self, cause: object) -> NoReturn:
+        if self._endpoint:
+            problem = problems.placement_unreachable(self._endpoint, cause)
+        else:
+            problem = problems.keystone_unreachable(self._keystone, cause)
+        raise problems.PlacementDown(problem) from None
 
-def _unreachable(endpoint: str, cause: object) -> NoReturn:
-    raise problems.PlacementDown(
-        problems.placement_unreachable(endpoint, cause)
-    )
-
-
-def _raise_for_status(
-    action: str, endpoint: str, reply: requests.Response
-) -> NoReturn:
-    status = reply.status_code
-    if status in (401, 403):
-        raise problems.PlacementDown(
-            problems.placement_auth_failed(f'{endpoint} answered {status}')
-        )
-    if status in (502, 503, 504):
-        _unreachable(endpoint, f'it answered {status}')
-    try:
-        error = reply.json()['errors'][0]
-        code, detail = error.get('code'), str(error['detail'])
-    except (ValueError, LookupError, TypeError, AttributeError):
-        # Such a page is not quoted: a proxy may echo our headers in it.
-        if status != 500:
-            _unreachable(endpoint, f'it answered {status}, and not JSON')
-        code, detail = None, 'it gave no explanation'
-    if code in _STALE_CODES or any(
-        words in detail.lower() for words in _STALE_DETAILS
-    ):
-        raise problems.Stale(problems.kept_changing(action))
-    problem = problems.placement_rejected(
-        action, status, detail, reply.headers.get('x-openstack-request-id')
-    )
-    if 'No such trait' in detail:
-        raise UnknownTrait(problem)
-    raise problems.Rejected(problem)
+    def _raise_auth_failed(self, cause: object) -> NoReturn:
+        problem = problems.placement_auth_failed(cause)
+        raise problems.PlacementDown(problem) from None

@@ -4,32 +4,42 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from neutron_lib.callbacks import events, registry, resources
 from oslo_log import log
 
 from neutron_rp_sync.codes import Trigger
-from neutron_rp_sync.db import queue
-from neutron_rp_sync.model import raw_report as heartbeat
-from neutron_rp_sync.model import report
-from neutron_rp_sync.model.drivers import Drivers
-from neutron_rp_sync.sync.workers import Pool
+from neutron_rp_sync.db import deleted_agents, queue
+from neutron_rp_sync.model.report import parse_report
+from neutron_rp_sync.model.status import Key
+from neutron_rp_sync.sources.agents import AgentSource
+from neutron_rp_sync.sources.base import Sources, Wake
 
 LOG = log.getLogger(__name__)
 
 
 @dataclasses.dataclass(frozen=True)
-class HeartbeatListener:
-    drivers: Drivers
-    pool: Pool
+class AgentListener:
+    """Runs on Neutron's own threads: it never calls Placement, nor raises."""
 
-    def on_agent_event(
+    agents: AgentSource
+    sources: Sources
+    wake: Wake
+
+    def subscribe(self) -> None:
+        for event in (events.AFTER_CREATE, events.AFTER_UPDATE):
+            registry.subscribe(self._on_update, resources.AGENT, event)
+        registry.subscribe(
+            self._on_delete, resources.AGENT, events.BEFORE_DELETE
+        )
+
+    def _on_update(
         self, resource: str, event: str, trigger: object, payload: Any
     ) -> None:
-        """Runs on the heartbeat's thread: never call Placement, nor raise."""
         try:
             # Agents have other events too; only a heartbeat has a status.
             if 'status' in payload.metadata:
-                self._consider(
-                    payload.resource_id,
+                self._request_if_needed(
+                    Key(self.agents.name, payload.resource_id),
                     payload.desired_state,
                     payload.states[1],
                 )
@@ -40,21 +50,20 @@ class HeartbeatListener:
                 payload.resource_id,
             )
 
-    def _consider(
-        self, agent_id: str, state: Mapping[str, Any], previous: Any
+    def _request_if_needed(
+        self, key: Key, state: Mapping[str, Any], previous: Any
     ) -> None:
-        beat = heartbeat.of(self.drivers, state)
-        if beat is None:
+        raw = self.agents.parse_heartbeat(state)
+        if raw is None:
             return
         if previous is None:
-            first = report.parse(beat)
-            owed = queue.request(agent_id, Trigger.NEW_AGENT, first.listed)
-            self.pool.wake([owed])
+            hypervisors = parse_report(raw).hypervisors_of_devices
+            self.wake([queue.request(key, Trigger.NEW_AGENT, hypervisors)])
             return
-        before = heartbeat.of(
-            self.drivers, {**state, 'configurations': previous.configurations}
+        before = self.agents.parse_heartbeat(
+            {**state, 'configurations': previous.configurations}
         )
-        changed = before is None or before.digest != beat.digest
+        changed = before is None or before.digest != raw.digest
         if state.get('start_flag'):
             trigger = Trigger.RESTART
         elif changed:
@@ -64,7 +73,25 @@ class HeartbeatListener:
         else:
             return
         # We may not be the ones who synced the report before this one.
-        left: set[str] = set()
+        hypervisors = set()
         if before and changed:
-            left = report.parse(before).required
-        self.pool.wake([queue.request(agent_id, trigger, left)])
+            hypervisors = parse_report(before).hypervisors_with_capacity
+        self.wake([queue.request(key, trigger, hypervisors)])
+
+    def _on_delete(
+        self, resource: str, event: str, trigger: object, payload: Any
+    ) -> None:
+        try:
+            row = self.sources.find_row(payload.resource_id)
+            if row and self.sources.takes_part(row):
+                reporter = self.sources.to_reporter(row)
+                deleted_agents.remember(
+                    reporter.agent_type,
+                    reporter.host,
+                    reporter.hypervisors_written_to,
+                )
+        except Exception:
+            LOG.exception(
+                'Cannot note the hypervisors of agent %s before it is deleted',
+                payload.resource_id,
+            )

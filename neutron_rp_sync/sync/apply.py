@@ -1,71 +1,114 @@
-"""Carry out a plan under a lease, and record each provider that it settles."""
+"""Carry out a plan under a lease."""
 
-from neutron_rp_sync.model import plan, problems
-from neutron_rp_sync.model.cache import Branch, Record
-from neutron_rp_sync.model.providers import Provider
-from neutron_rp_sync.model.tree import Role
+from neutron_rp_sync.codes import WarningCode
+from neutron_rp_sync.model import problems, steps
+from neutron_rp_sync.model.cache import ProviderCache
+from neutron_rp_sync.model.outcome import Outcome
+from neutron_rp_sync.model.plan import Plan
+from neutron_rp_sync.model.providers import Provider, owns_trait
 from neutron_rp_sync.placement.client import Placement
-from neutron_rp_sync.placement.transport import UnknownTrait
+from neutron_rp_sync.placement.refusals import UnknownTrait
 from neutron_rp_sync.sync.lease import Lease
-from neutron_rp_sync.sync.observe import Survey
 
 
-class Writer:
-    def __init__(self, placement: Placement, lease: Lease) -> None:
-        self.writes = 0
+def apply(plan: Plan, placement: Placement, lease: Lease) -> Outcome:
+    """Raise nothing: the writes made before a failure must be known."""
+    writer = _Writer(plan, placement, lease)
+    stopped_by = plan.stopped_by
+    if not stopped_by:
+        try:
+            writer.run_steps()
+        except Exception as error:
+            stopped_by = error
+            writer.errors.append(problems.explain(error))
+    cache = _drop_vacated(writer.cache, plan, failed=bool(writer.errors))
+    in_use = [
+        problems.Problem(WarningCode.CAPACITY_IN_USE, cached.in_use)
+        for uuid, _, cached in cache.providers()
+        if cached.in_use and uuid not in plan.disabled
+    ]
+    return Outcome(
+        plan.digest,
+        cache,
+        writer.writes,
+        writer.errors,
+        [*plan.warnings, *in_use],
+        saw_difference=any(step.changes for step in plan.steps),
+        conflict=writer.conflict and not stopped_by,
+        stopped_by=stopped_by,
+    )
+
+
+class _Writer:
+    """Collects the parts of one outcome."""
+
+    def __init__(self, plan: Plan, placement: Placement, lease: Lease) -> None:
+        self._plan = plan
         self._placement = placement
         self._lease = lease
+        self._existing = {provider.uuid for provider in plan.present.values()}
+        self.cache = plan.cache
+        self.writes: list[steps.Write] = []
+        self.errors = list(plan.errors)
+        self.conflict = plan.conflict
 
-    def carry_out(
-        self, hypervisor: str, survey: Survey, branch: Branch
-    ) -> list[problems.SyncError]:
-        """Return what went wrong for single providers; the others go on."""
-        if any(step.changes for step in survey.steps):
+    def run_steps(self) -> None:
+        if hypervisors := {
+            step.wanted.position.hypervisor
+            for step in self._plan.steps
+            if step.changes
+        }:
             # After the reads and before the writes: whatever a successor
             # writes from here on makes our generations conflict.
-            self._lease.renew(writing_under=hypervisor)
-        failures: list[problems.SyncError] = []
-        existing = {provider.uuid for provider in survey.present.values()}
-        for step in survey.steps:
-            if step.needs_parent and step.wanted.parent not in existing:
-                continue  # The parent's own failure says why.
-            provider = step.before.provider
-            branch.distrust(provider.uuid)
+            self._lease.renew_to_write(hypervisors)
+        failed: set[str] = set()
+        for step in self._plan.steps:
+            if not step.can_run(self._existing, failed):
+                continue
             try:
-                for change in step.changes:
-                    provider = self._write(provider, change)
-                    existing.add(provider.uuid)
-            except (problems.Stale, problems.Rejected) as failure:
-                failures.append(failure)
-            else:
-                branch.records[provider.uuid] = _record(step, provider)
-        return failures
+                self._run(step)
+            except (problems.Stale, problems.Rejected) as refusal:
+                failed.add(step.wanted.uuid)
+                self.errors.append(refusal.problem)
+                self.conflict |= isinstance(refusal, problems.Stale)
 
-    def _write(self, provider: Provider, change: plan.Change) -> Provider:
+    def _run(self, step: steps.Step) -> None:
+        hypervisor, uuid = step.wanted.position.hypervisor, step.wanted.uuid
+        self.cache = self.cache.invalidate_provider(hypervisor, uuid)
+        provider = step.before.provider
+        for change in step.changes:
+            provider = self._write(provider, change)
+            self._existing.add(uuid)
+            self.writes.append(steps.Write.describe(step, change))
+        self.cache = self.cache.with_provider(
+            hypervisor, uuid, step.to_cached(provider)
+        )
+
+    def _write(self, provider: Provider, change: steps.Change) -> Provider:
         self._lease.check()
         try:
-            written = self._placement.apply(provider, change)
+            return self._placement.write(provider, change)
         except UnknownTrait:
             # Once per trait and cloud, which is cheaper than asking first.
-            if isinstance(change, plan.SetTraits):
-                for trait in sorted(filter(plan.owns_trait, change.traits)):
-                    self._lease.check()
+            if isinstance(change, steps.SetTraits):
+                for trait in sorted(filter(owns_trait, change.traits)):
                     self._placement.define_trait(trait)
             self._lease.check()
-            written = self._placement.apply(provider, change)
-        self.writes += 1
-        return written
+            return self._placement.write(provider, change)
 
 
-def _record(step: plan.Step, provider: Provider) -> Record:
-    wanted, inventories = step.wanted, step.wanted.inventories
-    return Record(
-        wanted.position.device,
-        provider.name,
-        provider.parent,
-        provider.generation,
-        wanted.digest,
-        offered=wanted.role is Role.OFFERED,
-        has_capacity=None if inventories is None else bool(inventories),
-        in_use=step.warning.message if step.warning else None,
+def _drop_vacated(
+    cache: ProviderCache, plan: Plan, failed: bool
+) -> ProviderCache:
+    """Drop the hypervisors under which nothing is left to withdraw."""
+    unfinished = {
+        position.hypervisor
+        for _, position, cached in cache.providers()
+        if cached.in_use
+    }
+    if failed:
+        unfinished.update(position.hypervisor for position in plan.present)
+    dropped = plan.vacated - unfinished
+    return ProviderCache(
+        {k: tree for k, tree in cache.trees.items() if k not in dropped}
     )

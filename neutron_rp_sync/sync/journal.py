@@ -1,43 +1,107 @@
-"""Log how an attempt ended, and only when that is news."""
+"""Put an outcome into the log and the history, where it is news."""
+
+import dataclasses
+import json
 
 from oslo_log import log
 
-from neutron_rp_sync.db import queue
-from neutron_rp_sync.text import quote
+from neutron_rp_sync.codes import Action, ErrorCode, Trigger
+from neutron_rp_sync.db import history, queue
+from neutron_rp_sync.model.history import Event
+from neutron_rp_sync.model.outcome import Outcome
+from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.model.status import Attempt
+from neutron_rp_sync.model.steps import Write
+from neutron_rp_sync.text import printable, quote
 
 LOG = log.getLogger(__name__)
 
 
-def finished(
-    claim: queue.Claim,
-    result: queue.Result | None,
-    writes: int,
-    crash: Exception | None,
+def record(
+    reporter: Reporter, attempt: Attempt, outcome: Outcome, request_id: str
 ) -> None:
-    agent = claim.agent
-    who = f'{agent.agent_type} {agent.id} on {quote(agent.host)}'
-    if result is None:
-        LOG.debug('%s no longer reports resources', who)
-        return
-    if error := result.error:
-        if error.repeats(claim.error):
-            LOG.debug('The sync of %s failed again: %s', who, error.code)
-        elif claim.learnt_nothing(result):
-            LOG.warning('Cannot check %s: %s', who, error.message)
-        else:
-            LOG.warning(
-                'The sync of %s failed with %s: %s',
-                who,
-                error.code,
-                error.message,
-                exc_info=crash,
+    """:param reporter: as it was before the attempt."""
+    state = reporter.sync
+    who = printable(
+        f'{reporter.agent_type} {reporter.id} on {quote(reporter.host)}'
+    )
+    common = Event(
+        Action.FAILED,
+        reporter.id,
+        reporter.agent_type,
+        reporter.host,
+        trigger=state.trigger if state.requested else Trigger.AUDIT,
+        user_id=(state.requested_by or {}).get('user_id'),
+        request_id=request_id,
+    )
+    events = [_note_write(who, write, common) for write in outcome.writes]
+    if not isinstance(outcome.stopped_by, queue.LeaseLost):
+        events += _note_result(who, reporter, attempt, outcome, common)
+        for warning in outcome.warnings:
+            if warning.to_dict() not in (state.warnings or ()):
+                LOG.warning(
+                    '%s has %s: %s', who, warning.code, warning.message
+                )
+    if events:
+        history.add(events)
+
+
+def _note_write(who: str, write: Write, common: Event) -> Event:
+    LOG.info(
+        '%s: %s on %s, from %s to %s',
+        who,
+        write.action,
+        quote(write.wanted.name),
+        json.dumps(write.before),
+        json.dumps(write.after),
+    )
+    return dataclasses.replace(
+        common,
+        action=write.action,
+        hypervisor=write.wanted.position.hypervisor,
+        provider_id=write.wanted.uuid,
+        provider_name=write.wanted.name,
+        before=write.before,
+        after=write.after,
+    )
+
+
+def _note_result(
+    who: str,
+    reporter: Reporter,
+    attempt: Attempt,
+    outcome: Outcome,
+    common: Event,
+) -> list[Event]:
+    state, error = reporter.sync, outcome.error
+    if error is None:
+        if state.error_code is None or outcome.digest is None:
+            return []
+        LOG.info('%s is synced again, after %s', who, state.error_code)
+        return [
+            dataclasses.replace(
+                common, action=Action.RECOVERED, before=state.error_code
             )
-    elif claim.error:
-        LOG.info('%s is synced again, after %s', who, claim.error.code)
-    elif writes:
-        LOG.info('%s is synced (%s, %d writes)', who, claim.trigger, writes)
-    else:
-        LOG.debug('%s was already synced', who)
-    for warning in result.warnings:
-        if warning.to_dict() not in claim.warnings:
-            LOG.warning('%s has %s: %s', who, warning.code, warning.message)
+        ]
+    if error.repeats(state.error_message):
+        LOG.debug('The sync of %s failed again: %s', who, error.code)
+        return []
+    if attempt.proves_nothing(outcome):
+        LOG.warning('Cannot check %s: %s', who, error.message)
+        return []
+    is_bug = error.code is ErrorCode.INTERNAL_ERROR
+    LOG.warning(
+        'The sync of %s failed with %s: %s',
+        who,
+        error.code,
+        error.message,
+        exc_info=outcome.stopped_by if is_bug else None,
+    )
+    return [
+        dataclasses.replace(
+            common,
+            before=state.error_code,
+            after=error.code.value,
+            message=error.message,
+        )
+    ]

@@ -2,11 +2,13 @@
 
 import threading
 import time
+from collections.abc import Set
 from types import TracebackType
 
 from oslo_log import log
 
 from neutron_rp_sync.db import queue
+from neutron_rp_sync.model.status import Attempt
 
 LOG = log.getLogger(__name__)
 
@@ -14,9 +16,22 @@ LOG = log.getLogger(__name__)
 class Lease:
     """Renews itself in the background: one request may outlast it."""
 
-    def __init__(self, claim: queue.Claim, seconds: int, since: float) -> None:
-        """:param since: the monotonic time just before the claim."""
-        self._claim = claim
+    def __init__(
+        self,
+        claim: queue.Claim,
+        seconds: int,
+        since: float,
+        hypervisors: Set[str],
+    ) -> None:
+        """Take over a claim.
+
+        :param since: the monotonic time just before the claim.
+        :param hypervisors: those that are stored, and so outlast a crash.
+        """
+        state = claim.row.sync
+        self.claim = claim
+        self.attempt = Attempt(state.requested_revision, not state.requested)
+        self._stored_hypervisors = hypervisors
         self._seconds = seconds
         self._renew_at = since + seconds / 2
         self._released = threading.Event()
@@ -33,19 +48,24 @@ class Lease:
     ) -> None:
         self._released.set()
 
-    def renew(self, writing_under: str | None = None) -> None:
+    def renew_to_write(self, hypervisors: Set[str]) -> None:
         """Ask the database whether the lease is still ours, and extend it."""
         asked_at = time.monotonic()
-        if writing_under is None:
-            queue.renew(self._claim, self._seconds)
+        known = hypervisors <= self._stored_hypervisors
+        if known and not self.attempt.verify_only:
+            queue.renew(self.claim, self._seconds)
         else:
-            queue.renew_to_write(self._claim, self._seconds, writing_under)
+            self.attempt = queue.announce_writes(
+                self.claim, self.attempt, hypervisors, self._seconds
+            )
         self._renew_at = asked_at + self._seconds / 2
 
     def check(self) -> None:
         """Raise unless at least half of the lease is certain to be left."""
-        if time.monotonic() >= self._renew_at:
-            self.renew()
+        asked_at = time.monotonic()
+        if asked_at >= self._renew_at:
+            queue.renew(self.claim, self._seconds)
+            self._renew_at = asked_at + self._seconds / 2
 
     def _keep(self) -> None:
         while not self._released.wait(self._renew_at - time.monotonic()):

@@ -1,196 +1,288 @@
-"""Read as little of one hypervisor's tree as it takes to plan for it."""
+"""Read as little of Placement as it takes to plan for one agent."""
 
+import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Mapping
 
-from neutron_rp_sync.codes import Trigger
-from neutron_rp_sync.model import plan, problems, tree
-from neutron_rp_sync.model.cache import Branch, Record
-from neutron_rp_sync.model.drivers import Position
-from neutron_rp_sync.model.providers import Observed, Provider
+from neutron_rp_sync.model import advice, problems, steps, tree
+from neutron_rp_sync.model.cache import (
+    CachedProvider,
+    CachedTree,
+    ProviderCache,
+)
+from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model.peers import Peers
+from neutron_rp_sync.model.plan import Plan
+from neutron_rp_sync.model.providers import Observed, Provider, owns_class
 from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.model.status import ReadPolicy
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
+from neutron_rp_sync.sources.base import Sources
+from neutron_rp_sync.sync.locate import Locator
 
 
-@dataclasses.dataclass
-class Survey:
-    # The providers of ours that Placement has.
-    present: dict[Position, Provider] = dataclasses.field(default_factory=dict)
-    # The UUIDs that the report has a say in, whether or not they were read.
-    decided: set[str] = dataclasses.field(default_factory=set)
-    steps: list[plan.Step] = dataclasses.field(default_factory=list)
-    errors: list[problems.Problem] = dataclasses.field(default_factory=list)
-    peers: Sequence[tree.Claimant] = ()
+@dataclasses.dataclass(frozen=True)
+class Observer:
+    placement: Placement
+    sources: Sources
+    near_matches: NearMatches
+    reserve_withdrawn: bool
+    # The UUIDs of the providers that an operator has drained.
+    disabled: frozenset[str]
 
-
-class HypervisorNotFound(problems.SyncError):
-    pass
-
-
-class Surveyor:
-    def __init__(
-        self,
-        placement: Placement,
-        near_matches: NearMatches,
-        find_peers: Callable[[str], Sequence[tree.Claimant]],
-        trigger: Trigger,
-    ) -> None:
-        self.placement = placement
-        self.near_matches = near_matches
-        self.find_peers = find_peers
-        # An operator is waiting, and may just have changed Placement.
-        self.manual = trigger is Trigger.MANUAL
-        # A retry comes at every heartbeat. It leaves pins, and whatever is
-        # under a missing hypervisor, to the audit.
-        self.retry = trigger is Trigger.RETRY
-        # Spend requests to be sure: look for each missing provider outside
-        # the tree, and for the holder of its name, before creating it.
-        self.thorough = self.manual
-        # In any survey, one that an outage cut short included.
-        self.saw_difference = False
-
-    def survey(self, report: Report, hypervisor: str, known: Branch) -> Survey:
-        found = Survey()
+    def observe(
+        self, reporter: Reporter, cache: ProviderCache, policy: ReadPolicy
+    ) -> Plan:
+        """Write nothing and raise nothing: what goes wrong is in the plan."""
+        if not (reporter.raw and reporter.report):
+            return Plan(None, cache)
+        reading = _Reading(self, reporter, reporter.report, cache, policy)
+        stopped_by = None
         try:
-            root, members = self._list(report, hypervisor, known)
-        except HypervisorNotFound as missing:
-            if self.retry or not (known.records or self.thorough):
-                raise
-            # It may only be renamed, with capacity to withdraw under it.
-            found.errors.append(missing.problem)
-            root, members = None, {}
-        found.present = present = self._find_ours(
-            report, hypervisor, known, members
+            reading.read()
+        except Exception as error:
+            stopped_by = error
+            reading.errors.append(problems.explain(error))
+        return Plan(
+            reporter.raw.digest,
+            reading.cache,
+            _order(reading.steps, reading.present),
+            reading.present,
+            frozenset(reading.vacated),
+            self.disabled,
+            reading.peers,
+            reading.errors,
+            reading.warnings,
+            reading.conflict,
+            stopped_by,
         )
 
-        def doubtful(wanted: tree.Wanted) -> bool:
-            record = known.records.get(wanted.uuid)
-            provider = present.get(wanted.position)
+
+class _Reading:
+    """Collects the parts of one plan."""
+
+    def __init__(
+        self,
+        observer: Observer,
+        reporter: Reporter,
+        report: Report,
+        cache: ProviderCache,
+        policy: ReadPolicy,
+    ) -> None:
+        self._observer = observer
+        self._placement = observer.placement
+        self._locator = Locator(observer.placement, report)
+        self._reporter = reporter
+        self._report = report
+        self._policy = policy
+        self.cache = cache
+        self.steps: list[steps.Step] = []
+        self.present: dict[Position, Provider] = {}
+        self.vacated: set[str] = set()
+        self.peers: list[Peers] = []
+        self.errors = list(report.errors)
+        self.warnings = advice.find_warnings(report)
+        self.conflict = False
+
+    def read(self) -> None:
+        needed = self._report.hypervisors_with_capacity
+        roots: dict[str, Provider | None] = {}
+        # Other hypervisors' providers under a root of ours, and that root.
+        old_names: dict[str, str] = {}
+        for hypervisor in sorted(needed):
+            with self._tolerating_refusal():
+                root = roots[hypervisor] = self._find_root(hypervisor)
+                if root:
+                    found = self._locator.find_hypervisors_under(root) - needed
+                    old_names.update(dict.fromkeys(found, hypervisor))
+        missing = {name for name in needed if not roots.get(name)}
+        self._report = self._report.holding_what_is_under(missing)
+
+        for hypervisor, root in roots.items():
+            # One that is missing may only be renamed, with capacity under it.
+            known = self.cache.tree(hypervisor).providers
+            if root or (
+                not self._policy.cheap and (known or self._policy.thorough)
+            ):
+                with self._tolerating_refusal():
+                    self._read_tree(hypervisor, root)
+        for hypervisor in sorted({*self.cache.trees, *old_names} - needed):
+            with self._tolerating_refusal():
+                self._read_tree(hypervisor, None, old_names.get(hypervisor))
+
+    @contextlib.contextmanager
+    def _tolerating_refusal(self) -> Iterator[None]:
+        """A fault under one hypervisor holds back no other."""
+        try:
+            yield
+        except (problems.Rejected, problems.Stale) as refusal:
+            self.errors.append(refusal.problem)
+            self.conflict |= isinstance(refusal, problems.Stale)
+
+    def _find_root(self, hypervisor: str) -> Provider | None:
+        cached, report = self.cache.tree(hypervisor), self._report
+        if root := self._locator.find_root(hypervisor, cached):
+            return root
+        self.cache = self.cache.with_tree(
+            hypervisor, CachedTree(providers=cached.providers)
+        )
+        options = report.options_naming(hypervisor)
+        if options == [report.packet_rate_option] and (
+            report.is_device(hypervisor)
+        ):
+            problem = problems.packet_rate_on_device(
+                hypervisor, report.host, report.packet_rate_option
+            )
+        else:
+            near = self._observer.near_matches.find(
+                hypervisor, fresh=self._policy.thorough
+            )
+            problem = problems.hypervisor_not_found(
+                hypervisor, report.host, options, near
+            )
+        self.errors.append(problem)
+        return None
+
+    def _read_tree(
+        self,
+        hypervisor: str,
+        root: Provider | None,
+        new_name: str | None = None,
+    ) -> None:
+        report, cached = self._report, self.cache.tree(hypervisor)
+        present = self._locator.find_providers(
+            hypervisor, root, cached, self._policy.thorough
+        )
+        self.present.update(present)
+
+        def build(peers: Peers | None) -> tree.Tree:
+            root_uuid = root.uuid if root else None
+            disabled = self._observer.disabled
+            return tree.build(
+                report, hypervisor, root_uuid, present, peers, disabled
+            )
+
+        def needs_read(wanted: tree.Wanted) -> bool:
             if root is None and wanted.role is tree.Role.OFFERED:
                 return False
-            return not (
-                record
-                and provider
-                and record.digest == wanted.digest
-                and record.unmoved(provider)
-                and (self.retry or not record.in_use)
+            return self._differs_from_cache(
+                wanted, cached.providers.get(wanted.uuid)
             )
 
-        root_uuid = root.uuid if root else None
-        built = tree.build(report, hypervisor, root_uuid, present)
+        built = build(None)
         # Peers matter only if something may have to be written.
-        if any(map(doubtful, built.providers)):
-            found.peers = self.find_peers(hypervisor)
-        if found.peers:
-            built = tree.build(
-                report, hypervisor, root_uuid, present, found.peers
-            )
-        found.errors.extend(built.errors)
-        found.decided.update(wanted.uuid for wanted in built.providers)
-        reachable = {each.uuid for each in present.values()}
-        for wanted in filter(doubtful, built.providers):
-            provider = present.get(wanted.position)
-            record = known.records.get(wanted.uuid)
-            try:
-                self._check_name_is_free(wanted, provider)
-                observed = provider and self._read(wanted, provider, record)
-            except problems.Rejected as rejected:
-                found.errors.append(rejected.problem)
-                known.distrust(wanted.uuid)
-                continue
-            step = plan.step(wanted, observed)
-            if wanted.parent in reachable or not step.needs_parent:
-                reachable.add(wanted.uuid)
-                found.steps.append(step)
-                self.saw_difference |= bool(step.changes)
-        return found
-
-    def _list(
-        self, report: Report, hypervisor: str, known: Branch
-    ) -> tuple[Provider | None, dict[str, Provider]]:
-        """Find Nova's provider, if it is needed, and list the tree."""
-        if hypervisor not in report.required:
-            # By our own UUID: Nova's provider may have another name by now.
-            known.root_uuid = known.root_name = None
-            agent_uuid = report.driver.provider_uuid(hypervisor)
-            return None, self.placement.tree(agent_uuid)
-        if known.root_uuid:
-            members = self.placement.tree(known.root_uuid)
-            root = members.get(known.root_uuid)
-            if root and root.name == known.root_name:
-                return root, members
-            known.root_uuid = known.root_name = None
-        root = self.placement.by_name(hypervisor)
-        if root is None:
-            raise HypervisorNotFound(
-                problems.hypervisor_not_found(
-                    hypervisor,
-                    report.host,
-                    report.options_naming(hypervisor),
-                    self.near_matches.of(hypervisor, fresh=self.manual),
+        if new_name or any(map(needs_read, built.providers)):
+            sources = self._observer.sources
+            peers = sources.find_peers(self._reporter, hypervisor)
+            self.peers.append(peers)
+            built = build(peers) if peers.others else built
+            if new_name:
+                self.warnings += advice.find_duplicates(
+                    peers, present, new_name
                 )
-            )
-        known.root_uuid, known.root_name = root.uuid, root.name
-        return root, self.placement.tree(root.uuid)
+        self.errors.extend(built.errors)
 
-    def _find_ours(
-        self,
-        report: Report,
-        hypervisor: str,
-        known: Branch,
-        members: dict[str, Provider],
-    ) -> dict[Position, Provider]:
-        driver = report.driver
-        offered = {
-            driver.provider_uuid(*position): position
-            for position in tree.offered(report, hypervisor)
+        # Forget what is gone, or has become a peer's.
+        decided = {wanted.position for wanted in built.providers}
+        kept = {
+            provider.uuid: cached.providers[provider.uuid]
+            for position, provider in present.items()
+            if provider.uuid in cached.providers
+            and (position in decided or report.holds(position))
         }
-        recorded = {
-            uuid: Position(hypervisor, record.device)
-            for uuid, record in known.records.items()
-        }
-        # A provider that is not in the tree may have been moved, not deleted.
-        for uuid in recorded | offered if self.thorough else recorded:
-            if uuid not in members:
-                members.update(self.placement.tree(uuid))
-        # By UUID first, which survives a rename.
-        expected = recorded | offered
-        present = {}
-        for uuid, provider in members.items():
-            position = expected.get(uuid) or driver.identify(provider)
-            if position and position.hypervisor == hypervisor:
-                present[position] = provider
-        return present
+        self.cache = self.cache.with_tree(
+            hypervisor,
+            CachedTree(root.uuid, root.name, kept)
+            if root
+            else CachedTree(providers=kept),
+        )
+        for wanted in filter(needs_read, built.providers):
+            self._read_provider(wanted, kept.get(wanted.uuid))
+        # One that is dropped while the audit would find it again is read
+        # again at every audit.
+        searched = new_name or hypervisor in report.hypervisors_to_search
+        if hypervisor not in report.hypervisors_with_capacity and not (
+            searched and present
+        ):
+            self.vacated.add(hypervisor)
+
+    def _differs_from_cache(
+        self, wanted: tree.Wanted, cached: CachedProvider | None
+    ) -> bool:
+        provider = self.present.get(wanted.position)
+        return not (
+            cached
+            and provider
+            and cached.digest == wanted.digest
+            and cached.is_unchanged(provider)
+            and (self._policy.cheap or not cached.in_use)
+        )
+
+    def _read_provider(
+        self, wanted: tree.Wanted, cached: CachedProvider | None
+    ) -> None:
+        provider = self.present.get(wanted.position)
+        try:
+            self._check_name_is_free(wanted, provider)
+            observed = provider and self._read_contents(
+                wanted, provider, cached
+            )
+        except problems.Rejected as rejected:
+            self.errors.append(rejected.problem)
+            self.cache = self.cache.invalidate_provider(
+                wanted.position.hypervisor, wanted.uuid
+            )
+            return
+        self.steps.append(
+            steps.make_step(wanted, observed, self._observer.reserve_withdrawn)
+        )
 
     def _check_name_is_free(
         self, wanted: tree.Wanted, provider: Provider | None
     ) -> None:
-        if not self.thorough or wanted.role is not tree.Role.OFFERED:
+        if not self._policy.thorough or wanted.role is not tree.Role.OFFERED:
             return
         if provider and provider.name == wanted.name:
             return
-        holder = self.placement.by_name(wanted.name)
+        holder = self._placement.by_name(wanted.name)
         if holder and holder.uuid != wanted.uuid:
             raise problems.Rejected(
                 problems.name_taken(wanted.name, holder.name, holder.uuid)
             )
 
-    def _read(
-        self, wanted: tree.Wanted, listed: Provider, record: Record | None
+    def _read_contents(
+        self,
+        wanted: tree.Wanted,
+        listed: Provider,
+        cached: CachedProvider | None,
     ) -> Observed:
         # The generation of the first read stands for all three: if anything
-        # changes after it, our write conflicts or our record is out of date.
-        traits, generation = self.placement.traits(listed)
+        # changes after it, our write conflicts or our cache is out of date.
+        traits, generation = self._placement.traits(listed)
         provider = listed._replace(generation=generation)
-        inventories = self.placement.inventories(provider)
+        inventories = self._placement.inventories(provider)
         still_fits = (
-            record
-            and record.unmoved(provider)
-            and not record.in_use
-            and not plan.shrinks(wanted, inventories)
+            cached
+            and cached.is_unchanged(provider)
+            and not cached.in_use
+            and not steps.shrinks(wanted, inventories)
         )
-        if still_fits or not any(map(plan.owns_class, inventories)):
+        if still_fits or not any(map(owns_class, inventories)):
             return Observed(provider, traits, inventories, {})
-        allocations = self.placement.allocations(provider)
+        allocations = self._placement.allocations(provider)
         return Observed(provider, traits, inventories, allocations)
+
+
+def _order(
+    found: list[steps.Step], present: Mapping[Position, Provider]
+) -> list[steps.Step]:
+    """Withdraw what has moved last, and drop the steps that cannot run."""
+    existing = {provider.uuid for provider in present.values()}
+    ordered = []
+    for step in sorted(found, key=lambda step: bool(step.moves_to)):
+        if step.can_run(existing, failed=()):
+            existing.add(step.wanted.uuid)
+            ordered.append(step)
+    return ordered

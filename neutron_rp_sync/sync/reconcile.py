@@ -1,27 +1,33 @@
-"""One attempt: stored request, report, wanted tree, plan, Placement, result.
+"""One attempt: report, plan, Placement, outcome, stored state.
 
 An event only says "look at this agent". Everything is read afresh here.
 """
 
 import dataclasses
-import functools
+import random
 import time
+from collections.abc import Iterator
 
-import tenacity
+from oslo_context import context
 from oslo_log import log
+from oslo_utils import timeutils
 
-from neutron_rp_sync.codes import Trigger, WarningCode
-from neutron_rp_sync.db import agents, queue
-from neutron_rp_sync.model import advice, problems, report
-from neutron_rp_sync.model import raw_report as heartbeat
-from neutron_rp_sync.model.cache import Branch
-from neutron_rp_sync.model.drivers import Drivers
+from neutron_rp_sync.codes import Trigger
+from neutron_rp_sync.conf import Settings
+from neutron_rp_sync.db import disabled, queue, reporters
+from neutron_rp_sync.model import status
+from neutron_rp_sync.model.cache import CachedTree, ProviderCache
+from neutron_rp_sync.model.outcome import Outcome
+from neutron_rp_sync.model.plan import Plan
+from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.model.status import Key, ReadPolicy, SyncState, WorkItem
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
-from neutron_rp_sync.sync import journal, scope
-from neutron_rp_sync.sync.apply import Writer
+from neutron_rp_sync.sources.base import Sources
+from neutron_rp_sync.sync import journal
+from neutron_rp_sync.sync.apply import apply
 from neutron_rp_sync.sync.lease import Lease
-from neutron_rp_sync.sync.observe import HypervisorNotFound, Survey, Surveyor
+from neutron_rp_sync.sync.observe import Observer
 
 LOG = log.getLogger(__name__)
 
@@ -30,146 +36,127 @@ _ROUNDS = 8
 
 @dataclasses.dataclass(frozen=True)
 class Reconciler:
-    drivers: Drivers
+    sources: Sources
     placement: Placement
     near_matches: NearMatches
-    lease_time: int
+    settings: Settings
 
-    def sync(self, agent_id: str) -> list[queue.Owed]:
+    def sync(self, key: Key) -> list[WorkItem | None]:
         """Make one attempt if one is owed. Return what is owed after it."""
         since = time.monotonic()
-        claim = queue.claim(agent_id, self.lease_time)
+        claim = queue.claim(key, self.settings.lease_time)
         if claim is None:
             return []
-        try:
-            with Lease(claim, self.lease_time, since) as lease:
-                writer = Writer(self.placement, lease)
-                attempt = _Attempt(self, claim, writer)
-                result = attempt.run()
-                owed = [queue.recheck(peer) for peer in attempt.disturbed]
-                owed.append(queue.finish(claim, result, self.drivers))
-        except queue.LeaseLost:
-            LOG.debug('The sync of agent %s is no longer ours', agent_id)
-            return []
-        journal.finished(claim, result, writer.writes, attempt.crash)
-        return [work for work in owed if work]
+        reporter = claimed = self.sources.to_reporter(claim.row)
+        cache, policy = _starting_point(reporter.cache, reporter.sync)
+        observer = self._make_observer(claim.disabled)
+        lease = Lease(claim, self.settings.lease_time, since, set(cache.trees))
+        outcome = Outcome(None, cache)
+        request_id = _set_request_context(reporter.sync)
+        with lease:
+            for again in _rounds():
+                if again:
+                    # Start over from the newest report, and look more widely.
+                    reporter = self._reload(reporter)
+                    policy = dataclasses.replace(policy, thorough=True)
+                plan = observer.observe(reporter, outcome.cache, policy)
+                outcome = apply(plan, observer.placement, lease).after(outcome)
+                if not outcome.conflict:
+                    break
+            journal.record(claimed, lease.attempt, outcome, request_id)
+            rechecks = self._recheck_peers(reporter, plan, outcome)
+            return [*rechecks, self._finish(lease, claimed, outcome)]
 
-    def surveyor(self, agent: agents.Agent, trigger: Trigger) -> Surveyor:
-        find_peers = functools.partial(agents.peers, self.drivers, agent)
-        return Surveyor(self.placement, self.near_matches, find_peers, trigger)
+    def preview(self, reporter: Reporter) -> Plan:
+        """Give the plan that a resync would apply."""
+        state = status.with_hypervisors(
+            status.after_request(
+                reporter.sync, Trigger.MANUAL, timeutils.utcnow()
+            ),
+            reporter.report.hypervisors_to_search if reporter.report else (),
+        )
+        cache, policy = _starting_point(reporter.cache, state)
+        observer = self._make_observer(disabled.list_ids())
+        for _ in _rounds():
+            plan = observer.observe(reporter, cache, policy)
+            if plan.stopped_by:
+                raise plan.stopped_by
+            if not plan.conflict:
+                break
+        return plan
 
-
-class _Attempt:
-    def __init__(
-        self,
-        reconciler: Reconciler,
-        claim: queue.Claim,
-        writer: Writer,
-    ) -> None:
-        self.crash: Exception | None = None
-        # Agents on the same hypervisors, for which this may change things.
-        self.disturbed: set[str] = set()
-        self._drivers = reconciler.drivers
-        self._claim = claim
-        self._requested = not claim.quiet
-        self._surveyor = reconciler.surveyor(claim.agent, claim.trigger)
-        self._writer = writer
-        self._digest: str | None = None
-        self._failures: list[problems.SyncError] = []
-        self._errors: list[problems.Problem] = []
-        self._warnings: list[problems.Problem] = []
-
-    def _round(self, agent: agents.Agent) -> None:
-        """Read both sides, and write the difference."""
-        self._errors, self._failures = [], []
-        beat = heartbeat.of(self._drivers, agent.fields)
-        self._digest = beat.digest if beat else None
-        if beat is None:
-            return
-        reported = report.parse(beat)
-        self._errors.extend(reported.errors)
-        self._warnings = advice.about(reported)
-        memory, surveys = self._claim.memory, {}
-        for hypervisor in scope.hypervisors(reported, memory):
-            branch = memory.setdefault(hypervisor, Branch())
-            try:
-                survey = self._surveyor.survey(reported, hypervisor, branch)
-            except (
-                HypervisorNotFound,
-                problems.Rejected,
-                problems.Stale,
-            ) as e:
-                self._failures.append(e)
-                continue
-            surveys[hypervisor] = survey
-            self._errors.extend(survey.errors)
-            scope.forget_providers(branch, reported, survey)
-            self._write(hypervisor, survey, branch)
-        failed = bool(self._errors or self._failures)
-        scope.forget_hypervisors(memory, reported, surveys, failed)
-
-    def _write(self, hypervisor: str, survey: Survey, branch: Branch) -> None:
-        before = self._writer.writes
-        try:
-            self._failures += self._writer.carry_out(
-                hypervisor, survey, branch
-            )
-        finally:
-            wrote = self._writer.writes > before
-            peers = survey.peers
-            if wrote and survey.present:
-                # Afresh: one may have come, and found all well, as we wrote.
-                peers = self._surveyor.find_peers(hypervisor)
-            # For anything less than a write that went through or a new
-            # report, two failing agents would wake each other for ever.
-            if wrote or (
-                self._requested and self._digest != self._claim.digest
-            ):
-                self.disturbed.update(peer.agent_id for peer in peers)
-
-    def run(self) -> queue.Result | None:
-        """Return None if the agent no longer takes part."""
-        try:
-            self._rounds()
-        except problems.PlacementDown as down:
-            self._failures.append(down)
-        except queue.LeaseLost:
-            raise
-        except Exception as error:
-            self.crash = error
-            self._errors.append(problems.internal_error(error))
-        errors = self._errors + [failure.problem for failure in self._failures]
-        if self._digest is None and not errors:
-            return None
-        in_use = [
-            problems.Problem(WarningCode.CAPACITY_IN_USE, record.in_use)
-            for branch in self._claim.memory.values()
-            for record in branch.records.values()
-            if record.in_use
-        ]
-        return queue.Result(
-            errors,
-            self._warnings + in_use,
-            self._digest,
-            self._claim.memory,
-            self._surveyor.saw_difference,
+    def _make_observer(self, disabled_ids: frozenset[str]) -> Observer:
+        return Observer(
+            self.placement.within(self.settings.attempt_deadline),
+            self.sources,
+            self.near_matches,
+            self.settings.reserve_withdrawn,
+            disabled_ids,
         )
 
-    @tenacity.retry(
-        retry=tenacity.retry_if_result(bool),
-        stop=tenacity.stop_after_attempt(_ROUNDS),
-        wait=tenacity.wait_random_exponential(0.02, max=1),
-        # The conflicts of the last round stand as its errors.
-        retry_error_callback=lambda state: True,
-    )
-    def _rounds(self) -> bool:
-        """Make a round, and tell whether a conflict calls for another."""
-        agent: agents.Agent | None = self._claim.agent
-        if self._failures:
-            # Start over from the newest report, and look more widely.
-            agent = agents.get(self._claim.agent.id)
-            self._surveyor.thorough = True
-        if agent is None:
-            raise queue.LeaseLost
-        self._round(agent)
-        return any(isinstance(each, problems.Stale) for each in self._failures)
+    def _reload(self, reporter: Reporter) -> Reporter:
+        """An agent that was deleted is noticed at the next use of a lease."""
+        row = reporters.get(reporter.key)
+        return self.sources.to_reporter(row) if row else reporter
+
+    def _recheck_peers(
+        self, reporter: Reporter, plan: Plan, outcome: Outcome
+    ) -> list[WorkItem | None]:
+        """That is how the loser of a conflict learns of it."""
+        written = {write.wanted.position for write in outcome.writes}
+        # Afresh: one may have come, and found all well, as we wrote.
+        found = {
+            hypervisor: self.sources.find_peers(reporter, hypervisor)
+            for hypervisor in {position.hypervisor for position in written}
+        }
+        # For anything less than a write that went through or a new report,
+        # two failing agents would wake each other for ever.
+        state = reporter.sync
+        if state.requested and outcome.digest != state.report_digest:
+            found = {peers.hypervisor: peers for peers in plan.peers} | found
+        keys = {
+            peer.key
+            for peers in found.values()
+            for peer in peers.find_outdated(written)
+        }
+        return [queue.recheck(key) for key in sorted(keys)]
+
+    def _finish(
+        self, lease: Lease, reporter: Reporter, outcome: Outcome
+    ) -> WorkItem | None:
+        row = lease.claim.row
+        while True:
+            digest = reporter.raw.digest if reporter.raw else None
+            try:
+                return queue.finish(
+                    lease.claim, lease.attempt, outcome, row, digest
+                )
+            except queue.ReportReplaced as replaced:
+                row = replaced.row
+                reporter = self.sources.to_reporter(row)
+            except queue.LeaseLost:
+                LOG.debug('The sync of %r is no longer ours', row.key.id)
+                return None
+
+
+def _starting_point(
+    cache: ProviderCache, state: SyncState
+) -> tuple[ProviderCache, ReadPolicy]:
+    extra = dict.fromkeys(state.extra_hypervisors or (), CachedTree())
+    cache, policy = ProviderCache({**extra, **cache.trees}), state.read_policy
+    return cache.invalidate() if policy.ignore_cache else cache, policy
+
+
+def _rounds() -> Iterator[bool]:
+    """Tell for each round whether it repeats one that met a conflict."""
+    for number in range(_ROUNDS):
+        if number:
+            time.sleep(random.uniform(0, min(0.02 * 2**number, 1)))
+        yield bool(number)
+
+
+def _set_request_context(state: SyncState) -> str:
+    """Have our log lines and Placement's carry the operator's request id."""
+    request_id = (state.requested_by or {}).get('request_id')
+    current = context.RequestContext(request_id=request_id, overwrite=True)
+    return str(current.request_id)

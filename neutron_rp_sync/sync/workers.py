@@ -1,6 +1,6 @@
 """Each process's bounded pool of sync workers.
 
-The queue here holds agent ids and is only a hint. The database says what is
+The queue here holds keys and is only a hint. The database says what is
 owed, so nothing is lost with it.
 """
 
@@ -12,21 +12,23 @@ from collections.abc import Callable, Iterable
 import futurist
 from oslo_log import log
 
-from neutron_rp_sync.db.queue import Owed, Priority
+from neutron_rp_sync.model.status import Key, Priority, WorkItem
 
 LOG = log.getLogger(__name__)
 
 
 class Pool:
-    def __init__(self, size: int, sync: Callable[[str], list[Owed]]) -> None:
+    def __init__(
+        self, size: int, sync: Callable[[Key], Iterable[WorkItem | None]]
+    ) -> None:
         self._size = size
         self._sync = sync
         self._lock = threading.Lock()
         self._pid: int | None = None
         self._executor: futurist.ThreadPoolExecutor
-        self._waiting: dict[Priority, collections.OrderedDict[str, None]]
+        self._waiting: dict[Priority, collections.OrderedDict[Key, None]]
 
-    def wake(self, owed: Iterable[Owed | None]) -> None:
+    def wake(self, owed: Iterable[WorkItem | None]) -> None:
         """Have each agent looked at. Asking twice costs nothing more."""
         with self._lock:
             # Threads do not survive Neutron's fork, so they start here.
@@ -39,13 +41,13 @@ class Pool:
                 }
             for work in filter(None, owed):
                 waiting = self._waiting[work.priority]
-                if work.agent_id not in waiting:
-                    waiting[work.agent_id] = None
+                if work.key not in waiting:
+                    waiting[work.key] = None
                     self._executor.submit(self._work)
                 elif work.priority is Priority.OPERATOR:
-                    waiting.move_to_end(work.agent_id)
+                    waiting.move_to_end(work.key)
 
-    def _next(self) -> str:
+    def _next(self) -> Key:
         with self._lock:
             priority = min(p for p in Priority if self._waiting[p])
             # The newest operator goes first: one agent's resync should not
@@ -54,10 +56,10 @@ class Pool:
             return self._waiting[priority].popitem(last=newest)[0]
 
     def _work(self) -> None:
-        agent_id = self._next()
+        key = self._next()
         try:
-            self.wake(self._sync(agent_id))
+            self.wake(self._sync(key))
         except Exception:
             LOG.exception(
-                'Cannot record the sync of agent %s; it stays owed', agent_id
+                'Cannot record the sync of agent %r; it stays owed', key.id
             )

@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from neutron_rp_sync.api import definition
+from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import (
     AGENT_RP,
@@ -240,7 +240,7 @@ def test_a_plan_writes_nothing_and_the_resync_writes_the_plan(cloud, synced):
             made.append(
                 (f'{action}_provider', body.get('uuid', parts[-1]), after)
             )
-    assert len(made) == 7
+    assert len(made) == 6
     assert made == [
         (change['action'], change['provider_id'], change['after'])
         for change in plan['changes']

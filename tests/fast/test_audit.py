@@ -86,9 +86,7 @@ def test_an_allocation_is_only_a_reason_to_read(cloud, synced):
     assert writes(requests) == []
     assert cloud.sync(cmp1())['requested_revision'] == 1
 
-    with cloud.proxy.recording() as requests:
-        cloud.audit()
-    assert len(requests) == 1
+    cloud.assert_audit_is_quiet()
 
 
 def test_true_ends_before_the_audit_writes(cloud, synced):
@@ -155,6 +153,7 @@ def test_capacity_that_another_writer_left_is_withdrawn(cloud, synced):
 
 @pytest.mark.parametrize('br_a', [TEN_G, None])
 def test_an_agent_with_no_row_is_listed_and_taken_over(cloud, synced, br_a):
+    cloud.add_memory('cmp1')
     state = cmp1(a=br_a, b=None)
     with cloud.proxy.refusing():
         cloud.report(state)
@@ -173,9 +172,7 @@ def test_an_agent_with_no_row_is_listed_and_taken_over(cloud, synced, br_a):
 
     assert cloud.capacity() == ({BR_A: both(TEN_G)} if br_a else {})
     assert cloud.sync(state)['last_synced_at']
-    with cloud.proxy.recording() as requests:
-        cloud.audit()
-    assert len(requests) == 1
+    cloud.assert_audit_is_quiet()
 
 
 def test_the_first_change_after_a_switch_withdraws_the_old_tree(cloud, synced):

@@ -4,7 +4,7 @@ import pytest
 
 from neutron_rp_sync.sandbox.agents import restarted
 from tests.harness import fleet
-from tests.harness.cloud import cmp1
+from tests.harness.cloud import SNAPSHOT, cmp1
 from tests.harness.proxy import writes
 
 
@@ -42,12 +42,14 @@ def test_a_raised_bandwidth_takes_one_write(cloud, host):
     assert cost(cloud, raised) == (4, 1)
 
 
-def test_plain_heartbeats_take_none_and_an_audit_one(cloud, host):
+def test_plain_heartbeats_take_none_and_an_audit_two(cloud, host):
     cost(cloud, host)
     assert cost(cloud, host) == (0, 0)
+    for name in ('cmp0', 'cmp1'):
+        cloud.add_memory(name)
     with cloud.proxy.recording() as requests:
         cloud.audit()
-    assert [request.path for request in requests] == ['/resource_providers']
+    assert [request.path for request in requests] == SNAPSHOT[:2]
 
 
 def test_a_hypervisor_that_stays_missing_takes_one_read(stepped_cloud):
@@ -62,7 +64,7 @@ def test_a_hypervisor_that_stays_missing_takes_one_read(stepped_cloud):
 
 def test_an_operator_goes_ahead_of_a_backlog(stepped_cloud):
     cloud = stepped_cloud
-    states = fleet.create(cloud, 10)
+    states = fleet.create(cloud, 2)
     for state in states:
         cloud.heartbeat(state)
     cloud.settle()

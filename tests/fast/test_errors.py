@@ -240,7 +240,7 @@ def test_a_rejection_holds_back_no_other_provider(
 def test_an_unexpected_exception_is_an_internal_error(cloud, synced):
     listing = (
         b'{"resource_providers": [{"uuid": "u", "name": 5, "generation": 0, '
-        b'"parent_provider_uuid": null}]}'
+        b'"parent_provider_uuid": null, "root_provider_uuid": "u"}]}'
     )
     with cloud.proxy.injecting(
         lambda r: Reply(200, listing) if 'in_tree' in r.path else None

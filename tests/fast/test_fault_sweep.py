@@ -37,24 +37,25 @@ def fail_once(cloud, number, fault, verdicts):
 
 @pytest.mark.parametrize('fault', FAULTS)
 @pytest.mark.parametrize('scene', [first_sync, change])
-def test_every_run_ends_right_and_says_true_no_sooner(cloud, scene, fault):
-    def prepare():
-        cloud.reset()
-        with cloud.plane.placement_db.begin() as connection:
-            connection.exec_driver_sql(
-                "DELETE FROM traits WHERE name LIKE 'CUSTOM%%'"
-            )
-        cloud.add_hypervisor('cmp1')
-        return scene(cloud)
-
-    state = prepare()
+def test_every_run_ends_right_and_says_true_no_sooner(
+    stepped_cloud, scene, fault
+):
+    cloud = stepped_cloud
+    with cloud.plane.placement_db.begin() as connection:
+        connection.exec_driver_sql(
+            "DELETE FROM traits WHERE name LIKE 'CUSTOM%'"
+        )
+    cloud.add_hypervisor('cmp1')
+    state = scene(cloud)
+    saved = [cloud.save('neutron'), cloud.save('placement')]
     with cloud.proxy.recording() as requests:
         assert cloud.report(state)['state'] == 'synced'
     right = cloud.tree()
     assert len(requests) > 10
 
     for number in range(1, len(requests) + 1):
-        prepare()
+        for restore in saved:
+            restore()
         verdicts = []
         with cloud.proxy.injecting(
             fail_once(cloud, number, FAULTS[fault], verdicts)

@@ -169,7 +169,8 @@ class Machine(stateful.RuleBasedStateMachine):
         for name in totals:
             trait = offers.get(name, (None, None))[1]
             physnets = [t for t in tree[name]['traits'] if 'PHYSNET' in t]
-            if name in offers or name.count(':') == 2:
+            # A pin keeps the traits that it had.
+            if name in offers:
                 assert physnets == ([trait] if trait else [])
             assert tree[name]['parent'] == name.rpartition(':')[0]
         for name in self.gilded:

@@ -99,9 +99,7 @@ def test_a_peer_that_falls_silent_keeps_its_capacity(cloud, synced):
 def test_agents_that_share_leave_the_audit_nothing_to_do(cloud, synced):
     cloud.report(cmp1(b=None, packet_rate=3))
     cloud.report(other(a=None))
-    with cloud.proxy.recording() as requests:
-        cloud.audit()
-    assert len(requests) == 1
+    cloud.assert_audit_is_quiet()
 
 
 @pytest.mark.parametrize('method', ['PUT', 'GET'])

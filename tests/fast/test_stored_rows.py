@@ -7,7 +7,7 @@ wrote it. Add one when the format changes, and edit none.
 import json
 import pathlib
 
-from neutron_rp_sync.model import cache as memory
+from neutron_rp_sync.model.cache import ProviderCache
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import AGENT_RP, BR_A, BR_B, TEN_G, both, codes
 
@@ -18,12 +18,14 @@ def stored_by(release):
     return json.loads((ROWS / f'{release}.json').read_text())
 
 
-def test_the_memory_of_1_0_keeps_its_meaning():
-    branch = memory.load(json.loads(stored_by('1.0')['memory']))['cmp1']
-    assert branch.root_name == 'cmp1'
-    by_device = {record.device: record for record in branch.records.values()}
+def test_the_cache_of_1_0_keeps_its_meaning():
+    stored = stored_by('1.0')['memory']
+    assert ProviderCache.load(stored).dump() == stored
+    tree = ProviderCache.load(stored).tree('cmp1')
+    assert tree.root_name == 'cmp1'
+    by_device = {record.device: record for record in tree.providers.values()}
     parent, kept, pinned = (by_device[d] for d in (None, 'br-a', 'br-b'))
-    assert (parent.name, parent.parent) == (AGENT_RP, branch.root_uuid)
+    assert (parent.name, parent.parent) == (AGENT_RP, tree.root_uuid)
     assert (parent.offered, parent.has_capacity) == (True, False)
     assert (kept.name, kept.generation, kept.in_use) == (BR_A, 2, None)
     assert (pinned.name, pinned.offered) == (BR_B, False)

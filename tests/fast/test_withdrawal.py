@@ -4,6 +4,7 @@ import uuid
 
 import pytest
 
+from neutron_rp_sync import compat
 from neutron_rp_sync.sandbox.agents import OVS, restarted
 from tests.harness.cloud import (
     AGENT_RP,
@@ -29,11 +30,12 @@ def test_a_removed_bridge_is_no_candidate_and_is_not_deleted(cloud, synced):
     assert cloud.read(BR_B, 'traits') == []
     assert cloud.capacity() == {BR_A: both(TEN_G)}
     parts = [request.path.rpartition('/')[2] for request in writes(requests)]
-    assert parts == ['traits', 'inventories']
+    assert parts == ['inventories', 'traits']
 
 
 @pytest.mark.smoke
 def test_an_allocated_bridge_is_pinned_and_can_migrate(cloud):
+    """With the default of reserve_withdrawn, on each release's Placement."""
     cloud.add_hypervisor('cmp1')
     defaults = {'reserved': 10, 'allocation_ratio': 2.0, 'min_unit': 100}
     cloud.report(amend(cmp1(), inventory_defaults=defaults))
@@ -47,7 +49,7 @@ def test_an_allocated_bridge_is_pinned_and_can_migrate(cloud):
     assert cloud.read(BR_B, 'inventories') == {
         EGRESS: {
             'total': 1000,
-            'reserved': 0,
+            'reserved': 1000 if compat.NEUTRON_RELEASE > 26 else 0,
             'min_unit': 1,
             'max_unit': 2**31 - 1,
             'step_size': 1,
@@ -57,6 +59,41 @@ def test_an_allocated_bridge_is_pinned_and_can_migrate(cloud):
     assert cloud.try_allocate(BR_B, 1) is None
     migration = cloud.migrate(BR_B, server)
     assert list(cloud.read(BR_B, 'allocations')) == [migration]
+
+
+@pytest.mark.parametrize('reserve', [True, False])
+def test_a_pin_keeps_its_traits_until_nothing_is_allocated(
+    cloud, synced, reserve
+):
+    cloud.restart({'rp_sync': {'reserve_withdrawn': reserve}})
+    traits = sorted(cloud.read(BR_B, 'traits'))
+    first, second = cloud.allocate(BR_B, 1000), cloud.allocate(BR_B, 500)
+    cloud.report(cmp1(b=None))
+    assert cloud.candidates('physnet1') == []
+
+    cloud.release(first)
+    assert cloud.candidates('physnet1') == ([] if reserve else [BR_B])
+    cloud.audit()
+    assert cloud.candidates('physnet1') == []
+    assert sorted(cloud.read(BR_B, 'traits')) == traits
+
+    cloud.release(second)
+    cloud.audit()
+    assert (cloud.totals(BR_B), cloud.read(BR_B, 'traits')) == ({}, [])
+
+
+@pytest.mark.neutron({'rp_sync': {'reserve_withdrawn': True}})
+def test_a_pin_as_1_0_made_it_is_lowered_and_ended(cloud, synced):
+    first, second = cloud.allocate(BR_B, 1000), cloud.allocate(BR_B, 500)
+    cloud.write(BR_B, 'traits', [])
+    cloud.write(BR_B, 'inventories', {EGRESS: {'total': 1500}})
+    with cloud.proxy.recording() as requests:
+        cloud.report(cmp1(b=None))
+    assert writes(requests) == []
+    for server, left in ((first, {EGRESS: 500}), (second, {})):
+        cloud.release(server)
+        cloud.audit()
+        assert (cloud.totals(BR_B), cloud.read(BR_B, 'traits')) == (left, [])
 
 
 def test_the_audit_lowers_a_pin_and_then_deletes_it(cloud, synced):
@@ -85,6 +122,7 @@ def test_an_allocation_made_during_a_withdrawal_is_pinned(cloud, synced):
         cloud.allocate(BR_B, 700)
     cloud.settle()
     assert cloud.totals(BR_B) == {EGRESS: 700}
+    assert 'CUSTOM_PHYSNET_PHYSNET1' in cloud.read(BR_B, 'traits')
     assert cloud.sync(cmp1())['state'] == 'synced'
 
 

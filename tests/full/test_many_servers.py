@@ -17,8 +17,8 @@ def test_mariadb_finds_a_hypervisor_in_any_letter_case(full_cloud):
     assert cloud.capacity() == {f'cmp1:{agents.OVS}:br-a': both(5)}
     with cloud.proxy.recording() as requests:
         cloud.report(agents.restarted(cmp1(b=None, a=5)))
-        cloud.audit()
-    assert len(requests) == 2
+    assert len(requests) == 1
+    cloud.assert_audit_is_quiet()
 
     # Another spelling makes other UUIDs, under names that MariaDB calls equal.
     sync = cloud.report({**agents.ovs('CMP1', {'br-a': 5}), 'host': 'cmp1'})

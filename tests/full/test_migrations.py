@@ -8,19 +8,20 @@ from neutron_rp_sync.db import models
 from tests.harness.cloud import BR_A, IN_TREE, TEN_G, both, cmp1
 
 OURS = '--subproject', 'neutron-rp-sync'
-TABLES = 'rp_sync_agents', 'rp_sync_audit'
 
 
 def differences(cloud):
     def is_ours(thing, name, kind, *rest):
-        return kind != 'table' or name in TABLES
+        return kind != 'table' or name.startswith('rp_sync_')
 
     with cloud.plane.neutron_db.connect() as connection:
         context = migration.MigrationContext.configure(
             connection,
             opts={'include_object': is_ours, 'compare_type': True},
         )
-        return autogenerate.compare_metadata(context, models.syncs.metadata)
+        return autogenerate.compare_metadata(
+            context, models.agent_syncs.metadata
+        )
 
 
 @pytest.mark.neutron(IN_TREE)
@@ -35,7 +36,9 @@ def test_an_upgrade_of_a_database_that_has_agents(full_cloud):
         return cloud.plane.db_manage('neutron', *arguments)
 
     def uninstall():
-        cloud.sql(f'DROP TABLE {", ".join(TABLES)}, alembic_version_rp_sync')
+        # Those with a foreign key go before the tables that it points to.
+        tables = ', '.join(sorted(cloud.our_tables(), reverse=True))
+        cloud.sql(f'DROP TABLE {tables}, alembic_version_rp_sync')
 
     uninstall()
     try:

@@ -9,6 +9,7 @@ import uuid
 import sqlalchemy as sa
 
 from neutron_rp_sync.sandbox import agents
+from tests.harness import placement_db
 
 EGRESS = 'NET_BW_EGR_KILOBIT_PER_SEC'
 INGRESS = 'NET_BW_IGR_KILOBIT_PER_SEC'
@@ -19,6 +20,12 @@ PROVIDERS = '/v2.0/agent-resource-providers'
 AGENT_RP = f'cmp1:{agents.OVS}'
 BR_A, BR_B = f'{AGENT_RP}:br-a', f'{AGENT_RP}:br-b'
 IN_TREE = {'DEFAULT': {'service_plugins': 'qos,placement'}}
+# The third request is for the trees that have no free memory.
+SNAPSHOT = [
+    '/resource_providers',
+    '/allocation_candidates?resources=MEMORY_MB%3A1',
+    f'/allocation_candidates?resources={EGRESS}%3A1',
+]
 REQUEST_TIMEOUT = 5
 LEASE_TIME = 2
 # The product's default, which the tests leave as it is.
@@ -208,8 +215,11 @@ class Cloud:
     def owed(self):
         """List the agents that have a sync owed or under way."""
         return self.sql(
-            'SELECT agent_id FROM rp_sync_agents WHERE lease_token IS NOT '
-            'NULL OR recheck OR requested_revision > finished_revision'
+            ' UNION ALL '.join(
+                f'SELECT agent_id FROM {table} WHERE lease_token IS NOT NULL '
+                'OR recheck OR requested_revision > finished_revision'
+                for table in ('rp_sync_agents', 'rp_sync_chassis_syncs')
+            )
         )
 
     def settle(self, seconds=60):
@@ -262,6 +272,19 @@ class Cloud:
         eventually(lambda: finished() > before, seconds, 'the audit')
         if settle:
             self.settle(seconds)
+
+    def assert_audit_is_quiet(self):
+        """It takes the snapshot, and finds no reason to read anything."""
+        with self.proxy.recording() as requests:
+            self.audit()
+        assert [request.path for request in requests] in (
+            SNAPSHOT[:2],
+            SNAPSHOT,
+        )
+
+    def add_memory(self, hypervisor):
+        """Give Nova's provider what it has on a host that is not full."""
+        self.write(hypervisor, 'inventories', {'MEMORY_MB': {'total': 4096}})
 
     def report_in_tree(self, state):
         """Send a heartbeat to the in-tree plugin, and return its verdict."""
@@ -316,23 +339,19 @@ class Cloud:
 
     def tree(self):
         """Read every provider but Nova's, by name."""
-        listed = self.placement.call('GET', '/resource_providers')
-        names = {p['uuid']: p['name'] for p in listed['resource_providers']}
-
-        def read(provider, part):
-            path = f'/resource_providers/{provider["uuid"]}/{part}'
-            return self.placement.call('GET', path)[part]
-
         return {
-            provider['name']: {
-                'uuid': provider['uuid'],
-                'parent': names[provider['parent_provider_uuid']],
-                'traits': sorted(read(provider, 'traits')),
-                'inventories': read(provider, 'inventories'),
+            name: {
+                'uuid': provider.uuid,
+                'parent': provider.parent,
+                'traits': sorted(provider.traits),
+                'inventories': provider.inventories,
             }
-            for provider in listed['resource_providers']
-            if provider['parent_provider_uuid']
+            for name, provider in self.providers().items()
+            if provider.parent
         }
+
+    def providers(self):
+        return placement_db.read_providers(self.plane.placement_db)
 
     def capacity(self):
         """Read the totals of every provider that has any."""

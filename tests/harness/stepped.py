@@ -7,6 +7,7 @@ waits at a gate; a periodic task when it ticks; and time passes when it says.
 import contextlib
 import json
 import logging
+import sqlite3
 import sys
 import threading
 import time
@@ -194,6 +195,19 @@ class SteppedCloud(cloud.Cloud):
         self.clock.now = time.time()
         self.wipe()
         self.restart(overrides)
+
+    def save(self, database):
+        """Return a function that restores 'neutron' or 'placement' to now."""
+        path = self.plane.folder / f'{database}.db'
+        copy = sqlite3.connect(':memory:')
+
+        def restore():
+            with contextlib.closing(sqlite3.connect(path)) as live:
+                copy.backup(live)
+
+        with contextlib.closing(sqlite3.connect(path)) as live:
+            live.backup(copy)
+        return restore
 
     def now(self):
         return self.clock.now

@@ -1,7 +1,7 @@
 import pytest
 
-from neutron_rp_sync.model import plan
-from neutron_rp_sync.model.drivers import Position
+from neutron_rp_sync.model import steps
+from neutron_rp_sync.model.naming import Position
 from neutron_rp_sync.model.providers import (
     MAX_INT,
     Inventory,
@@ -17,9 +17,10 @@ TRAITS = frozenset({'CUSTOM_PHYSNET_A'})
 def changes(role, wanted, stored, used=0):
     traits = TRAITS if role is Role.OFFERED else frozenset()
     allocations = {'server': {EGRESS: used}} if used else {}
-    return plan.step(
+    return steps.make_step(
         Wanted('u', 'n', Position('h', 'd'), role, 'p', traits, wanted),
         Observed(Provider('u', 'n', 'p', 1), TRAITS, stored, allocations),
+        reserve_withdrawn=True,
     ).changes
 
 
@@ -45,11 +46,10 @@ def test_a_ratio_is_compared_to_six_digits(reported, stored, same):
 def test_a_pin_fits_in_an_inventory():
     stored = {EGRESS: Inventory(MAX_INT, allocation_ratio=2)}
     assert changes(Role.REMOVED, {}, stored, used=MAX_INT + 1) == (
-        plan.SetTraits(frozenset()),
-        plan.SetInventories({EGRESS: Inventory(MAX_INT)}),
+        steps.SetInventories({EGRESS: Inventory(MAX_INT, MAX_INT)}),
     )
 
 
 def test_a_listed_device_that_offers_nothing_is_left_as_it_is():
     assert changes(Role.IDLE, {}, {}) == ()
-    assert changes(Role.REMOVED, {}, {}) == (plan.SetTraits(frozenset()),)
+    assert changes(Role.REMOVED, {}, {}) == (steps.SetTraits(frozenset()),)

@@ -1,4 +1,5 @@
 import json
+import types
 import uuid
 
 import hypothesis
@@ -6,21 +7,28 @@ import pytest
 from hypothesis import strategies as st
 
 from neutron_rp_sync.codes import ErrorCode
-from neutron_rp_sync.model import advice, drivers, report, tree
-from neutron_rp_sync.model import raw_report as heartbeat
-from neutron_rp_sync.model.drivers import Position
+from neutron_rp_sync.model import advice, report, tree
+from neutron_rp_sync.model.naming import Position
 from neutron_rp_sync.model.providers import MAX_INT, Provider
+from neutron_rp_sync.sandbox.agents import OVS
+from neutron_rp_sync.sources.agents import AgentSource
 from tests.harness.cloud import EGRESS, amend, cmp1
 
-DRIVER = drivers.Driver(
-    'Open vSwitch agent',
-    uuid.UUID(int=1),
-    frozenset({'CUSTOM_VNIC_TYPE_NORMAL'}),
+SOURCE = AgentSource(
+    [
+        types.SimpleNamespace(
+            agent_type=OVS,
+            resource_provider_uuid5_namespace=uuid.UUID(int=1),
+            supported_vnic_types=['normal'],
+            get_standard_device_mappings=lambda agent: {
+                k: [v]
+                for k, v in agent['configurations']['bridge_mappings'].items()
+            },
+        )
+    ],
     'rp_tunnelled',
-    lambda agent: {
-        k: [v] for k, v in agent['configurations']['bridge_mappings'].items()
-    },
 )
+DRIVER = SOURCE.drivers[OVS]
 WORDS = st.sampled_from(
     [
         *('br-a', 'rp_tunnelled', 'cmp1', 'egress', 'ingress', 'any'),
@@ -46,11 +54,11 @@ OPTIONS = st.sampled_from(
 
 
 def beat(state):
-    return heartbeat.of({DRIVER.agent_type: DRIVER}, state)
+    return SOURCE.parse_heartbeat(state)
 
 
 def parse(state):
-    return report.parse(beat(state))
+    return report.parse_report(beat(state))
 
 
 @hypothesis.settings(max_examples=1000)
@@ -64,13 +72,13 @@ def test_no_json_makes_the_parser_raise(options, total):
     # The listener digests a heartbeat, and a worker its stored form.
     stored = json.loads(json.dumps(state, sort_keys=True))
     assert beat(stored).digest == beat(state).digest
-    for problem in (*parsed.errors, *advice.about(parsed)):
+    for problem in (*parsed.errors, *advice.find_warnings(parsed)):
         assert problem.message.isprintable()
     assert {error.code for error in parsed.errors} <= {
         ErrorCode.INVALID_REPORT
     }
     # What gets through is what Placement's schema takes.
-    for hypervisor in parsed.required:
+    for hypervisor in parsed.hypervisors_with_capacity:
         for wanted in tree.build(parsed, hypervisor, 'root', ()).providers:
             assert 0 < len(wanted.name) <= 200
             for inventory in (wanted.inventories or {}).values():

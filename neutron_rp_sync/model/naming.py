@@ -1,9 +1,8 @@
-"""The mechanism drivers that take part, and how they name providers."""
+"""How a mechanism driver names its providers."""
 
 import dataclasses
 import uuid
-from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from neutron_lib.placement import utils as placement_utils
 
@@ -23,7 +22,8 @@ class Driver:
     namespace: uuid.UUID
     vnic_traits: frozenset[str]
     tunnel_device: str
-    device_mappings: Callable[[Mapping[str, Any]], object]
+    # Whether a port binds only where the hypervisor has the host's name.
+    binds_by_host: bool = True
 
     def provider_name(self, hypervisor: str, device: str | None = None) -> str:
         name = f'{hypervisor}:{self.agent_type}'
@@ -55,36 +55,3 @@ class Driver:
                 return position
             start = name.find(marker, start + 1)
         return None
-
-
-Drivers = Mapping[str, Driver]
-
-
-def discover(mechanisms: Iterable[Any], tunnel_device: str) -> Drivers:
-    """Find the drivers that take part, by agent type."""
-    drivers: dict[str, Driver] = {}
-    for mechanism in mechanisms:
-        agent_type = getattr(mechanism, 'agent_type', None)
-        namespace = getattr(
-            mechanism, 'resource_provider_uuid5_namespace', None
-        )
-        mappings = getattr(mechanism, 'get_standard_device_mappings', None)
-        if agent_type and namespace and mappings and agent_type not in drivers:
-            vnic_types = getattr(mechanism, 'supported_vnic_types', None) or ()
-            drivers[agent_type] = Driver(
-                agent_type,
-                uuid.UUID(str(namespace)),
-                frozenset(map(placement_utils.vnic_type_trait, vnic_types)),
-                tunnel_device,
-                mappings,
-            )
-    return drivers
-
-
-def identify(
-    drivers: Drivers, provider: Provider
-) -> tuple[Driver, Position] | None:
-    for driver in drivers.values():
-        if position := driver.identify(provider):
-            return driver, position
-    return None

@@ -1,0 +1,70 @@
+"""The agent-resource-sync extension: syncs and providers."""
+
+from typing import Any
+
+from neutron_lib.api import converters
+from oslo_utils import uuidutils
+
+from neutron_rp_sync.api.attributes import key, shown, uuid_key
+
+ALIAS = 'agent-resource-sync'
+NAME = 'Agent resource sync'
+DESCRIPTION = (
+    'Shows and forces the sync of the resources that agents report to '
+    'Placement, and lists their resource providers.'
+)
+UPDATED_TIMESTAMP = '2026-12-25T00:00:00-00:00'
+IS_SHIM_EXTENSION = False
+IS_STANDARD_ATTR_EXTENSION = False
+REQUIRED_EXTENSIONS = ['agent']
+OPTIONAL_EXTENSIONS: list[str] = []
+
+SYNC = 'agent_resource_sync'
+SYNCS = 'agent_resource_syncs'
+PROVIDER = 'agent_resource_provider'
+PROVIDERS = 'agent_resource_providers'
+
+
+def _agent_id(value: str) -> str:
+    # The ID of a chassis is its name, in which letter case matters.
+    return value.lower() if uuidutils.is_uuid_like(value) else value
+
+
+RESOURCE_ATTRIBUTE_MAP = {
+    SYNCS: {
+        'id': {**key(), 'primary_key': True},
+        'host': key(),
+        'agent_type': key(),
+        'alive': key(converters.convert_to_boolean),
+        'state': key(),
+        'resources_synced': key(converters.convert_to_boolean),
+        'trigger': key(),
+        'attempts': key(converters.convert_to_int),
+        'error_code': key(),
+        'error_message': shown(),
+        'warnings': shown(),
+        'requested_at': shown(is_sort_key=True),
+        'requested_revision': key(converters.convert_to_int),
+        'finished_revision': key(converters.convert_to_int),
+        'last_attempt_at': shown(is_sort_key=True),
+        'last_synced_at': shown(is_sort_key=True),
+    },
+    PROVIDERS: {
+        'id': {**uuid_key(), 'primary_key': True},
+        'name': key(),
+        'parent_id': uuid_key(),
+        'agent_id': key(_agent_id),
+        'agent_type': key(),
+        'host': key(),
+        'hypervisor': key(),
+        'device': key(),
+        'physnet': key(),
+        'orphaned': key(converters.convert_to_boolean),
+        'resources': shown(),
+        'traits': shown(),
+        'consumers': shown(),
+    },
+}
+SUB_RESOURCE_ATTRIBUTE_MAP: dict[str, Any] = {}
+ACTION_MAP = {SYNC: {'resync': 'PUT', 'plan': 'GET'}}
+ACTION_STATUS: dict[str, int] = {}

@@ -1,0 +1,106 @@
+"""A REST resource, and the plugin methods that Neutron calls for it."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar
+
+import webob.exc
+from neutron import policy
+
+from neutron_rp_sync.api import exceptions
+from neutron_rp_sync.api.paging import Query
+
+Item = dict[str, Any]
+Items = list[Item]
+
+
+class Resource:
+    """Override what the resource has. The rest is answered with a 405."""
+
+    name: ClassVar[str]
+    collection: ClassVar[str]
+    attributes: ClassVar[Mapping[str, Mapping[str, Any]]]
+    # The names of further methods, each called with a context and an ID.
+    actions: ClassVar[tuple[str, ...]] = ()
+
+    def list(self, context: Any, query: Query) -> Items:
+        raise _not_allowed()
+
+    def show(self, context: Any, id: str) -> Item:
+        raise _not_allowed()
+
+    def create(self, context: Any, body: Item) -> Item:
+        raise _not_allowed()
+
+    def update(self, context: Any, id: str, body: Item) -> Item:
+        raise _not_allowed()
+
+    def delete(self, context: Any, id: str) -> None:
+        raise _not_allowed()
+
+    def make_plugin_methods(self) -> dict[str, Callable[..., Any]]:
+        """Give them all: Neutron answers 500 for one that a plugin lacks."""
+        name = self.name
+
+        def get_items(context: Any, **query: Any) -> Items:
+            return self.list(context, Query(self.attributes, **query))
+
+        def get_item(context: Any, id: str | None, fields: Any = None) -> Item:
+            # Neutron fetches the target of any PUT or DELETE, even with no ID.
+            if id is None:
+                raise _not_allowed()
+            item = self.show(context, id)
+            return Query(self.attributes, fields=fields).project(item)
+
+        # Neutron passes a body now by position, now by the resource's name.
+        def create(context: Any, *body: Item, **named: Item) -> Item:
+            (request,) = (*body, *named.values())
+            return self.create(context, request[name])
+
+        def update(context: Any, id: str, *body: Item, **named: Item) -> Item:
+            (request,) = (*body, *named.values())
+            return self.update(context, id, request[name])
+
+        def act(action: str) -> Callable[..., Any]:
+            method = getattr(self, action)
+            return lambda context, id, body=None: method(context, id)
+
+        read = f'get_{name}'
+        changes: dict[str, Callable[..., Any]] = {
+            f'create_{name}': create,
+            f'update_{name}': update,
+            f'delete_{name}': self.delete,
+            **{action: act(action) for action in self.actions},
+        }
+        return {
+            f'get_{self.collection}': _guard(get_items, read),
+            read: _guard(get_item, read),
+            **{k: _guard(method, read, k) for k, method in changes.items()},
+        }
+
+
+def identify_caller(context: Any) -> dict[str, str | None]:
+    return {'user_id': context.user_id, 'request_id': context.global_id}
+
+
+def _guard(method: Callable[..., Any], *rules: str) -> Callable[..., Any]:
+    """Enforce policy first.
+
+    Neutron's own check comes after the work for a read, and not at all for
+    some spellings of a member action.
+    """
+
+    def guarded(context: Any, *args: Any, **kwargs: Any) -> Any:
+        for rule in rules:
+            policy.enforce(context, rule, {})
+        context.update_store()  # For its request id to reach Placement.
+        with exceptions.placement_needed():
+            return method(context, *args, **kwargs)
+
+    return guarded
+
+
+def _not_allowed() -> Exception:
+    error: Exception = webob.exc.HTTPMethodNotAllowed(
+        'This resource does not have that method.'
+    )
+    return error

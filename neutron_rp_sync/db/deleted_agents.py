@@ -1,0 +1,41 @@
+"""Where a deleted agent had capacity, for the day that it comes back.
+
+Its new report may no longer say, and its cache went with its row.
+"""
+
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+
+from neutron_rp_sync.db import engine
+from neutron_rp_sync.db.models import deleted_agents
+from neutron_rp_sync.model.raw_report import make_digest
+
+
+@engine.transaction
+def remember(
+    connection: sa.Connection,
+    agent_type: str,
+    host: str,
+    hypervisors: Iterable[str],
+) -> None:
+    if names := sorted({*hypervisors, *take(connection, agent_type, host)}):
+        connection.execute(
+            deleted_agents.insert(),
+            {'id': _make_id(agent_type, host), 'hypervisors': names},
+        )
+
+
+def take(connection: sa.Connection, agent_type: str, host: str) -> list[str]:
+    is_agent = deleted_agents.c.id == _make_id(agent_type, host)
+    query = sa.select(deleted_agents.c.hypervisors).where(is_agent)
+    found = connection.execute(query).first()
+    if found is None:
+        return []
+    connection.execute(deleted_agents.delete().where(is_agent))
+    return list(found.hypervisors or ())
+
+
+def _make_id(agent_type: str, host: str) -> str:
+    # Neutron finds an agent by its host in any letter case.
+    return make_digest(agent_type, host.casefold())

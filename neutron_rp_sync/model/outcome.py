@@ -1,0 +1,39 @@
+"""What came of an attempt. The state, logs and history are made from it."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.cache import ProviderCache
+
+if TYPE_CHECKING:
+    from neutron_rp_sync.model.steps import Write
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    # Of the report; None if the agent has stopped sending one.
+    digest: str | None
+    cache: ProviderCache
+    writes: Sequence['Write'] = ()
+    errors: Sequence[problems.Problem] = ()
+    warnings: Sequence[problems.Problem] = ()
+    # Placement was not as reported, whether or not that could be mended.
+    saw_difference: bool = False
+    # Placement changed under the attempt, so another round may succeed.
+    conflict: bool = False
+    # The outage, the bug or the lost lease that ended it early.
+    stopped_by: Exception | None = None
+
+    @property
+    def error(self) -> problems.Problem | None:
+        return problems.summarize(self.errors)
+
+    def after(self, earlier: 'Outcome') -> 'Outcome':
+        """Add what an earlier round of the same attempt has done."""
+        return dataclasses.replace(
+            self,
+            writes=[*earlier.writes, *self.writes],
+            saw_difference=earlier.saw_difference or self.saw_difference,
+        )

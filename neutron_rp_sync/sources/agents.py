@@ -1,0 +1,70 @@
+"""Agents that report in their heartbeats, which Neutron stores."""
+
+import uuid
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any
+
+from neutron_lib.placement import utils as placement_utils
+
+from neutron_rp_sync.db import models, reporters
+from neutron_rp_sync.model import raw_report
+from neutron_rp_sync.model.naming import Driver
+from neutron_rp_sync.model.raw_report import RawReport
+from neutron_rp_sync.sources.base import Source
+
+
+class AgentSource(Source):
+    name = models.AGENTS
+
+    def __init__(self, mechanisms: Iterable[Any], tunnel_device: str) -> None:
+        """Find the mechanism drivers that take part."""
+        self.drivers: dict[str, Driver] = {}
+        self._get_mappings: dict[str, Callable[[Any], object]] = {}
+        for mechanism in mechanisms:
+            agent_type = getattr(mechanism, 'agent_type', None)
+            namespace = getattr(
+                mechanism, 'resource_provider_uuid5_namespace', None
+            )
+            mappings = getattr(mechanism, 'get_standard_device_mappings', None)
+            if not (agent_type and namespace and mappings) or (
+                agent_type in self.drivers
+            ):
+                continue
+            vnic_types = getattr(mechanism, 'supported_vnic_types', None) or ()
+            self._get_mappings[agent_type] = mappings
+            self.drivers[agent_type] = Driver(
+                agent_type,
+                uuid.UUID(str(namespace)),
+                frozenset(map(placement_utils.vnic_type_trait, vnic_types)),
+                tunnel_device,
+            )
+
+    def read_report(self, row: reporters.Row) -> RawReport | None:
+        stored = raw_report.load_configurations(row.fields['configurations'])
+        return self.parse_heartbeat({**row.fields, 'configurations': stored})
+
+    def parse_heartbeat(self, agent: Mapping[str, Any]) -> RawReport | None:
+        """Give None if the agent takes no part."""
+        driver = self.drivers.get(agent['agent_type'])
+        if not (
+            driver
+            and raw_report.reports_resources(agent.get('configurations'))
+        ):
+            return None
+        options = raw_report.pick_options(agent['configurations'])
+        try:
+            mappings = _usable(self._get_mappings[driver.agent_type](agent))
+        except Exception as error:  # A driver may raise anything at odd input.
+            return RawReport(driver, agent['host'], options, {}, error)
+        return RawReport(driver, agent['host'], options, mappings)
+
+
+def _usable(mappings: object) -> dict[str, list[str]]:
+    """Drop what maps nothing; a device that needed it is then at fault."""
+    if not isinstance(mappings, Mapping):
+        raise TypeError('the mappings are not a dictionary')
+    return {
+        str(physnet): sorted(name for name in devices if isinstance(name, str))
+        for physnet, devices in mappings.items()
+        if isinstance(devices, list | tuple | set | frozenset)
+    }
