@@ -41,6 +41,11 @@ def load_placement(config_file: str) -> Application:
 
 
 def load_neutron(config_file: str) -> Application:
+    from oslo_utils import netutils
+
+    # Neutron finds its default my_ip by connecting to an outside address.
+    netutils.get_my_ipv4 = lambda: LOOPBACK
+    netutils.get_my_ipv6 = lambda: '::1'
     from neutron.common import config
     from neutron.db.migration.models import head
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import pathlib
 import shutil
 import socket
 import subprocess
@@ -13,6 +14,8 @@ from neutron_rp_sync.sandbox.processes import LOOPBACK
 
 # Debian's /usr/sbin/rabbitmq-server is a wrapper that changes user.
 _PATH = f'/usr/lib/rabbitmq/bin:{os.environ["PATH"]}:/usr/sbin'
+# For the PYTHONPATH of whatever imports Neutron's or Nova's options.
+STAY_ON_LOOPBACK = pathlib.Path(__file__).with_name('loopback')
 
 
 def program(name):

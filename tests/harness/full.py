@@ -67,7 +67,13 @@ class Full(plane.Plane):
             {'database': {'connection': self.mariadb.url(database)}},
         )
         manage = processes.script('neutron-db-manage')
-        return backends.run(manage, '--config-file', path, *arguments)
+        return backends.run(
+            manage,
+            '--config-file',
+            path,
+            *arguments,
+            env={'PYTHONPATH': str(backends.STAY_ON_LOOPBACK)},
+        )
 
     def _authtoken(self):
         credentials = self.keystone.credentials('neutron')
@@ -139,7 +145,10 @@ class Full(plane.Plane):
 
     def launch(self, name, copy=''):
         path = self.folder / f'{name}.conf'
-        env = {'PYTHONPATH': str(self.folder), 'TMPDIR': str(self.folder)}
+        env = {
+            'PYTHONPATH': f'{self.folder}:{backends.STAY_ON_LOOPBACK}',
+            'TMPDIR': str(self.folder),
+        }
         if name == 'neutron-api':
             command = uwsgi.command('neutron.wsgi.api', self.neutron.port)
             env['OS_NEUTRON_CONFIG_FILES'] = str(path)
