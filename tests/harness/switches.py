@@ -1,4 +1,4 @@
-"""Open vSwitch and OVN on unix sockets, with no change to the host."""
+"""Open vSwitch on unix sockets, with no change to the host."""
 
 import contextlib
 import pathlib
@@ -9,7 +9,7 @@ from neutron_rp_sync.sandbox import config, processes
 from tests.harness import backends
 
 
-class _Daemons:
+class Daemons:
     def __init__(self, folder):
         self.folder = folder
         self.processes = processes.Processes(folder)
@@ -34,33 +34,38 @@ class _Daemons:
         self.processes.wait_until(name, socket.exists)
         return f'unix:{socket}'
 
-
-@contextlib.contextmanager
-def _daemons():
-    with tempfile.TemporaryDirectory(prefix='rp-sync-') as folder:
-        daemons = _Daemons(pathlib.Path(folder))
-        try:
-            yield daemons
-        finally:
-            daemons.processes.kill_all()
-
-
-@contextlib.contextmanager
-def ovs_agent(transport_url, agent_ini):
-    """Run a real neutron-openvswitch-agent, on a dummy datapath."""
-    with _daemons() as ovs:
-        connection = ovs.database(
+    def switch(self):
+        """Start a switch with the bridge br-a, on a dummy datapath."""
+        connection = self.database(
             'db', '/usr/share/openvswitch/vswitch.ovsschema'
         )
-        ovs.run('ovs-vsctl', '--no-wait', 'init')
-        ovs.start(
+        self.run('ovs-vsctl', '--no-wait', 'init')
+        self.start(
             'vswitchd',
             'ovs-vswitchd',
             '--enable-dummy=override',
             '--disable-system',
             '--disable-system-route',
         )
-        ovs.run('ovs-vsctl', '--timeout=60', 'add-br', 'br-a')
+        self.run('ovs-vsctl', '--timeout=60', 'add-br', 'br-a')
+        return connection
+
+
+@contextlib.contextmanager
+def daemons():
+    with tempfile.TemporaryDirectory(prefix='rp-sync-') as folder:
+        running = Daemons(pathlib.Path(folder))
+        try:
+            yield running
+        finally:
+            running.processes.kill_all()
+
+
+@contextlib.contextmanager
+def ovs_agent(transport_url, agent_ini):
+    """Run a real neutron-openvswitch-agent, on a dummy datapath."""
+    with daemons() as ovs:
+        connection = ovs.switch()
         local = config.write(
             ovs.folder / 'local.conf',
             {
@@ -89,23 +94,3 @@ def ovs_agent(transport_url, agent_ini):
             {**ovs.env, 'PATH': search},
         )
         yield ovs.processes
-
-
-@contextlib.contextmanager
-def ovn():
-    """Yield Neutron's [ovn] options, and a function that runs ovn-sbctl."""
-    with _daemons() as central:
-        north = central.database('nb', '/usr/share/ovn/ovn-nb.ovsschema')
-        south = central.database('sb', '/usr/share/ovn/ovn-sb.ovsschema')
-        central.run('ovn-nbctl', f'--db={north}', 'init')
-        central.run('ovn-sbctl', f'--db={south}', 'init')
-        central.start(
-            'northd',
-            'ovn-northd',
-            f'--ovnnb-db={north}',
-            f'--ovnsb-db={south}',
-        )
-        yield (
-            {'ovn_nb_connection': north, 'ovn_sb_connection': south},
-            lambda *words: central.run('ovn-sbctl', f'--db={south}', *words),
-        )

@@ -1,0 +1,1 @@
+"""OVN chassis as reporters."""

@@ -1,0 +1,49 @@
+"""Give the stored chassis to the rest of the plugin, as reporters."""
+
+import uuid
+from typing import Any
+
+from neutron.common.ovn import constants as ovn_constants
+from neutron_lib.placement import utils as placement_utils
+
+from neutron_rp_sync.db import models, reporters
+from neutron_rp_sync.model import raw_report
+from neutron_rp_sync.model.naming import Driver
+from neutron_rp_sync.model.raw_report import RawReport
+from neutron_rp_sync.sources.base import Source
+from neutron_rp_sync.sources.ovn import cms_options
+
+
+class ChassisSource(Source):
+    name = models.CHASSIS
+
+    def __init__(self, mechanism: Any, tunnel_device: str) -> None:
+        self.mechanism = mechanism
+        vnic_types = mechanism.supported_vnic_types
+        self._driver = Driver(
+            # A gateway's providers have this name too.
+            ovn_constants.OVN_CONTROLLER_AGENT,
+            uuid.UUID(str(mechanism.resource_provider_uuid5_namespace)),
+            frozenset(map(placement_utils.vnic_type_trait, vnic_types)),
+            tunnel_device,
+            binds_by_host=False,
+        )
+        self.drivers = dict.fromkeys(
+            ovn_constants.OVN_CONTROLLER_TYPES, self._driver
+        )
+
+    def read_report(self, row: reporters.Row) -> RawReport | None:
+        return self.parse(row.fields['host'], row.fields['configurations'])
+
+    def parse(self, host: str, configurations: str) -> RawReport | None:
+        stored = cms_options.load(configurations)
+        if not stored:
+            return None  # A damaged row. The watcher writes it again.
+        mappings = stored.get('bridge_mappings', {})
+        return RawReport(
+            self._driver,
+            host,
+            raw_report.pick_options(stored),
+            {physnet: [bridge] for physnet, bridge in mappings.items()},
+            faults=cms_options.load_faults(stored),
+        )

@@ -1,0 +1,233 @@
+"""Bring our copy of the chassis up to date, and request their syncs."""
+
+import contextlib
+import dataclasses
+import datetime
+import functools
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+from neutron.common.ovn import constants as ovn_constants
+from oslo_config import cfg
+from oslo_log import log
+from oslo_utils import timeutils
+
+from neutron_rp_sync.codes import Trigger
+from neutron_rp_sync.db import chassis as table
+from neutron_rp_sync.db import deleted_agents, engine, models, queue
+from neutron_rp_sync.model.report import Report, parse_report
+from neutron_rp_sync.model.status import Key
+from neutron_rp_sync.sources.base import Wake
+from neutron_rp_sync.sources.ovn import cms_options
+from neutron_rp_sync.sources.ovn.source import ChassisSource
+from neutron_rp_sync.sources.ovn.southbound import (
+    Chassis,
+    LogPosition,
+    Reading,
+)
+from neutron_rp_sync.sources.ovn.succession import Footprint, LiveChassis
+from neutron_rp_sync.text import quote
+
+LOG = log.getLogger(__name__)
+
+# How often retry_failed() must be called, in seconds.
+RETRY_TICK = 5
+# The pauses after the first failure, the second, and so on.
+_RETRY_PAUSES = (5, 10, 20, 40)
+_KEEP_VANISHED = datetime.timedelta(days=1)
+_MAX_NAME = 255
+
+
+class Behind(Exception):
+    """The server has not yet seen all that is stored already."""
+
+    def __init__(self, position: LogPosition) -> None:
+        self.position = position
+
+
+@dataclasses.dataclass(frozen=True)
+class _Change:
+    values: dict[str, Any]
+    trigger: Trigger | None
+
+
+@dataclasses.dataclass(frozen=True)
+class ChassisStore:
+    source: ChassisSource
+    wake: Wake
+
+    def refresh(
+        self,
+        read: Callable[[], Reading],
+        names: Collection[str] | None = None,
+    ) -> set[str]:
+        """Store what ``read`` finds for these chassis, or for all.
+
+        Our rows are read first, and then OVN's. So a worker that has stored
+        something newer in between makes our compare-and-swap fail.
+
+        :returns: the names for which that happened; read them again.
+        """
+        stored, indexes = table.read(names), table.read_newest_indexes()
+        reading = read()
+        at = reading.position
+        if at and at.first_index < indexes.get(at.cluster, 0):
+            raise Behind(at)
+        position = {
+            'sb_cluster': at.cluster if at else None,
+            'sb_index': at.last_index if at else None,
+        }
+        found = {c.name: c for c in reading.chassis if _is_storable(c.name)}
+        overtaken, moved = set(), False
+        for name in sorted(found.keys() | stored.keys()):
+            seen = stored.get(name)
+            if change := _compare(seen, found.get(name)):
+                moved = moved or _moves(seen, change)
+                try:
+                    self._write(name, seen, change, position)
+                except table.Overtaken:
+                    overtaken.add(name)
+        if moved or names is None:
+            self._retire_vanished()
+        return overtaken
+
+    def delete(self, row: table.Stored) -> None:
+        """Make its providers orphans, unless it has come back meanwhile."""
+        if report := self._parse(row.host, row.configurations):
+            deleted_agents.remember(
+                row.agent_type, row.host, report.hypervisors_with_capacity
+            )
+        table.delete_unless_restarted(row)
+
+    def forget_positions(self) -> None:
+        table.forget_indexes()
+
+    def set_unresponsive(self, last_answers: Mapping[str, float]) -> None:
+        """Work out ``alive`` as ML2/OVN does for the agents API."""
+        epoch, now = datetime.datetime(1970, 1, 1), timeutils.utcnow()
+        latest = (now - epoch).total_seconds() - cfg.CONF.agent_down_time
+        table.set_dead(
+            {
+                name: epoch + datetime.timedelta(seconds=max(seconds, 0))
+                for name, seconds in last_answers.items()
+                if seconds <= latest
+            }
+        )
+
+    def retry_failed(self) -> None:
+        """An agent's retry comes with its heartbeat; a chassis has none."""
+        now = timeutils.utcnow()
+        for name, attempts, last_attempt_at in table.list_failures():
+            pause = _RETRY_PAUSES[min(attempts, len(_RETRY_PAUSES)) - 1]
+            # A server whose clock is ahead must delay nothing.
+            if abs((now - last_attempt_at).total_seconds()) >= pause:
+                key = Key(models.CHASSIS, name)
+                self.wake([queue.request(key, Trigger.RETRY)])
+
+    def _write(
+        self,
+        name: str,
+        seen: table.Stored | None,
+        change: _Change,
+        position: Mapping[str, Any],
+    ) -> None:
+        values = {**change.values, **position}
+        # Look where ML2/OVN may have left capacity, which is in no cache.
+        first = seen._asdict() if seen else values
+        report = self._parse(first['host'], first['configurations'])
+        places = report.hypervisors_of_devices if report else ()
+        self.wake([table.write(name, seen, values, change.trigger, places)])
+
+    def _parse(self, host: str, configurations: str) -> Report | None:
+        raw = self.source.parse(host, configurations)
+        return parse_report(raw) if raw else None
+
+    def _retire_vanished(self) -> None:
+        vanished = table.read_vanished()
+        if not vanished:
+            return
+        live = LiveChassis(
+            _footprint(row) for row in table.read().values() if row.alive
+        )
+        expired = timeutils.utcnow() - _KEEP_VANISHED
+        for row in vanished.values():
+            stored = cms_options.load(row.configurations)
+            left = live.cut(row.host, stored)
+            if left != stored:
+                change = _Change(
+                    {'configurations': cms_options.dump(left)}, Trigger.CHANGED
+                )
+                # If it has come back meanwhile, it gives up nothing.
+                with contextlib.suppress(table.Overtaken):
+                    self._write(row.id, row, change, {})
+            elif row.vanished_at and row.vanished_at < expired:
+                LOG.info('The chassis %s is gone for a day', quote(row.id))
+                self.delete(row)
+
+
+def _compare(
+    seen: table.Stored | None, found: Chassis | None
+) -> _Change | None:
+    now = timeutils.utcnow()
+    if found is None:
+        if seen is None or seen.vanished_at:
+            return None
+        # ovn-controller deletes its row at each graceful stop. So there is
+        # nothing to withdraw, and nothing to sync.
+        last_seen = now if seen.alive else seen.heartbeat_timestamp
+        gone = {'vanished_at': now, 'heartbeat_timestamp': last_seen}
+        return _Change({**gone, 'alive': False}, None)
+    values: dict[str, Any] = {
+        'agent_type': ovn_constants.OVN_CONTROLLER_GW_AGENT
+        if cms_options.is_gateway(found.other_config)
+        else ovn_constants.OVN_CONTROLLER_AGENT,
+        'host': engine.storable(found.hostname)[:_MAX_NAME],
+        'configurations': cms_options.dump(
+            cms_options.split(found.other_config)
+        ),
+    }
+    if seen is None or seen.vanished_at:
+        values.update(
+            started_at=now.replace(microsecond=0),
+            heartbeat_timestamp=now,
+            vanished_at=None,
+            alive=True,
+        )
+        return _Change(values, Trigger.RESTART if seen else Trigger.NEW_AGENT)
+    changed = {k for k, value in values.items() if value != getattr(seen, k)}
+    if changed == {'agent_type'}:
+        return _Change(values, None)
+    return _Change(values, Trigger.CHANGED) if changed else None
+
+
+def _moves(seen: table.Stored | None, change: _Change) -> bool:
+    """Tell whether a change can make one chassis succeed another."""
+    values = change.values
+    if seen is None or 'vanished_at' in values:
+        return True
+    after = Footprint.of(values['host'], values['configurations'])
+    return after != _footprint(seen)
+
+
+def _footprint(row: table.Stored) -> Footprint:
+    return Footprint.of(row.host, row.configurations)
+
+
+def _is_storable(name: str) -> bool:
+    # MySQL ignores spaces at the end of a key.
+    fits = 0 < len(name) <= _MAX_NAME and not name.endswith(' ')
+    if fits and engine.storable(name) == name:
+        return True
+    _warn_of_name(quote(name))
+    return False
+
+
+@functools.lru_cache
+def _warn_of_name(quoted: str) -> None:
+    """Cached, so that each name is logged once."""
+    LOG.warning(
+        'The OVN chassis %s is not synced. Its name must have 1 to %d '
+        'characters, with none above U+FFFF and no space at its end',
+        quoted,
+        _MAX_NAME,
+    )
