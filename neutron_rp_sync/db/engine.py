@@ -106,3 +106,7 @@ def _mysql_clock(*args: Any, **kwargs: Any) -> str:
 @compiler.compiles(Clock, 'sqlite')
 def _sqlite_clock(*args: Any, **kwargs: Any) -> str:
     return "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)"
+
+
+def read_clock() -> int:
+    return int(fetch(sa.select(Clock()))[0][0])
