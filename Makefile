@@ -10,7 +10,7 @@ PYTEST = $(BIN)/pytest -m 'not long' $(ARGS)
 RUN = $(BIN)/python -W ignore -m
 
 .PHONY: demo test lint docs unit fast functional full packaging oldest bindep \
-	test-long test-series chaos bench bench-scale clean
+	test-long test-series chaos bench bench-ovn bench-scale clean
 
 demo: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox demo
@@ -56,6 +56,10 @@ chaos: bindep $(READY)
 
 bench: bindep $(READY)
 	$(RUN) tests.long.bench $(ARGS)
+	$(if $(ARGS),,$(MAKE) bench-ovn)
+
+bench-ovn: bindep $(READY)
+	$(RUN) tests.long.bench_ovn $(ARGS)
 
 bench-scale: bindep $(READY)
 	$(RUN) tests.long.bench_scale $(ARGS)

@@ -51,6 +51,13 @@ OPTS = [
         'It needs Placement 14 or later: older ones then refuse to migrate '
         'the servers that remain.',
     ),
+    cfg.BoolOpt(
+        'sync_ovn_chassis',
+        default=True,
+        help='With ML2/OVN, sync each chassis as an agent is synced. If '
+        "false, ML2/OVN's own code writes the providers of the chassis, and "
+        'they have no sync state. Give every Neutron server the same value.',
+    ),
 ]
 
 
@@ -61,6 +68,7 @@ class Settings:
     lease_time: int
     audit_interval: int
     reserve_withdrawn: bool
+    sync_ovn_chassis: bool
 
     @property
     def attempt_deadline(self) -> int:

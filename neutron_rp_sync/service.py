@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from neutron_lib.api.definitions import agent_resources_synced
 from neutron_lib.plugins import constants as plugin_constants
 from neutron_lib.plugins import directory
 from neutron_lib.services import base
@@ -22,8 +23,13 @@ from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.placement.transport import Transport
 from neutron_rp_sync.sources.agents import AgentSource
-from neutron_rp_sync.sources.base import Sources
+from neutron_rp_sync.sources.base import Sources, Wake
 from neutron_rp_sync.sources.heartbeats import AgentListener
+from neutron_rp_sync.sources.ovn.agents_api import AgentsApi
+from neutron_rp_sync.sources.ovn.placement_client import SilentClient
+from neutron_rp_sync.sources.ovn.source import ChassisSource
+from neutron_rp_sync.sources.ovn.store import RETRY_TICK, ChassisStore
+from neutron_rp_sync.sources.ovn.watcher import WatcherWorker
 from neutron_rp_sync.sync import preflight
 from neutron_rp_sync.sync.reconcile import Reconciler
 from neutron_rp_sync.sync.workers import Pool
@@ -43,21 +49,27 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
 
         sessions = session.Sessions(cfg.CONF, settings.request_timeout)
         placement = Placement(Transport(sessions))
-        # ML2/OVN looks this up by name, and writes its own providers with it.
-        self._placement_client = session.LibraryClient(cfg.CONF, sessions)
 
         mechanisms = [
             each.obj for each in core.mechanism_manager.ordered_mech_drivers
         ]
-        agents = AgentSource(
-            mechanisms, cfg.CONF.ml2.tunnelled_network_rp_name
-        )
-        sources = Sources([agents])
+        tunnel_device = cfg.CONF.ml2.tunnelled_network_rp_name
+        agents, chassis = AgentSource(mechanisms, tunnel_device), None
+        ovn = core.mechanism_manager.mech_drivers.get('ovn')
+        if ovn and settings.sync_ovn_chassis:
+            chassis = ChassisSource(ovn.obj, tunnel_device)
+        sources = Sources(filter(None, [agents, chassis]))
         reconciler = Reconciler(
             sources, placement, NearMatches(placement), settings
         )
         pool = Pool(settings.workers, reconciler.sync)
         AgentListener(agents, sources, pool.wake).subscribe()
+        # ML2/OVN looks this up by name, and writes its providers with it.
+        self._placement_client: object = session.LibraryClient(
+            cfg.CONF, sessions
+        )
+        if chassis:
+            self._take_over_chassis(chassis, pool.wake)
 
         self._add_resources(
             Syncs(sources, reconciler, pool.wake),
@@ -73,6 +85,18 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
                 sources, placement, pool.wake, settings.audit_interval
             )
             self._add_periodic('audit', audit.run_if_due, tick)
+
+    def _take_over_chassis(self, source: ChassisSource, wake: Wake) -> None:
+        self._placement_client = SilentClient(source.mechanism)
+        store = ChassisStore(source, wake)
+        self.add_worker(WatcherWorker(store))
+        self._add_periodic('retry of chassis', store.retry_failed, RETRY_TICK)
+        AgentsApi(source.mechanism, store).subscribe()
+        # ML2/OVN hides this extension of the agents API.
+        self.supported_extension_aliases = [
+            *type(self).supported_extension_aliases,
+            agent_resources_synced.ALIAS,
+        ]
 
     def _add_resources(self, *resources: Resource) -> None:
         for resource in resources:

@@ -24,6 +24,8 @@ class Driver:
     tunnel_device: str
     # Whether a port binds only where the hypervisor has the host's name.
     binds_by_host: bool = True
+    # For messages: where the options are set, if not in an agent's file.
+    configured_in: str | None = None
 
     def provider_name(self, hypervisor: str, device: str | None = None) -> str:
         name = f'{hypervisor}:{self.agent_type}'

@@ -66,16 +66,23 @@ def _scrub(text: object) -> str:
     return printable(strutils.mask_password(line)[:600].rstrip('.'))
 
 
-def invalid_report(option: str, subject: str, fault: str) -> Problem:
+def invalid_report(
+    option: str, subject: str, fault: str, configured_in: str | None
+) -> Problem:
+    what = configured_in or 'the configuration of the agent and restart it'
     return Problem(
         ErrorCode.INVALID_REPORT,
-        f'{option}: {subject} {fault}. Correct the configuration of the '
-        'agent and restart it; until then the old capacity stays.',
+        f'{option}: {subject} {fault}. Correct {what}; until then the old '
+        'capacity stays.',
     )
 
 
 def hypervisor_not_found(
-    name: str, host: str, options: Collection[str], near: Sequence[str]
+    name: str,
+    host: str,
+    options: Collection[str],
+    near: Sequence[str],
+    configured_in: str | None,
 ) -> Problem:
     parts = [
         f'Placement has no provider named {quote(name)}, which the agent '
@@ -85,6 +92,12 @@ def hypervisor_not_found(
         parts.append(f'It has {some_of(map(quote, near), 3)}.')
     else:
         parts.append('Check that nova-compute runs on that host.')
+    if configured_in:
+        parts.append(
+            f'If Nova uses another name, correct {configured_in}. If the host '
+            f'runs no servers, remove {constants.RP_BANDWIDTHS} there.'
+        )
+        return Problem(ErrorCode.HYPERVISOR_NOT_FOUND, ' '.join(parts))
     fixes, removals = [], []
     if constants.RP_HYPERVISORS in options:
         removals.append(constants.RP_BANDWIDTHS)

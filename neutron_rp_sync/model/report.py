@@ -153,17 +153,13 @@ class Report:
 
 
 class _Invalid(Exception):
-    def __init__(self, option: str, subject: str, fault: str) -> None:
-        self.problem = problems.invalid_report(option, subject, fault)
+    """Its arguments are the option, the subject and the fault."""
 
 
 def parse_report(raw: RawReport) -> Report:
     """Validate a report. Whatever JSON it holds, this does not raise."""
     offers: dict[Position, Offer] = {}
-    errors = [
-        problems.invalid_report(fault.option, fault.subject, fault.text)
-        for fault in raw.faults
-    ]
+    faults = [(each.option, each.subject, each.text) for each in raw.faults]
     held: list[frozenset[str | None]] = []
     rate_option = (
         constants.RP_PP_WITH_DIRECTION
@@ -177,7 +173,7 @@ def parse_report(raw: RawReport) -> Report:
         try:
             entries = _option(raw, option)
         except _Invalid as invalid:
-            errors.append(invalid.problem)
+            faults.append(invalid.args)
             held.append(_ALL)
             continue
         faulty = set()
@@ -185,7 +181,7 @@ def parse_report(raw: RawReport) -> Report:
             try:
                 offers.update(read(raw, option, name, amounts))
             except _Invalid as invalid:
-                errors.append(invalid.problem)
+                faults.append(invalid.args)
                 faulty.add(name)
         # A rate with a broken key may have been meant for any hypervisor.
         lost_key = read is _packet_rate and faulty != _valid_hypervisors(
@@ -201,7 +197,10 @@ def parse_report(raw: RawReport) -> Report:
         rate_option,
         held_devices=held[0] | {fault.device for fault in raw.faults},
         held_packet_rates=held[1],
-        errors=tuple(errors),
+        errors=tuple(
+            problems.invalid_report(*fault, raw.driver.configured_in)
+            for fault in faults
+        ),
     )
 
 

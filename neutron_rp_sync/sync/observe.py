@@ -140,7 +140,11 @@ class _Reading:
                 hypervisor, fresh=self._policy.thorough
             )
             problem = problems.hypervisor_not_found(
-                hypervisor, report.host, options, near
+                hypervisor,
+                report.host,
+                options,
+                near,
+                report.driver.configured_in,
             )
         self.errors.append(problem)
         return None

@@ -27,7 +27,10 @@ class ChassisSource(Source):
             frozenset(map(placement_utils.vnic_type_trait, vnic_types)),
             tunnel_device,
             binds_by_host=False,
+            configured_in=f'{cms_options.CMS_OPTIONS} or '
+            f'{cms_options.BRIDGE_MAPPINGS} on the host, with ovs-vsctl',
         )
+        self.mechanisms = {self._driver: mechanism}
         self.drivers = dict.fromkeys(
             ovn_constants.OVN_CONTROLLER_TYPES, self._driver
         )
