@@ -58,6 +58,13 @@ OPTS = [
         "false, ML2/OVN's own code writes the providers of the chassis, and "
         'they have no sync state. Give every Neutron server the same value.',
     ),
+    cfg.BoolOpt(
+        'assist_binding',
+        default=True,
+        help='Tell ML2 which mechanism driver a guaranteed port was scheduled '
+        'on. Without this a port does not bind on a withdrawn device, nor '
+        "where an agent's host and its hypervisor have different names.",
+    ),
 ]
 
 
@@ -69,6 +76,7 @@ class Settings:
     audit_interval: int
     reserve_withdrawn: bool
     sync_ovn_chassis: bool
+    assist_binding: bool
 
     @property
     def attempt_deadline(self) -> int:

@@ -24,6 +24,7 @@ from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.placement.transport import Transport
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sources.base import Sources, Wake
+from neutron_rp_sync.sources.binding import BindingAssistant
 from neutron_rp_sync.sources.heartbeats import AgentListener
 from neutron_rp_sync.sources.ovn.agents_api import AgentsApi
 from neutron_rp_sync.sources.ovn.placement_client import SilentClient
@@ -54,11 +55,18 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             each.obj for each in core.mechanism_manager.ordered_mech_drivers
         ]
         tunnel_device = cfg.CONF.ml2.tunnelled_network_rp_name
-        agents, chassis = AgentSource(mechanisms, tunnel_device), None
+        agents = AgentSource(
+            mechanisms,
+            tunnel_device,
+            binds_by_host=not settings.assist_binding,
+        )
+        chassis = None
         ovn = core.mechanism_manager.mech_drivers.get('ovn')
         if ovn and settings.sync_ovn_chassis:
             chassis = ChassisSource(ovn.obj, tunnel_device)
         sources = Sources(filter(None, [agents, chassis]))
+        if settings.assist_binding:
+            BindingAssistant(sources).wrap(mechanisms)
         reconciler = Reconciler(
             sources, placement, NearMatches(placement), settings
         )

@@ -71,6 +71,13 @@ def list_all(source: str, agent_types: Collection[str]) -> list[Row]:
     return _fetch(source, _is_of(source, agent_types))
 
 
+def list_on_host(
+    source: str, agent_types: Collection[str], host: str
+) -> list[Row]:
+    is_there = engine.is_one_of(TABLES[source].reporters.c.host, [host])
+    return _fetch(source, _is_of(source, agent_types) & is_there)
+
+
 def list_mentioning(
     source: str, agent_types: Collection[str], name: str
 ) -> list[Row]:

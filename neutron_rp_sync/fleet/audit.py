@@ -14,7 +14,7 @@ from oslo_log import log
 
 from neutron_rp_sync.codes import Trigger, WarningCode
 from neutron_rp_sync.db import disabled, queue, schedule, status
-from neutron_rp_sync.model import drift, problems
+from neutron_rp_sync.model import advice, drift, problems
 from neutron_rp_sync.model.report import Report
 from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.model.status import Key
@@ -145,9 +145,15 @@ class _Comparison:
 
     def _is_in_doubt(self, reporter: Reporter) -> bool:
         state, listed = reporter.sync, self._snapshot.providers
-        if state.report_digest is None or any(
-            warning.get('code') == WarningCode.DUPLICATE_CAPACITY
-            for warning in state.warnings or ()
+        codes = {warning.get('code') for warning in state.warnings or ()}
+        if (
+            state.report_digest is None
+            or WarningCode.DUPLICATE_CAPACITY in codes
+        ):
+            return True
+        # [rp_sync] assist_binding has changed since the last sync.
+        if reporter.report and (WarningCode.HOST_MISMATCH in codes) != bool(
+            advice.find_host_mismatches(reporter.report)
         ):
             return True
         for tree in reporter.cache.trees.values():

@@ -216,8 +216,9 @@ def host_mismatch(hypervisor: str, host: str) -> Problem:
         WarningCode.HOST_MISMATCH,
         f"The hypervisor {quote(hypervisor)} is not the agent's host "
         f'{quote(host)}. Neutron derives provider UUIDs from the host when '
-        'it binds, so ports will schedule and then get binding_failed. Give '
-        "[DEFAULT] host and Nova's hypervisor the same name.",
+        'it binds, so ports will schedule and then get binding_failed. Set '
+        "[rp_sync] assist_binding = true, or give [DEFAULT] host and Nova's "
+        'hypervisor the same name.',
     )
 
 

@@ -16,9 +16,15 @@ from neutron_rp_sync.sources.base import Source
 class AgentSource(Source):
     name = models.AGENTS
 
-    def __init__(self, mechanisms: Iterable[Any], tunnel_device: str) -> None:
+    def __init__(
+        self,
+        mechanisms: Iterable[Any],
+        tunnel_device: str,
+        binds_by_host: bool,
+    ) -> None:
         """Find the mechanism drivers that take part."""
         self.drivers: dict[str, Driver] = {}
+        self.mechanisms: dict[Driver, object] = {}
         self._get_mappings: dict[str, Callable[[Any], object]] = {}
         for mechanism in mechanisms:
             agent_type = getattr(mechanism, 'agent_type', None)
@@ -37,7 +43,9 @@ class AgentSource(Source):
                 uuid.UUID(str(namespace)),
                 frozenset(map(placement_utils.vnic_type_trait, vnic_types)),
                 tunnel_device,
+                binds_by_host,
             )
+            self.mechanisms[self.drivers[agent_type]] = mechanism
 
     def read_report(self, row: reporters.Row) -> RawReport | None:
         stored = raw_report.load_configurations(row.fields['configurations'])

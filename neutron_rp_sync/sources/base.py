@@ -20,6 +20,8 @@ class Source(abc.ABC):
     name: str
     # By the agent type of a row.
     drivers: Mapping[str, Driver]
+    # The ML2 mechanism driver that each of them was read from.
+    mechanisms: Mapping[Driver, object]
 
     @abc.abstractmethod
     def read_report(self, row: reporters.Row) -> RawReport | None:
@@ -35,13 +37,12 @@ class Sources:
             name: list(source.drivers)
             for name, source in self._sources.items()
         }
-        self.drivers = list(
-            dict.fromkeys(
-                driver
-                for source in self._sources.values()
-                for driver in source.drivers.values()
-            )
-        )
+        self.mechanisms = {
+            driver: mechanism
+            for source in self._sources.values()
+            for driver, mechanism in source.mechanisms.items()
+        }
+        self.drivers = list(self.mechanisms)
 
     def identify(self, provider: Provider) -> tuple[Driver, Position] | None:
         """Place a provider whose name and UUID show it to be ours."""
@@ -86,6 +87,15 @@ class Sources:
             row
             for name, types in self.agent_types.items()
             for row in reporters.list_mentioning(name, types, host)
+        )
+
+    def list_enabled_on(self, host: str) -> list[Reporter]:
+        return self._in_start_order(
+            row
+            for name, types in self.agent_types.items()
+            for row in reporters.list_on_host(name, types, host)
+            # A chassis cannot be disabled.
+            if row.fields.get('admin_state_up', True)
         )
 
     def list_unclaimed(self, grace: float) -> list[WorkItem]:

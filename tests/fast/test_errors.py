@@ -63,6 +63,7 @@ def test_a_hypervisor_named_for_no_bandwidth_is_ignored(cloud):
     assert cloud.capacity() == {BR_A: both(TEN_G)}
 
 
+@pytest.mark.neutron({'rp_sync': {'assist_binding': False}})
 def test_a_bare_packet_rate_names_its_option(cloud):
     cloud.add_hypervisor('cmp2.example.org')
     sync = cloud.report(recorded('ovs-fqdn-hypervisor-bare-pps', 'cmp2'))

@@ -177,6 +177,7 @@ class TestSyncList:
             done = run('sync list --check --state failed', status=1)
         assert 'cmp2' in done.stderr
 
+    @pytest.mark.neutron({'rp_sync': {'assist_binding': False}})
     def test_check_alarms_on_a_host_mismatch(self, cloud, run):
         cloud.add_hypervisor('cmp1')
         cloud.report({**cmp1(), 'host': 'other'})

@@ -150,6 +150,9 @@ class Stepped(Embedded):
         self.periodic_tasks.clear()
         while self._subscriptions:
             registry.unsubscribe(*self._subscriptions.pop())
+        ml2 = directory.get_plugin().mechanism_manager
+        for driver in ml2.ordered_mech_drivers:
+            vars(driver.obj).pop('responsible_for_ports_allocation', None)
         while self._options:
             cfg.CONF.clear_override(*self._options.pop())
 

@@ -27,6 +27,7 @@ SOURCE = AgentSource(
         )
     ],
     'rp_tunnelled',
+    binds_by_host=False,
 )
 DRIVER = SOURCE.drivers[OVS]
 WORDS = st.sampled_from(
