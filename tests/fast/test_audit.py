@@ -61,6 +61,44 @@ def test_drift_is_repaired(cloud, synced, drift):
     assert (sync['state'], sync['trigger']) == ('synced', 'audit')
 
 
+@pytest.mark.parametrize('full_host', [False, True])
+@pytest.mark.parametrize(
+    'change',
+    [
+        cmp1(a=5),
+        amend(cmp1(), bridge_mappings={'other': 'br-a', 'physnet1': 'br-b'}),
+    ],
+    ids=['total', 'trait'],
+)
+def test_a_restored_database_in_which_a_generation_repeats_is_repaired(
+    stepped_cloud, change, full_host
+):
+    cloud = stepped_cloud
+    cloud.add_hypervisor('cmp1')
+    if not full_host:
+        cloud.add_memory('cmp1')
+    cloud.report(cmp1())
+    restore = cloud.save('placement')
+    cloud.report(change)
+    right, generation = cloud.tree(), cloud.provider(BR_A)['generation']
+    restore()
+    cloud.allocate(BR_A, 1)
+    assert cloud.provider(BR_A)['generation'] == generation
+    assert cloud.tree() != right
+    cloud.audit()
+    assert cloud.tree() == right
+    cloud.assert_audit_is_quiet()
+
+
+def test_generations_are_compared_when_the_summaries_fail(cloud, synced):
+    cloud.write(BR_A, 'inventories', {})
+    with cloud.proxy.injecting(
+        lambda r: Reply(503) if 'allocation_candidates' in r.path else None
+    ):
+        cloud.audit()
+    assert cloud.totals(BR_A) == both(TEN_G)
+
+
 @pytest.mark.smoke
 def test_a_deleted_compute_service_fails_the_agent_until_it_is_back(
     cloud, synced

@@ -25,9 +25,8 @@ def cost(cloud, states):
     return len(requests) / len(states), len(writes(requests)) / len(states)
 
 
-def test_a_first_sync_takes_at_most_15_requests(cloud, host):
-    for state in host:
-        assert cost(cloud, [state])[0] <= 15
+def test_a_first_sync_takes_15_requests(cloud, host):
+    assert cost(cloud, host) == (15, 13)
 
 
 @pytest.mark.smoke

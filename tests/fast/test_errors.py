@@ -80,6 +80,22 @@ def test_a_bare_packet_rate_names_its_option(cloud):
     assert cloud.totals(f'cmp2.example.org:{OVS}:br-a') == both(TEN_G)
 
 
+def test_a_packet_rate_on_a_bridge_is_told_what_belongs_there(cloud, synced):
+    rate = {'br-a': {'any': 70000}}
+    sync = cloud.report(
+        amend(cmp1(), packet_processing_without_direction=rate)
+    )
+    assert_fails(sync, 'hypervisor_not_found', "'br-a' is a bridge", "'cmp1'")
+    assert 'nova-compute' not in sync['error_message']
+
+
+def test_a_host_with_no_servers_is_told_to_remove_its_bandwidths(cloud):
+    sync = cloud.report(agents.ovs('controller', {'br-a': 5}))
+    assert_fails(
+        sync, 'hypervisor_not_found', 'remove resource_provider_bandwidths'
+    )
+
+
 def test_a_bandwidth_with_no_mapping_is_invalid(cloud, synced):
     state = cmp1(a=5)
     state['configurations']['resource_provider_bandwidths']['br-c'] = {

@@ -227,3 +227,27 @@ def test_a_change_outlives_a_kill_before_its_write(cloud, synced):
     cloud.settle()
     assert cloud.sync(cmp1())['resources_synced'] is True
     assert cloud.totals(BR_A) == both(5)
+
+
+@pytest.mark.parametrize('part', ['traits', 'inventories', 'allocations'])
+def test_a_plan_reads_again_when_a_provider_goes(cloud, synced, part):
+    path = f'/resource_providers/{cloud.provider(BR_A)["uuid"]}'
+
+    def delete_first(request):
+        if request.path == f'{path}/{part}':
+            cloud.placement.request('DELETE', path)
+
+    with cloud.proxy.injecting(delete_first):
+        plan = cloud.plan(cmp1())
+    assert plan == cloud.plan(cmp1())
+    changes = plan['changes']
+    assert changes[0]['action'] == 'create_provider'
+
+
+def test_a_resync_and_a_restart_are_both_honoured(cloud, synced):
+    with cloud.plane.placement_db.begin() as connection:
+        connection.exec_driver_sql('UPDATE inventories SET total = 7')
+    cloud.request_resync(cmp1())
+    cloud.heartbeat(restarted(cmp1(a=5)))
+    cloud.settle()
+    assert cloud.capacity() == {BR_A: both(5), BR_B: both(TEN_G)}

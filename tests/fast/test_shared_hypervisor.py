@@ -165,3 +165,18 @@ def test_naming_a_hypervisor_in_passing_withdraws_nothing(cloud, synced):
     cloud.audit()
     cloud.resync(copied_config)
     assert cloud.capacity() == {BR_A: both(TEN_G), BR_B: both(TEN_G)}
+
+
+@pytest.mark.parametrize('alike', [True, False])
+def test_agents_on_one_hypervisor_cost_in_proportion(stepped_cloud, alike):
+    """As when a template gives every host the same hypervisor name."""
+    cloud = stepped_cloud
+    cloud.add_hypervisor('cmp1')
+    costs = []
+    for number in range(16):
+        state = cmp1(a=5 if alike else 5 + number) | {'host': f'host{number}'}
+        with cloud.proxy.recording() as requests:
+            cloud.heartbeat(state)
+            cloud.settle()
+        costs.append(len(requests))
+    assert costs[-1] == costs[2] <= 20

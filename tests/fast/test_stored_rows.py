@@ -7,9 +7,11 @@ wrote it. Add one when the format changes, and edit none.
 import json
 import pathlib
 
+import pytest
+
 from neutron_rp_sync.model.cache import ProviderCache
 from neutron_rp_sync.sandbox import agents
-from tests.harness.cloud import AGENT_RP, BR_A, BR_B, TEN_G, both, codes
+from tests.harness.cloud import AGENT_RP, BR_A, BR_B, TEN_G, both, cmp1, codes
 
 ROWS = pathlib.Path(__file__).parents[1] / 'data' / 'rows'
 
@@ -52,3 +54,56 @@ def test_a_row_of_1_0_is_shown_and_synced_from(cloud, synced):
     )
     assert cloud.report(agents.restarted(moved))['state'] == 'synced'
     assert cloud.capacity() == {f'other:{agents.OVS}:br-a': both(TEN_G)}
+
+
+def lengthen_records(stored):
+    cache = json.loads(stored)
+    for tree in cache.values():
+        tree['colour'] = 'blue'
+        for record in tree['records'].values():
+            record.append('from the future')
+    return json.dumps(cache)
+
+
+LATER = {
+    'error_code': lambda old: 'moon_phase',
+    'trigger': lambda old: 'moon_phase',
+    'warnings': lambda old: (
+        '[{"code": "moon", "message": "Full", "level": 1}]'
+    ),
+    'memory': lengthen_records,
+}
+BROKEN = {
+    'memory': lambda old: '{"cmp1": {"records": 5}}',
+    'warnings': lambda old: '[5]',
+}
+
+
+@pytest.mark.parametrize(('column', 'edit'), [*LATER.items(), *BROKEN.items()])
+def test_what_this_release_does_not_know_is_passed_over(
+    cloud, synced, column, edit
+):
+    def store():
+        row = 'WHERE agent_id = :id'
+        ((old,),) = cloud.sql(
+            f'SELECT `{column}` FROM rp_sync_agents {row}', id=synced['id']
+        )
+        cloud.sql(
+            f'UPDATE rp_sync_agents SET `{column}` = :new {row}',
+            new=edit(old),
+            id=synced['id'],
+        )
+
+    cloud.add_hypervisor('cmp2')
+    cloud.report(agents.ovs('cmp2', {'br-a': 5}))
+    right = cloud.tree()
+    store()
+    assert cloud.sync(synced)['id'] == synced['id']
+    cloud.delete_provider(f'cmp2:{agents.OVS}:br-a')
+    cloud.delete_provider(BR_A)
+    cloud.audit()
+    assert cloud.tree() == right
+
+    store()
+    assert cloud.report(cmp1(a=5))['state'] == 'synced'
+    assert cloud.totals(BR_A) == both(5)

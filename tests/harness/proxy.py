@@ -168,10 +168,11 @@ class _Server(http.server.ThreadingHTTPServer):
 
 
 class Proxy:
-    def __init__(self, upstream_port):
+    def __init__(self, upstream_port, tls=None):
         self.upstream_port = upstream_port
         self.port = free_port()
-        self.url = f'http://{LOOPBACK}:{self.port}'
+        self.url = f'http{"s" if tls else ""}://{LOOPBACK}:{self.port}'
+        self._tls = tls
         self.fault = None
         self.requests = []
         self.connections = set()
@@ -184,6 +185,10 @@ class Proxy:
     def start(self):
         self._server = _Server((LOOPBACK, self.port), _Handler)
         self._server.proxy = self
+        if self._tls:
+            self._server.socket = self._tls.wrap_socket(
+                self._server.socket, server_side=True
+            )
         threading.Thread(
             target=self._server.serve_forever, args=(0.02,), daemon=True
         ).start()

@@ -5,6 +5,7 @@ waits at a gate; a periodic task when it ticks; and time passes when it says.
 """
 
 import contextlib
+import gc
 import json
 import logging
 import sqlite3
@@ -73,6 +74,9 @@ class Stepped(Embedded):
         self.engine = db_api.get_context_manager().writer.get_engine()
         self.clock.take_over_database(self.engine)
         sa.event.listen(self.engine, 'engine_connect', workers.end_if_killed)
+        # Or the collector would walk all of Neutron, again and again.
+        gc.freeze()
+        gc.set_threshold(50_000)
 
     def _serve(self, name, path, service):
         if name == 'placement':

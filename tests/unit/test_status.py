@@ -1,0 +1,151 @@
+"""Each step from one stored state to the next, as a table."""
+
+import dataclasses
+import datetime
+
+import pytest
+
+from neutron_rp_sync.codes import ErrorCode, Trigger
+from neutron_rp_sync.model import status
+from neutron_rp_sync.model.cache import ProviderCache
+from neutron_rp_sync.model.outcome import Outcome
+from neutron_rp_sync.model.problems import Problem
+from neutron_rp_sync.model.status import (
+    Attempt,
+    Priority,
+    ReadPolicy,
+    SyncState,
+)
+
+NOW = datetime.datetime(2030, 1, 1)
+SYNCED = SyncState(True, 1, 1, report_digest='old')
+FAILED = SyncState(False, 1, 1, attempts=1, error_code='invalid_report')
+DOWN = Problem(ErrorCode.PLACEMENT_UNREACHABLE, 'Down.')
+LOST = Problem(ErrorCode.HYPERVISOR_NOT_FOUND, 'Lost.')
+
+
+def asked(state, *triggers):
+    for trigger in triggers:
+        state = status.after_request(state, Trigger(trigger), NOW)
+    return state
+
+
+def outcome(*errors, **fields):
+    return Outcome('new', ProviderCache(), errors=errors, **fields)
+
+
+@pytest.mark.parametrize(
+    ('before', 'triggers', 'verdict', 'owed', 'policy'),
+    [
+        (SYNCED, ['retry'], True, None, ReadPolicy()),
+        (SYNCED, ['restart'], None, Priority.REQUEST, ReadPolicy()),
+        (SYNCED, ['changed', 'retry'], None, Priority.REQUEST, ReadPolicy()),
+        (FAILED, ['retry'], False, Priority.REQUEST, ReadPolicy(cheap=True)),
+        (FAILED, ['retry', 'audit'], False, Priority.REQUEST, ReadPolicy()),
+        (SyncState(), ['new_agent'], None, Priority.REQUEST, ReadPolicy(True)),
+        (SYNCED, ['manual'], None, Priority.OPERATOR, ReadPolicy(True, True)),
+        (
+            SYNCED,
+            ['manual', 'restart', 'audit'],
+            None,
+            Priority.OPERATOR,
+            ReadPolicy(True, True),
+        ),
+    ],
+)
+def test_a_request(before, triggers, verdict, owed, policy):
+    state = asked(before, *triggers)
+    assert (state.resources_synced, state.owed) == (verdict, owed)
+    assert state.read_policy == policy
+
+
+SYNC, RECHECK = Attempt(2, verify_only=False), Attempt(1, verify_only=True)
+ONCE, TWICE = asked(SYNCED, 'changed'), asked(SYNCED, 'changed', 'restart')
+ATTEMPTS = {
+    'it succeeds': (ONCE, SYNC, outcome(), 'new', (True, None, None)),
+    'it heals': (
+        asked(FAILED, 'retry'),
+        SYNC,
+        outcome(),
+        'new',
+        (True, None, None),
+    ),
+    'it fails': (ONCE, SYNC, outcome(DOWN), 'new', (False, DOWN.code, None)),
+    'a request overtook it': (
+        TWICE,
+        SYNC,
+        outcome(),
+        'new',
+        (None, None, Priority.REQUEST),
+    ),
+    'a report overtook it': (
+        ONCE,
+        SYNC,
+        outcome(),
+        'newer',
+        (None, None, Priority.REQUEST),
+    ),
+    'it fails and is overtaken': (
+        TWICE,
+        SYNC,
+        outcome(DOWN),
+        'new',
+        (False, DOWN.code, Priority.REQUEST),
+    ),
+    'the agent stopped reporting': (
+        ONCE,
+        SYNC,
+        Outcome(None, ProviderCache()),
+        None,
+        (None, None, None),
+    ),
+    'a recheck cannot read': (
+        SYNCED,
+        RECHECK,
+        outcome(DOWN),
+        'new',
+        (True, None, None),
+    ),
+    'a recheck saw a difference first': (
+        SYNCED,
+        RECHECK,
+        outcome(DOWN, saw_difference=True),
+        'new',
+        (False, DOWN.code, None),
+    ),
+    'a recheck finds no hypervisor': (
+        SYNCED,
+        RECHECK,
+        outcome(LOST),
+        'new',
+        (False, LOST.code, None),
+    ),
+    'a request overtook a recheck': (
+        ONCE,
+        RECHECK,
+        outcome(),
+        'new',
+        (None, None, Priority.REQUEST),
+    ),
+}
+
+
+@pytest.mark.parametrize('case', ATTEMPTS)
+def test_an_attempt(case):
+    before, attempt, result, newest, expected = ATTEMPTS[case]
+    leased = dataclasses.replace(before, lease_token='token')
+    state = status.after_attempt(leased, attempt, result, newest, NOW)
+    assert (state.resources_synced, state.error_code, state.owed) == expected
+
+
+def test_a_resync_stays_thorough_until_an_attempt_runs_to_its_end():
+    state = asked(SYNCED, 'manual')
+    stopped = outcome(DOWN, stopped_by=TimeoutError())
+    state = asked(
+        status.after_attempt(state, SYNC, stopped, 'new', NOW), 'retry'
+    )
+    assert state.read_policy == ReadPolicy(thorough=True)
+    state = status.after_attempt(
+        state, Attempt(3, False), outcome(LOST), 'new', NOW
+    )
+    assert asked(state, 'retry').read_policy == ReadPolicy(cheap=True)
