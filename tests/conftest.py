@@ -3,7 +3,7 @@ import os
 import hypothesis
 import pytest
 
-from tests.harness import backends, full, planes, stepped
+from tests.harness import backends, full, planes, releases, stepped
 from tests.harness.cloud import cmp1
 from tests.harness.embedded import Embedded
 
@@ -71,6 +71,11 @@ def full_plane():
     _require(*full.PROGRAMS)
     with planes.running(full.Full, rpc_servers=2) as cloud:
         yield cloud
+
+
+@pytest.fixture(scope='session')
+def release_1_0(tmp_path_factory):
+    return releases.install('1.0', tmp_path_factory.mktemp('release'))
 
 
 def _fresh(request, form):

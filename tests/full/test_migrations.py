@@ -35,12 +35,7 @@ def test_an_upgrade_of_a_database_that_has_agents(full_cloud):
     def manage(*arguments):
         return cloud.plane.db_manage('neutron', *arguments)
 
-    def uninstall():
-        # Those with a foreign key go before the tables that it points to.
-        tables = ', '.join(sorted(cloud.our_tables(), reverse=True))
-        cloud.sql(f'DROP TABLE {tables}, alembic_version_rp_sync')
-
-    uninstall()
+    cloud.drop_our_tables()
     try:
         cloud.plane.reconfigure(
             'neutron-periodic',
@@ -63,7 +58,7 @@ def test_an_upgrade_of_a_database_that_has_agents(full_cloud):
     )
 
     # An old cloud: the default has changed since the agents table was made.
-    uninstall()
+    cloud.drop_our_tables()
     cloud.sql('ALTER DATABASE neutron CHARACTER SET utf8mb4')
     manage('upgrade', 'heads')
     cloud.sql('ALTER DATABASE neutron CHARACTER SET utf8mb3')

@@ -104,6 +104,7 @@ def eventually(probe, seconds=60, what=None):
 
 class Cloud:
     defaults = DEFAULTS
+    queues = ('rp_sync_agents', 'rp_sync_chassis_syncs')
 
     def __init__(self, plane):
         self.plane = plane
@@ -168,6 +169,11 @@ class Cloud:
         names = sa.inspect(self.plane.neutron_db).get_table_names()
         return [name for name in names if name.startswith('rp_sync_')]
 
+    def drop_our_tables(self):
+        # Those with a foreign key go before the tables that it points to.
+        tables = ', '.join(sorted(self.our_tables(), reverse=True))
+        self.sql(f'DROP TABLE {tables}, alembic_version_rp_sync')
+
     def now(self):
         return time.time()
 
@@ -218,7 +224,7 @@ class Cloud:
             ' UNION ALL '.join(
                 f'SELECT agent_id FROM {table} WHERE lease_token IS NOT NULL '
                 'OR recheck OR requested_revision > finished_revision'
-                for table in ('rp_sync_agents', 'rp_sync_chassis_syncs')
+                for table in self.queues
             )
         )
 

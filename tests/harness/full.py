@@ -29,6 +29,8 @@ class Full(plane.Plane):
         self.neutron_db = self.mariadb.engine('neutron')
         self.placement_db = self.mariadb.engine('placement')
         self.rpc_servers = rpc_servers
+        # By process, the folder of an earlier release for it to run.
+        self.releases = {}
         self._started = set()
         self._reports = None
 
@@ -61,7 +63,7 @@ class Full(plane.Plane):
         self._connect_as_an_agent()
         self.processes.wait_until('placement', self.placement.answers)
 
-    def db_manage(self, database, *arguments):
+    def db_manage(self, database, *arguments, release=None):
         path = config.write(
             self.folder / f'db-manage-{database}.conf',
             {'database': {'connection': self.mariadb.url(database)}},
@@ -72,8 +74,12 @@ class Full(plane.Plane):
             '--config-file',
             path,
             *arguments,
-            env={'PYTHONPATH': str(backends.STAY_ON_LOOPBACK)},
+            env={'PYTHONPATH': self._python_path(release)},
         )
+
+    def _python_path(self, release):
+        folders = release, self.folder, backends.STAY_ON_LOOPBACK
+        return ':'.join(str(folder) for folder in folders if folder)
 
     def _authtoken(self):
         credentials = self.keystone.credentials('neutron')
@@ -146,7 +152,7 @@ class Full(plane.Plane):
     def launch(self, name, copy=''):
         path = self.folder / f'{name}.conf'
         env = {
-            'PYTHONPATH': f'{self.folder}:{backends.STAY_ON_LOOPBACK}',
+            'PYTHONPATH': self._python_path(self.releases.get(name)),
             'TMPDIR': str(self.folder),
         }
         if name == 'neutron-api':
