@@ -88,8 +88,11 @@ def one_run(cloud, plugin, hosts, workers):
     # Tokens, connections and traits are not what is measured.
     for name in ('warm0', 'warm1', 'warm2', 'warm3'):
         cloud.add_hypervisor(name)
+        cloud.add_memory(name)
         phase(cloud, plugin, fleet.host(name))
     states = fleet.create(cloud, hosts)
+    for name in fleet.names(hosts):
+        cloud.add_memory(name)
     raised = fleet.heartbeats(hosts, raised_by=1)
     results = {
         'first sync': phase(cloud, plugin, list(map(restarted, states))),
