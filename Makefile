@@ -10,10 +10,13 @@ PYTEST = $(BIN)/pytest -m 'not long' $(ARGS)
 RUN = $(BIN)/python -W ignore -m
 
 .PHONY: demo test lint docs unit fast functional full packaging oldest bindep \
-	test-long test-series chaos bench bench-ovn bench-scale clean
+	test-long test-series chaos bench bench-ovn bench-scale sandbox clean
 
 demo: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox demo
+
+sandbox: $(READY)
+	$(BIN)/neutron-rp-sync-sandbox up
 
 # The embedded plane keeps one processor busy; the full one needs two.
 test: bindep lint

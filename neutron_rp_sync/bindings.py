@@ -23,6 +23,46 @@ class _Provider:
     versions = ('2.0',)
 
 
+class _Status:
+    resource = 'agent_resource_status_report'
+    resource_plural = 'agent_resource_status_reports'
+    object_path = '/agent-resource-status-reports'
+    resource_path = '/agent-resource-status-reports/%s'
+    versions = ('2.0',)
+
+
+class _Metric:
+    resource = 'agent_resource_metric'
+    resource_plural = 'agent_resource_metrics'
+    object_path = '/agent-resource-metrics'
+    resource_path = '/agent-resource-metrics/%s'
+    versions = ('2.0',)
+
+
+class _Event:
+    resource = 'agent_resource_event'
+    resource_plural = 'agent_resource_events'
+    object_path = '/agent-resource-events'
+    resource_path = '/agent-resource-events/%s'
+    versions = ('2.0',)
+
+
+class _Capacity:
+    resource = 'agent_resource_capacity'
+    resource_plural = 'agent_resource_capacities'
+    object_path = '/agent-resource-capacities'
+    resource_path = '/agent-resource-capacities/%s'
+    versions = ('2.0',)
+
+
+class _Fit:
+    resource = 'agent_resource_fit'
+    resource_plural = 'agent_resource_fits'
+    object_path = '/agent-resource-fits'
+    resource_path = '/agent-resource-fits/%s'
+    versions = ('2.0',)
+
+
 class SyncList(_Sync, extension.ClientExtensionList):
     """``list_agent_resource_syncs(**filters)``"""
 
@@ -67,3 +107,45 @@ class ProviderDelete(_Provider, extension.ClientExtensionDelete):
     """``delete_agent_resource_provider(provider_id)``"""
 
     shell_command = 'agent-resource-provider-delete'
+
+
+class ProviderUpdate(_Provider, extension.ClientExtensionUpdate):
+    """``update_agent_resource_provider(provider_id, body)``"""
+
+    shell_command = 'agent-resource-provider-update'
+
+
+class StatusShow(_Status, extension.ClientExtensionShow):
+    """``show_agent_resource_status_report('cloud')``"""
+
+    shell_command = 'agent-resource-status-report-show'
+
+
+class StatusList(_Status, extension.ClientExtensionList):
+    """``list_agent_resource_status_reports()``"""
+
+    shell_command = 'agent-resource-status-report-list'
+
+
+class MetricList(_Metric, extension.ClientExtensionList):
+    """``list_agent_resource_metrics(**filters)``"""
+
+    shell_command = 'agent-resource-metric-list'
+
+
+class EventList(_Event, extension.ClientExtensionList):
+    """``list_agent_resource_events(**filters)``"""
+
+    shell_command = 'agent-resource-event-list'
+
+
+class CapacityList(_Capacity, extension.ClientExtensionList):
+    """``list_agent_resource_capacities(**filters)``"""
+
+    shell_command = 'agent-resource-capacity-list'
+
+
+class FitShow(_Fit, extension.ClientExtensionShow):
+    """``show_agent_resource_fit(port_id)``"""
+
+    shell_command = 'agent-resource-fit-show'

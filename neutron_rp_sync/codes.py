@@ -45,6 +45,55 @@ class WarningCode(_Code):
     CAPACITY_IN_USE = 'capacity_in_use'
     TRAIT_COLLISION = 'trait_collision'
     DUPLICATE_CAPACITY = 'duplicate_capacity'
+    # Never stored: it is worked out when a sync is read.
+    AGENT_DOWN = 'agent_down'
+
+
+class Level(_Code):
+    """How healthy the cloud is, in the order of a Nagios plugin's exits."""
+
+    OK = 'ok'
+    WARNING = 'warning'
+    CRITICAL = 'critical'
+
+    @property
+    def number(self) -> int:
+        return list(Level).index(self)
+
+
+class AlarmCode(_Code):
+    """What the status reports, besides agents' errors and warnings."""
+
+    NO_PERIODIC_WORKER = 'no_periodic_worker'
+    AUDIT_OVERDUE = 'audit_overdue'
+    AUDIT_OFF = 'audit_off'
+    OVN_UNREADABLE = 'ovn_unreadable'
+    STUCK = 'stuck'
+    ALLOCATION_MISSING = 'allocation_missing'
+    ALLOCATION_LEAKED = 'allocation_leaked'
+    ALLOCATION_UNPLACED = 'allocation_unplaced'
+    ORPHAN_CAPACITY = 'orphan_capacity'
+    PHYSNET_COLLISION = 'physnet_collision'
+
+
+class CapacityKind(_Code):
+    PHYSNET = 'physnet'
+    TUNNEL = 'tunnel'
+    PACKET_RATE = 'packet_rate'
+    # Bandwidth with no network's trait, which no port can ask for.
+    NONE = 'none'
+
+
+class Misfit(_Code):
+    """Why no host can take a port."""
+
+    PHYSNET = 'physnet'
+    VNIC_TYPE = 'vnic_type'
+    AMOUNT = 'amount'
+    DISABLED = 'disabled'
+    UNITS = 'units'
+    # By now a host has room: Placement changed between two requests.
+    CHANGED = 'changed'
 
 
 class Action(_Code):

@@ -42,6 +42,14 @@ OPTS = [
         'finds and repairs what changed in Placement behind our back. It '
         'runs in neutron-periodic-workers. 0 turns it off.',
     ),
+    cfg.IntOpt(
+        'history_days',
+        default=30,
+        min=1,
+        max=3650,
+        help='Days for which the history keeps an event. '
+        'neutron-periodic-workers deletes older ones.',
+    ),
     cfg.BoolOpt(
         'reserve_withdrawn',
         default=compat.NEUTRON_RELEASE > 26,
@@ -74,6 +82,7 @@ class Settings:
     request_timeout: int
     lease_time: int
     audit_interval: int
+    history_days: int
     reserve_withdrawn: bool
     sync_ovn_chassis: bool
     assist_binding: bool

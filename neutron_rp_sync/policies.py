@@ -7,7 +7,13 @@ GET_SYNC = 'get_agent_resource_sync'
 RESYNC = 'resync'
 PLAN = 'plan'
 GET_PROVIDER = 'get_agent_resource_provider'
+UPDATE_PROVIDER = 'update_agent_resource_provider'
 DELETE_PROVIDER = 'delete_agent_resource_provider'
+GET_STATUS = 'get_agent_resource_status_report'
+GET_METRIC = 'get_agent_resource_metric'
+GET_EVENT = 'get_agent_resource_event'
+GET_CAPACITY = 'get_agent_resource_capacity'
+GET_FIT = 'get_agent_resource_fit'
 
 
 def _admin_only(
@@ -52,10 +58,48 @@ def list_rules() -> list[policy.DocumentedRuleDefault]:
             providers + '/{id}',
         ),
         _admin_only(
+            UPDATE_PROVIDER,
+            f'Disable or enable a provider; needs {GET_PROVIDER} too',
+            'PUT',
+            providers + '/{id}',
+        ),
+        _admin_only(
             DELETE_PROVIDER,
             f'Delete an orphaned provider; needs {GET_PROVIDER} too',
             'DELETE',
             providers + '/{id}',
+        ),
+        # "sync list --check" reads it, and must go on working for its users.
+        policy.DocumentedRuleDefault(
+            name=GET_STATUS,
+            check_str=f'rule:{GET_SYNC}',
+            description='Show the health of the whole cloud',
+            operations=[
+                {'method': 'GET', 'path': '/agent-resource-status-reports'},
+                {
+                    'method': 'GET',
+                    'path': '/agent-resource-status-reports/{id}',
+                },
+            ],
+            scope_types=['project'],
+        ),
+        _admin_only(
+            GET_METRIC, 'List the metrics', 'GET', '/agent-resource-metrics'
+        ),
+        _admin_only(
+            GET_EVENT, 'List the history', 'GET', '/agent-resource-events'
+        ),
+        _admin_only(
+            GET_CAPACITY,
+            'Sum up the capacity in Placement',
+            'GET',
+            '/agent-resource-capacities',
+        ),
+        _admin_only(
+            GET_FIT,
+            'Show the hosts on which a port fits',
+            'GET',
+            '/agent-resource-fits/{port_id}',
         ),
     ]
 

@@ -13,11 +13,25 @@ from oslo_log import log
 # Neutron finds our API extensions through the imported package.
 import neutron_rp_sync.extensions  # noqa: F401
 from neutron_rp_sync import compat, conf
+from neutron_rp_sync.api.agent_resource_capacity import Capacities, Fits
+from neutron_rp_sync.api.agent_resource_event import Events
 from neutron_rp_sync.api.agent_resource_provider import Providers
+from neutron_rp_sync.api.agent_resource_status import Metrics, StatusReports
 from neutron_rp_sync.api.agent_resource_sync import Syncs
-from neutron_rp_sync.api.definitions import agent_resource_sync
+from neutron_rp_sync.api.definitions import (
+    agent_resource_capacity,
+    agent_resource_history,
+    agent_resource_provider_disable,
+    agent_resource_status,
+    agent_resource_sync,
+)
 from neutron_rp_sync.api.resource import Resource
+from neutron_rp_sync.db import history
+from neutron_rp_sync.fleet import health
 from neutron_rp_sync.fleet.audit import Audit
+from neutron_rp_sync.fleet.capacity import Capacity
+from neutron_rp_sync.fleet.maintenance import Maintenance
+from neutron_rp_sync.fleet.providers import Directory
 from neutron_rp_sync.placement import session
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
@@ -39,7 +53,13 @@ LOG = log.getLogger(__name__)
 
 
 class ResourceProviderSyncPlugin(base.ServicePluginBase):
-    supported_extension_aliases = [agent_resource_sync.ALIAS]  # noqa: RUF012
+    supported_extension_aliases = [  # noqa: RUF012
+        agent_resource_sync.ALIAS,
+        agent_resource_capacity.ALIAS,
+        agent_resource_history.ALIAS,
+        agent_resource_provider_disable.ALIAS,
+        agent_resource_status.ALIAS,
+    ]
 
     def __init__(self) -> None:
         super().__init__()
@@ -47,6 +67,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         settings = conf.load(cfg.CONF)
         preflight.check(cfg.CONF.service_plugins, core)
         compat.declare_native_listing(self)
+        health.note_start()
 
         sessions = session.Sessions(cfg.CONF, settings.request_timeout)
         placement = Placement(Transport(sessions))
@@ -79,18 +100,37 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         if chassis:
             self._take_over_chassis(chassis, pool.wake)
 
+        providers = Directory(sources, placement)
+        capacity = Capacity(providers)
+        maintenance = Maintenance(
+            providers, pool.wake, settings.reserve_withdrawn
+        )
+        cloud_health = health.Health(sources, settings.audit_interval)
         self._add_resources(
             Syncs(sources, reconciler, pool.wake),
-            Providers(sources, placement, pool.wake),
+            Providers(providers, maintenance),
+            StatusReports(cloud_health),
+            Metrics(cloud_health),
+            Events(),
+            Capacities(capacity),
+            Fits(capacity),
         )
 
         tick = settings.tick
         self._add_periodic(
             'sweep', lambda: pool.wake(sources.list_unclaimed(tick)), tick
         )
+        self._add_periodic('sign of life', health.note_worker, tick)
+        self._add_periodic(
+            'purge', lambda: history.purge(settings.history_days), tick
+        )
         if settings.audit_interval:
             audit = Audit(
-                sources, placement, pool.wake, settings.audit_interval
+                sources,
+                placement,
+                pool.wake,
+                settings.audit_interval,
+                [capacity.inspect],
             )
             self._add_periodic('audit', audit.run_if_due, tick)
 

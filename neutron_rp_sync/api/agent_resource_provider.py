@@ -1,217 +1,152 @@
-"""/agent-resource-providers: list, show and delete."""
+"""/agent-resource-providers: list, show, update and delete."""
 
-import collections
+import contextlib
 import dataclasses
-import re
-from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
+from neutron_lib import exceptions as lib_exceptions
+
 from neutron_rp_sync.api import exceptions, paging, views
+from neutron_rp_sync.api.definitions import agent_resource_provider_disable
 from neutron_rp_sync.api.definitions import agent_resource_sync as definition
-from neutron_rp_sync.api.resource import Item, Items, Resource
-from neutron_rp_sync.db import queue
+from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
+from neutron_rp_sync.fleet import maintenance, providers
+from neutron_rp_sync.fleet.providers import Entry
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.naming import Driver, Position
-from neutron_rp_sync.model.providers import Provider
-from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.placement.client import Placement
-from neutron_rp_sync.placement.snapshot import Snapshot
-from neutron_rp_sync.sources.base import Sources, Wake
-from neutron_rp_sync.text import printable, quote, some_of
+from neutron_rp_sync.model.providers import Observed
+from neutron_rp_sync.text import quote
 
-Filters = Mapping[str, Sequence[Any]]
-
-# Python takes more spellings for a UUID than Placement does.
-_UUID = re.compile(r'[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
+_LONGEST_REASON = 255
 
 
 @dataclasses.dataclass(frozen=True)
 class Providers(Resource):
     name = definition.PROVIDER
     collection = definition.PROVIDERS
-    attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
+    attributes = (
+        definition.RESOURCE_ATTRIBUTE_MAP[collection]
+        | agent_resource_provider_disable.RESOURCE_ATTRIBUTE_MAP[collection]
+    )
 
-    sources: Sources
-    placement: Placement
-    wake: Wake
+    directory: providers.Directory
+    maintenance: maintenance.Maintenance
 
     def list(self, context: Any, query: paging.Query) -> Items:
-        found, narrow = self._candidates(query.conditions)
+        listing = self.directory.search(query.conditions)
         try:
-            page = query.walk(self._describe(found.values(), narrow))
+            page = query.walk(map(_describe, listing.entries.values()))
         except paging.UnknownMarker:
             raise exceptions.AgentResourceProviderNotFound(
                 id=quote(query.marker),
                 reason='the marker names no provider of this listing',
             ) from None
-        # Only now, for the page alone: it takes two requests a provider.
         if query.wants('resources'):
+            listing = self.directory.narrow(listing, [r['id'] for r in page])
             for row in page:
-                row['resources'] = self._resources(found[row['id']])
+                row['resources'] = self._resources(listing, row['id'])
         return query.present(page)
 
     def show(self, context: Any, id: str) -> Item:
-        provider, row = self._find(id)
+        entry = self._find(id)
+        observed = Observed(entry.provider, frozenset(), {}, {})
         try:
-            observed = self.placement.read_whole(provider)
+            if entry.in_placement:
+                observed = self.directory.placement.read_whole(entry.provider)
         except problems.Stale:
             self._find(id)  # A 404, if it has just been deleted.
             raise
-        return {**row, **views.show_contents(observed)}
+        check = self.maintenance.check_prune(entry, observed.allocations)
+        return {
+            **_describe(entry),
+            **views.show_contents(observed),
+            'prune': {
+                'refusal': check.refusal,
+                'children': [
+                    {'id': child.uuid, 'name': child.name}
+                    for child in check.children
+                ],
+                'host_alive': check.host_alive,
+            },
+        }
+
+    def update(self, context: Any, id: str, body: Item) -> Item:
+        _validate(body)
+        entry, caller = self._find(id), identify_caller(context)
+        if body['disabled']:
+            # To disable it again, with no reason given, keeps the old one.
+            reason = entry.drain.reason if entry.drain else None
+            reason = (body.get('disabled_reason', reason) or '').strip()
+            self.maintenance.disable(entry, reason or None, caller)
+            return self.show(context, id)
+        self.maintenance.enable(entry, caller)
+        with contextlib.suppress(exceptions.AgentResourceProviderNotFound):
+            return self.show(context, id)
+        # Placement had lost it, and only the drain kept it listed.
+        row = _describe(entry._replace(drain=None))
+        return {**row, 'resources': {}, 'traits': [], 'consumers': []}
 
     def delete(self, context: Any, id: str) -> None:
-        provider, row = self._find(id)
+        entry = self._find(id)
         try:
-            self._refuse_if_needed(provider, row)
-            self.placement.delete(provider)
-        except problems.Stale:
-            self._refuse_if_needed(*self._find(id))
-            raise
-        # An agent may have begun to report it just before it went.
-        hypervisor = row['hypervisor']
-        for each in self.sources.list_mentioning(hypervisor):
-            if each.report and (
-                hypervisor in each.report.hypervisors_with_capacity
-            ):
-                self.wake([queue.recheck(each.key)])
+            self.maintenance.prune(entry, identify_caller(context))
+        except providers.NotFound as reason:
+            raise exceptions.AgentResourceProviderNotFound(
+                id=quote(id), reason=reason
+            ) from None
+        except maintenance.StillNeeded as reason:
+            raise exceptions.AgentResourceProviderInUse(
+                name=quote(entry.provider.name), reason=reason
+            ) from None
 
-    def _refuse_if_needed(self, provider: Provider, row: Item) -> None:
-        if not row['orphaned']:
-            reason = (
-                f'the agent {row["agent_id"]} on {quote(row["host"])} '
-                'reports it'
-            )
-        elif consumers := self.placement.allocations(provider):
-            reason = (
-                f'it is allocated to {printable(some_of(sorted(consumers)))}'
-            )
-        elif children := [
-            quote(member.name)
-            for member in self.placement.tree(provider.uuid).values()
-            if member.parent == provider.uuid
-        ]:
-            reason = f'it is the parent of {some_of(sorted(children))}'
-        else:
-            return
-        raise exceptions.AgentResourceProviderInUse(
-            name=quote(provider.name), reason=reason
-        )
-
-    def _find(self, uuid: str) -> tuple[Provider, Item]:
-        provider = self._by_uuid(uuid)
-        if provider is None:
-            reason = 'Placement has no such provider'
-        elif rows := self._describe([provider], narrow=True):
-            return provider, rows[0]
-        else:
-            reason = (
-                f"{quote(provider.name)} is not a Neutron agent's provider"
-            )
-        raise exceptions.AgentResourceProviderNotFound(
-            id=quote(uuid), reason=reason
-        )
-
-    def _by_uuid(self, uuid: str) -> Provider | None:
-        if not _UUID.fullmatch(uuid.lower()):
-            return None
-        return self.placement.by_uuid(uuid.lower())
-
-    def _candidates(
-        self, filters: Filters
-    ) -> tuple[dict[str, Provider], bool]:
-        """List no more of Placement than the filters can match.
-
-        Also tell whether that was less than all of it.
-        """
-        found: Iterable[Provider | None]
-        if 'id' in filters:
-            found = map(self._by_uuid, filters['id'])
-        elif 'name' in filters:
-            found = map(self.placement.by_name, filters['name'])
-        elif hosts := filters.get('host') or filters.get('hypervisor'):
-            found = [p for host in hosts for p in self._on_host(host)]
-        else:
-            return Snapshot.of_cloud(self.placement).providers, False
-        return {p.uuid: p for p in found if p}, True
-
-    def _on_host(self, host: str) -> Iterable[Provider]:
-        spelt = host.casefold()
-        hypervisors = {host, spelt}
-        for reporter in self.sources.list_mentioning(host):
-            hypervisors.update(
-                name
-                for name in reporter.hypervisors
-                if spelt in (name.casefold(), reporter.host.casefold())
-            )
-        found: dict[str, Provider] = {}
-        if root := self.placement.by_name(host):
-            found = self.placement.tree(root.uuid)
-        # By our own UUIDs too: Nova's provider may have another name by now.
-        for hypervisor in sorted(hypervisors):
-            for driver in self.sources.drivers:
-                if (uuid := driver.provider_uuid(hypervisor)) not in found:
-                    found.update(self.placement.tree(uuid))
-        return found.values()
-
-    def _describe(self, providers: Iterable[Provider], narrow: bool) -> Items:
-        """Describe those that are ours, from their names and the reports."""
-        ours = [
-            (provider, *identity)
-            for provider in providers
-            if (identity := self.sources.identify(provider))
-        ]
-        hypervisors = {position.hypervisor for *_, position in ours}
-        reporters = collections.defaultdict(list)
-        for mentioning in hypervisors if narrow else [None]:
-            for reporter in (
-                self.sources.list_all()
-                if mentioning is None
-                else self.sources.list_mentioning(mentioning)
-            ):
-                for name in reporter.hypervisors:
-                    if mentioning in (None, name):
-                        reporters[reporter.driver, name].append(reporter)
-        return [
-            _row(
-                provider,
-                driver,
-                position,
-                reporters[driver, position.hypervisor],
-            )
-            for provider, driver, position in ours
-        ]
-
-    def _resources(self, provider: Provider) -> Item:
+    def _find(self, uuid: str) -> Entry:
         try:
-            inventories = self.placement.inventories(provider)
-            usages = self.placement.usages(provider) if inventories else {}
-        except problems.Stale:
-            return {}  # It was deleted since the listing.
-        return views.show_resources(inventories, usages)
+            return self.directory.find(uuid)
+        except providers.NotFound as reason:
+            raise exceptions.AgentResourceProviderNotFound(
+                id=quote(uuid), reason=reason
+            ) from None
+
+    def _resources(self, listing: providers.Listing, uuid: str) -> Item:
+        entry = listing.entries[uuid]
+        summary = listing.summary(entry)
+        totals = self.directory.read_totals(entry, summary)
+        return {
+            name: {'total': totals[name], 'capacity': capacity, 'used': used}
+            for name, (capacity, used) in sorted(summary.resources.items())
+            if name in totals
+        }
 
 
-def _row(
-    provider: Provider,
-    driver: Driver,
-    position: Position,
-    reporters: Iterable[Reporter],
-) -> Item:
-    reporting = [each for each in reporters if each.reports(position)]
-    # As in a sync: capacity beats none, and then the last to start wins.
-    reporting.sort(key=lambda each: bool(each.capacity_at(position)))
-    agent = reporting[-1] if reporting else None
-    offer = (
-        agent.report.offers.get(position) if agent and agent.report else None
-    )
+def _validate(body: Item) -> None:
+    reason = body.get('disabled_reason')
+    if 'disabled' not in body:
+        fault = 'give disabled, as true or false'
+    elif reason is None:
+        return
+    elif not body['disabled']:
+        fault = 'disabled_reason needs disabled to be true'
+    elif not isinstance(reason, str) or len(reason) > _LONGEST_REASON:
+        fault = (
+            f'disabled_reason must be text of at most {_LONGEST_REASON} '
+            'characters'
+        )
+    else:
+        return
+    raise lib_exceptions.BadRequest(resource=definition.PROVIDER, msg=fault)
+
+
+def _describe(entry: Entry) -> Item:
+    provider, agent, offer = entry.provider, entry.reporter, entry.offer
     return {
         'id': provider.uuid,
         'name': provider.name,
         'parent_id': provider.parent,
         'agent_id': agent.id if agent else None,
-        'agent_type': driver.agent_type,
+        'agent_type': entry.driver.agent_type,
         'host': agent.host if agent else None,
-        'hypervisor': position.hypervisor,
-        'device': position.device,
+        'hypervisor': entry.position.hypervisor,
+        'device': entry.position.device,
         'physnet': offer.physnet if offer else None,
         'orphaned': agent is None,
+        **views.show_drain(entry.drain),
     }

@@ -83,7 +83,6 @@ class Syncs(Resource):
     def _page(self, filters: dict[str, Any], **paging: Any) -> Items:
         rows = listing.page(self.sources.agent_types, filters, **paging)
         for row in rows:
-            row['warnings'] = row['warnings'] or []
             for name, value in row.items():
                 if isinstance(value, datetime.datetime):
                     row[name] = views.show_time(value)

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from neutron_lib.api import converters
+
 
 def shown(**flags: object) -> dict[str, Any]:
     return {
@@ -20,3 +22,13 @@ def key(convert: Callable[[Any], Any] = str) -> dict[str, Any]:
 
 def uuid_key() -> dict[str, Any]:
     return key(lambda value: str(value).lower())
+
+
+def filter_only(convert: Callable[[Any], Any] = str) -> dict[str, Any]:
+    """Describe a parameter of a list that is no field of its items."""
+    return shown(is_visible=False, is_filter=True, convert_to=convert)
+
+
+def all_pages() -> dict[str, Any]:
+    """For a list of which one page costs as much to make as the whole."""
+    return filter_only(converters.convert_to_boolean)

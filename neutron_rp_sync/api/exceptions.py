@@ -20,6 +20,10 @@ class AgentResourceProviderInUse(exceptions.InUse):
     message = 'Resource provider %(name)s cannot be deleted: %(reason)s.'
 
 
+class AgentResourceStatusNotFound(exceptions.NotFound):
+    message = "There is no status report %(id)s. The only one is 'cloud'."
+
+
 class PlacementUnavailable(exceptions.ServiceUnavailable):
     message = '%(code)s: %(cause)s'
 

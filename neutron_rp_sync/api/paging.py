@@ -36,6 +36,7 @@ class Query:
             name: values
             for name, values in (self.filters or {}).items()
             if self.attributes.get(name, {}).get('is_filter')
+            and name != 'all_pages'
         }
 
     @property
@@ -52,13 +53,17 @@ class Query:
 
     @property
     def page_size(self) -> int | None:
-        return min(self.limit, _MOST_ITEMS) if self.limit else None
+        if not self.limit or any((self.filters or {}).get('all_pages', ())):
+            return None
+        return min(self.limit, _MOST_ITEMS)
 
     def wants(self, field: str) -> bool:
         return not self.fields or field in self.fields
 
     def project(self, item: _Item) -> _Item:
-        return {k: v for k, v in item.items() if self.wants(k)}
+        if not self.fields:
+            return item
+        return {k: v for k, v in item.items() if k in self.fields}
 
     def walk(self, items: Iterable[_Item]) -> list[_Item]:
         """Sort, filter and page what no database holds."""
@@ -78,6 +83,15 @@ class Query:
         """Turn a page that was walked in ``order`` into the reply."""
         page = [self.project(item) for item in walked]
         return page[::-1] if self.page_reverse else page
+
+    def page(self, items: Iterable[_Item]) -> list[_Item]:
+        try:
+            return self.present(self.walk(items))
+        except UnknownMarker:
+            raise exceptions.BadRequest(
+                resource='list',
+                msg=f'the marker {quote(self.marker)} names no item',
+            ) from None
 
 
 def _sort_key(name: str) -> Callable[[_Item], Any]:

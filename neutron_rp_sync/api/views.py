@@ -5,6 +5,7 @@ import datetime
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from neutron_rp_sync.db import disabled
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.plan import Plan
 from neutron_rp_sync.model.providers import Inventories, Observed, owns_class
@@ -40,6 +41,13 @@ def show_contents(observed: Observed) -> dict[str, Any]:
     }
 
 
+def show_drain(drain: disabled.Drain | None) -> dict[str, Any]:
+    return {
+        'disabled': drain is not None,
+        'disabled_reason': drain.reason if drain else None,
+    }
+
+
 def show_plan(
     reporter: Reporter, plan: Plan, placement: Placement
 ) -> dict[str, Any]:
@@ -72,6 +80,7 @@ def _show_present(
 ) -> Iterator[dict[str, Any]]:
     read = {step.wanted.uuid: step.before for step in plan.steps}
     offers = reporter.report.offers if reporter.report else {}
+    drains = disabled.list_drains() if plan.disabled else {}
     for position in sorted(
         plan.present, key=lambda each: (each.hypervisor, each.device or '')
     ):
@@ -91,5 +100,6 @@ def _show_present(
                 'device': position.device,
                 'physnet': offer.physnet if offer else None,
                 'reported': reporter.reports(position),
+                **show_drain(drains.get(provider.uuid)),
                 **show_contents(observed),
             }

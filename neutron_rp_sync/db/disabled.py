@@ -1,13 +1,24 @@
 """The providers that an operator has drained."""
 
+from typing import NamedTuple
+
 import sqlalchemy as sa
+from oslo_utils import timeutils
 
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import disabled_providers
+from neutron_rp_sync.model.providers import Provider
 
-_IDS = sa.select(disabled_providers.c.provider_id)
+_COLUMNS = disabled_providers.c
+_IDS = sa.select(_COLUMNS.provider_id)
 # Lets a query of something else tell whether read_ids is worth a statement.
 ANY = _IDS.exists()
+
+
+class Drain(NamedTuple):
+    # The provider's, for the day that Placement has lost it.
+    name: str
+    reason: str | None
 
 
 def read_ids(connection: sa.Connection) -> frozenset[str]:
@@ -15,3 +26,41 @@ def read_ids(connection: sa.Connection) -> frozenset[str]:
 
 
 list_ids = engine.transaction(read_ids)
+
+
+def list_drains() -> dict[str, Drain]:
+    return {
+        row.provider_id: Drain(row.provider_name or '', row.reason)
+        for row in engine.fetch(sa.select(disabled_providers))
+    }
+
+
+@engine.transaction
+def add(
+    connection: sa.Connection,
+    provider: Provider,
+    reason: str | None,
+    user_id: str | None,
+) -> None:
+    values = {
+        'provider_name': provider.name,
+        'reason': reason,
+        'user_id': user_id,
+        'disabled_at': timeutils.utcnow(),
+    }
+    update = disabled_providers.update().where(
+        _COLUMNS.provider_id == provider.uuid
+    )
+    if not connection.execute(update, values).rowcount:
+        # The loser of this race meets a duplicate key, and tries again.
+        connection.execute(
+            disabled_providers.insert(),
+            {'provider_id': provider.uuid, **values},
+        )
+
+
+@engine.transaction
+def remove(connection: sa.Connection, uuid: str) -> bool:
+    """Tell whether it was disabled."""
+    delete = disabled_providers.delete().where(_COLUMNS.provider_id == uuid)
+    return bool(connection.execute(delete).rowcount)

@@ -6,16 +6,20 @@ from typing import Any
 
 import sqlalchemy as sa
 from neutron_lib import constants
+from oslo_utils import timeutils
 
 from neutron_rp_sync.codes import State
 from neutron_rp_sync.db import engine, reporters
-from neutron_rp_sync.db.models import TABLES, Tables
-from neutron_rp_sync.model import raw_report
+from neutron_rp_sync.db.models import ALIVE_SINCE, TABLES, Tables
+from neutron_rp_sync.model import problems, raw_report
+from neutron_rp_sync.model.cache import ProviderCache
 
 # By source, the agent types that take part.
 AgentTypes = Mapping[str, Collection[str]]
 Filters = Mapping[str, Sequence[Any]]
+Sync = dict[str, Any]
 
+_STUCK_AFTER = datetime.timedelta(minutes=10)
 _NEVER = datetime.datetime(1970, 1, 1)
 _ANY_CASE = ('host', 'agent_type')
 
@@ -32,7 +36,7 @@ def page(
     sorts: Sequence[tuple[str, bool]] = (('id', True),),
     limit: int | None = None,
     marker: str | None = None,
-) -> list[dict[str, Any]]:
+) -> list[Sync]:
     """List the agents that take part. The sorts must include ``id``."""
     syncs = _select(agent_types, filters)
     keys = [(_sort_key(syncs.c[name]), ascending) for name, ascending in sorts]
@@ -41,7 +45,7 @@ def page(
         .where(syncs.c.may_take_part)
         .order_by(*(key if up else key.desc() for key, up in keys))
     )
-    found: list[dict[str, Any]] = []
+    found: list[Sync] = []
     # A short page would end the listing, so make up for any row that passed
     # the sieve in SQL and turns out to take no part.
     while True:
@@ -56,7 +60,7 @@ def page(
             rest = rest.where(_comes_after(keys, last))
         missing = limit - len(found) if limit else None
         rows = connection.execute(rest.limit(missing)).mappings().all()
-        for row in map(dict, rows):
+        for row in map(to_sync, rows):
             del row['may_take_part']
             stored = raw_report.load_configurations(row.pop('configurations'))
             if raw_report.reports_resources(stored):
@@ -66,12 +70,43 @@ def page(
         marker = rows[-1]['id']
 
 
-def _fields(tables: Tables) -> dict[str, sa.ColumnElement[Any]]:
+def to_sync(row: Mapping[Any, Any]) -> Sync:
+    """Finish a row of ``fields_of``, with the warning that is not stored."""
+    sync = {**row, 'warnings': list(row['warnings'] or ())}
+    if stored := sync.pop('cache_if_down'):
+        providers = ProviderCache.load(stored).providers()
+        if any(cached.has_capacity for *_, cached in providers):
+            sync['warnings'].append(problems.agent_down().to_dict())
+    return sync
+
+
+def select_taking_part(
+    tables: Tables, agent_types: Collection[str]
+) -> sa.Select[Any]:
+    """Select no column yet."""
+    return (
+        sa.select()
+        .select_from(tables.joined)
+        .where(tables.reporters.c.agent_type.in_(agent_types))
+        .where(reporters.mentions(tables, constants.RP_BANDWIDTHS))
+    )
+
+
+def fields_of(tables: Tables) -> dict[str, sa.ColumnElement[Any]]:
     agents, syncs = tables.reporters.c, tables.syncs.c
     requested = syncs.requested_revision > syncs.finished_revision
     leased = sa.and_(
         syncs.lease_token.is_not(None), syncs.lease_expires_ms > engine.Clock()
     )
+    # Whether or not it is being tried again.
+    failed = syncs.error_code.is_not(None) | (
+        agents.resources_synced == sa.false()
+    )
+    stuck = requested & (
+        syncs.requested_at < timeutils.utcnow() - _STUCK_AFTER
+    )
+    # A chassis is not alive from the moment at which it stops.
+    down = ~tables.alive & (agents.heartbeat_timestamp < ALIVE_SINCE)
     return {
         'id': agents.id,
         'host': agents.host,
@@ -96,14 +131,21 @@ def _fields(tables: Tables) -> dict[str, sa.ColumnElement[Any]]:
         'finished_revision': sa.func.coalesce(syncs.finished_revision, 0),
         'last_attempt_at': syncs.last_attempt_at,
         'last_synced_at': syncs.last_synced_at,
+        'failed': _never_null(failed),
+        'stuck': _never_null(stuck),
+        'cache_if_down': sa.case((down, syncs.stored_cache)),
     }
+
+
+def _never_null(condition: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    return sa.case((condition, sa.true()), else_=sa.false())
 
 
 def _select(agent_types: AgentTypes, filters: Filters) -> sa.Subquery:
     parts = []
     for source, types in agent_types.items():
         tables = TABLES[source]
-        fields = _fields(tables)
+        fields = fields_of(tables)
         # Only a first sieve: the key might be nested in another.
         sieve = reporters.mentions(tables, constants.RP_BANDWIDTHS)
         conditions = [

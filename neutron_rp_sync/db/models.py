@@ -191,13 +191,15 @@ def _alive_since() -> datetime.datetime:
     return timeutils.utcnow() - silence
 
 
+ALIVE_SINCE = sa.bindparam(
+    'alive_since', type_=sa.DateTime, callable_=_alive_since
+)
 AGENTS, CHASSIS = 'agents', 'chassis'
 TABLES = {
     AGENTS: Tables(
         agents,
         agent_syncs,
-        agents.c.heartbeat_timestamp
-        >= sa.bindparam('alive_since', callable_=_alive_since),
+        agents.c.heartbeat_timestamp >= ALIVE_SINCE,
         str.lower,
     ),
     CHASSIS: Tables(chassis, chassis_syncs, chassis.c.alive, str),

@@ -258,3 +258,12 @@ def trait_collision(trait: str, physnets: Iterable[str]) -> Problem:
         f'The physnets {some_of(map(quote, physnets))} share the trait '
         f'{trait}, so Nova cannot tell them apart. Rename all but one.',
     )
+
+
+def agent_down() -> Problem:
+    return Problem(
+        WarningCode.AGENT_DOWN,
+        'The agent is down and Placement still offers its capacity, so Nova '
+        'may pick a host on which the port cannot bind. Start the agent, or '
+        'run "openstack network agent provider set --disable --host HOST".',
+    )

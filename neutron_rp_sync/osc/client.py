@@ -45,7 +45,7 @@ PROVIDERS = Collection(
     'agent_resource_providers', 'agent_resource_provider', SYNC
 )
 STATUSES = Collection(
-    'agent_resource_statuses', 'agent_resource_status', STATUS
+    'agent_resource_status_reports', 'agent_resource_status_report', STATUS
 )
 METRICS = Collection('agent_resource_metrics', 'agent_resource_metric', STATUS)
 EVENTS = Collection('agent_resource_events', 'agent_resource_event', HISTORY)

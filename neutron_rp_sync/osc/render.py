@@ -5,38 +5,13 @@ from typing import Any
 
 from neutron_rp_sync.osc import arguments
 from neutron_rp_sync.osc.client import Resource
-
-_BITS = ('kbit/s', 'Mbit/s', 'Gbit/s', 'Tbit/s')
-_PACKETS = ('kpps', 'Mpps', 'Gpps')
-_CLASSES = {
-    'NET_BW_EGR_KILOBIT_PER_SEC': ('egress', _BITS),
-    'NET_BW_IGR_KILOBIT_PER_SEC': ('ingress', _BITS),
-    'NET_PACKET_RATE_KILOPACKET_PER_SEC': ('packets', _PACKETS),
-    'NET_PACKET_RATE_EGR_KILOPACKET_PER_SEC': ('packets out', _PACKETS),
-    'NET_PACKET_RATE_IGR_KILOPACKET_PER_SEC': ('packets in', _PACKETS),
-}
-
-
-def label(resource_class: str) -> str:
-    return _CLASSES.get(resource_class, (resource_class,))[0]
-
-
-def _scaled(resource_class: str, amount: int) -> tuple[str, str]:
-    if resource_class not in _CLASSES:
-        return str(amount), ''
-    units = _CLASSES[resource_class][1]
-    power = min((len(str(amount)) - 1) // 3, len(units) - 1)
-    return f'{amount / 1000**power:.4g}', f' {units[power]}'
-
-
-def amount(resource_class: str, value: int) -> str:
-    return ''.join(_scaled(resource_class, value))
+from neutron_rp_sync.text import amount, label, scaled
 
 
 def usage(resource_class: str, figures: Mapping[str, int]) -> str:
     """Say ``2.5 / 10 Gbit/s``; a small use keeps a unit of its own."""
-    used, unit = _scaled(resource_class, figures['used'])
-    total, total_unit = _scaled(resource_class, figures['total'])
+    used, unit = scaled(resource_class, figures['used'])
+    total, total_unit = scaled(resource_class, figures['total'])
     if unit == total_unit or not figures['used']:
         unit = ''
     words = f'{used}{unit} / {total}{total_unit}'

@@ -13,6 +13,7 @@ from tests.harness.cloud import (
     EGRESS,
     INGRESS,
     PROVIDERS,
+    SNAPSHOT,
     TEN_G,
     amend,
     cmp1,
@@ -57,6 +58,8 @@ def test_list_and_show(cloud, synced):
         'device': 'br-a',
         'physnet': 'physnet0',
         'orphaned': False,
+        'disabled': False,
+        'disabled_reason': None,
         'resources': {
             EGRESS: {'total': TEN_G, 'capacity': TEN_G, 'used': 25},
             INGRESS: {'total': TEN_G, 'capacity': TEN_G, 'used': 0},
@@ -67,6 +70,11 @@ def test_list_and_show(cloud, synced):
         **found,
         'traits': sorted(cloud.read(BR_A, 'traits')),
         'consumers': [{'id': server, 'resources': {EGRESS: 25}}],
+        'prune': {
+            'refusal': f"the agent {synced['id']} on 'cmp1' reports it",
+            'children': [],
+            'host_alive': None,
+        },
     }
 
 
@@ -127,25 +135,22 @@ def test_filters_sorting_and_paging(cloud, synced):
     assert listed(cloud, f'{after}&page_reverse=true') == whole[:2]
 
 
-def test_a_listing_reads_only_what_it_shows(cloud, synced):
+def test_a_listing_reads_only_the_trees_that_it_shows(cloud, synced):
     cloud.add_hypervisor('cmp2')
     cloud.report(agents.ovs('cmp2', {'br-a': 5}))
-    cloud.allocate(BR_B, 1)
-    cloud.report(cmp1(b=None))
+    for name in ('cmp1', 'cmp2'):
+        cloud.add_memory(name)
 
     def read(query):
         with cloud.proxy.recording() as requests:
             listed(cloud, query)
-        paths = [request.path.split('/') for request in requests]
-        return {path[2] for path in paths if len(path) > 2}, requests
+        return [request.path for request in requests]
 
-    uuids = {name: found['uuid'] for name, found in cloud.tree().items()}
-    assert read('orphaned=true')[0] == {uuids[BR_B]}
-    assert len(read('limit=1')[0]) == 1
-    assert read('fields=name')[0] == set()
-    details, requests = read('host=cmp2')
-    assert details == {v for k, v in uuids.items() if k.startswith('cmp2')}
-    assert '/resource_providers' not in [request.path for request in requests]
+    assert read('fields=name') == SNAPSHOT[:1]
+    tree = f'{SNAPSHOT[1]}&in_tree={cloud.provider("cmp1")["uuid"]}'
+    assert read('device=br-b') == [SNAPSHOT[0], tree]
+    assert read('host=cmp1')[-1] == tree
+    assert set(SNAPSHOT).isdisjoint(read('host=cmp1'))
 
 
 def test_what_is_an_orphan(cloud, synced):

@@ -69,6 +69,8 @@ def test_show(cloud, synced):
         'warnings': [],
         'requested_revision': 1,
         'finished_revision': 1,
+        'failed': False,
+        'stuck': False,
     }
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from neutron_lib.api import converters
 from oslo_utils import uuidutils
 
-from neutron_rp_sync.api.attributes import key, shown, uuid_key
+from neutron_rp_sync.api.attributes import all_pages, key, shown, uuid_key
 
 ALIAS = 'agent-resource-sync'
 NAME = 'Agent resource sync'
@@ -48,6 +48,8 @@ RESOURCE_ATTRIBUTE_MAP = {
         'finished_revision': key(converters.convert_to_int),
         'last_attempt_at': shown(is_sort_key=True),
         'last_synced_at': shown(is_sort_key=True),
+        'failed': key(converters.convert_to_boolean),
+        'stuck': key(converters.convert_to_boolean),
     },
     PROVIDERS: {
         'id': {**uuid_key(), 'primary_key': True},
@@ -63,6 +65,8 @@ RESOURCE_ATTRIBUTE_MAP = {
         'resources': shown(),
         'traits': shown(),
         'consumers': shown(),
+        'prune': shown(),
+        'all_pages': all_pages(),
     },
 }
 SUB_RESOURCE_ATTRIBUTE_MAP: dict[str, Any] = {}

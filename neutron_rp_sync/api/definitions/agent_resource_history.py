@@ -1,0 +1,72 @@
+"""The agent-resource-history extension: events."""
+
+import datetime
+from typing import Any
+
+from neutron_lib import exceptions
+from neutron_lib.api import converters
+from oslo_utils import timeutils
+
+from neutron_rp_sync.api.attributes import (
+    filter_only,
+    key,
+    shown,
+)
+from neutron_rp_sync.api.definitions import agent_resource_sync
+from neutron_rp_sync.text import quote
+
+ALIAS = 'agent-resource-history'
+NAME = 'Agent resource history'
+DESCRIPTION = (
+    'Lists the writes to Placement, the failures and recoveries of syncs, '
+    'and what operators asked for.'
+)
+UPDATED_TIMESTAMP = '2026-12-25T00:00:00-00:00'
+IS_SHIM_EXTENSION = False
+IS_STANDARD_ATTR_EXTENSION = False
+REQUIRED_EXTENSIONS = [agent_resource_sync.ALIAS]
+OPTIONAL_EXTENSIONS: list[str] = []
+
+EVENT = 'agent_resource_event'
+EVENTS = 'agent_resource_events'
+
+
+def _time(value: str) -> datetime.datetime:
+    try:
+        parsed = timeutils.parse_isotime(value)
+        normalized: datetime.datetime = timeutils.normalize_time(parsed)
+    except (ValueError, OverflowError):
+        raise exceptions.InvalidInput(
+            error_message=f'{quote(value)} is not a time in ISO 8601'
+        ) from None
+    return normalized
+
+
+def _filter(convert: Any = str) -> dict[str, Any]:
+    return shown(is_filter=True, convert_to=convert)
+
+
+RESOURCE_ATTRIBUTE_MAP = {
+    EVENTS: {
+        'id': {**key(converters.convert_to_int), 'primary_key': True},
+        'created_at': shown(),
+        'action': _filter(),
+        'agent_id': _filter(),
+        'agent_type': _filter(),
+        'host': _filter(),
+        'hypervisor': _filter(),
+        'provider_id': _filter(str.lower),
+        'provider_name': shown(),
+        'before': shown(),
+        'after': shown(),
+        'message': shown(),
+        'trigger': _filter(),
+        'user_id': _filter(),
+        'request_id': _filter(),
+        'agent_id_prefix': filter_only(),
+        'since': filter_only(_time),
+    },
+}
+SUB_RESOURCE_ATTRIBUTE_MAP: dict[str, Any] = {}
+ACTION_MAP: dict[str, Any] = {}
+ACTION_STATUS: dict[str, int] = {}

@@ -1,0 +1,34 @@
+"""The agent-resource-provider-disable extension: draining."""
+
+from typing import Any
+
+from neutron_lib.api import converters
+
+from neutron_rp_sync.api.attributes import (
+    key,
+    shown,
+)
+from neutron_rp_sync.api.definitions import agent_resource_sync
+
+ALIAS = 'agent-resource-provider-disable'
+NAME = 'Agent resource provider disable'
+DESCRIPTION = (
+    'Disables the resource provider of an agent, so that it takes no new '
+    'port, and enables it again.'
+)
+UPDATED_TIMESTAMP = '2026-12-25T00:00:00-00:00'
+IS_SHIM_EXTENSION = False
+IS_STANDARD_ATTR_EXTENSION = False
+REQUIRED_EXTENSIONS = [agent_resource_sync.ALIAS]
+OPTIONAL_EXTENSIONS: list[str] = []
+
+RESOURCE_ATTRIBUTE_MAP = {
+    agent_resource_sync.PROVIDERS: {
+        'disabled': {**key(converters.convert_to_boolean), 'allow_put': True},
+        # Its length is checked later: Neutron's message would quote it raw.
+        'disabled_reason': shown(allow_put=True),
+    },
+}
+SUB_RESOURCE_ATTRIBUTE_MAP: dict[str, Any] = {}
+ACTION_MAP: dict[str, Any] = {}
+ACTION_STATUS: dict[str, int] = {}

@@ -1,0 +1,172 @@
+"""What is left in Placement, and where a port fits."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import os_traits
+
+from neutron_rp_sync.db import status
+from neutron_rp_sync.fleet.providers import Directory, Entry, Listing
+from neutron_rp_sync.model import capacity, fit, problems
+from neutron_rp_sync.model.capacity import Supply
+from neutron_rp_sync.model.providers import Inventories, Usage, owns_class
+from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.placement import candidates
+from neutron_rp_sync.placement.snapshot import Snapshot
+
+# The name under which db.status has what the last audit saw.
+STATUS = 'capacity'
+
+
+@dataclasses.dataclass(frozen=True)
+class Capacity:
+    directory: Directory
+
+    def sums(self, by_host: bool) -> list[dict[str, Any]]:
+        listing = self.directory.of_cloud()
+        return capacity.sums(_supplies(listing), _physnets(listing), by_host)
+
+    def inspect(self, snapshot: Snapshot, fleet: Sequence[Reporter]) -> None:
+        """Store what the status and the metrics need of an audit."""
+        listing = self.directory.describe(snapshot, fleet)
+        physnets = _physnets(listing)
+        orphans = self._find_abandoned(listing)
+        status.put(
+            STATUS,
+            {
+                'sums': capacity.sums(_supplies(listing), physnets),
+                'orphans': len(orphans),
+                'orphan_hosts': sorted(set(orphans)),
+                'collisions': {k: v for k, v in physnets.items() if v[1:]},
+            },
+        )
+
+    def _find_abandoned(self, listing: Listing) -> list[str]:
+        """Give the hypervisor of each orphan that a port could land on."""
+        found = [
+            entry
+            for entry in listing.entries.values()
+            if entry.reporter is None
+            and any(
+                owns_class(name) and capacity.free(usage)
+                for name, usage in listing.summary(entry).resources.items()
+            )
+        ]
+        # An agent that looks there is about to withdraw it, or to report it.
+        # It may have come since the audit read the agents.
+        looked_after = {
+            (each.driver, name)
+            for each in (self.directory.sources.list_all() if found else ())
+            if each.report
+            for name in (
+                *each.report.hypervisors_to_search,
+                *each.hypervisors_written_to,
+            )
+        }
+        return [
+            entry.position.hypervisor
+            for entry in found
+            if (entry.driver, entry.position.hypervisor) not in looked_after
+        ]
+
+    def find_hosts(self, wanted: Sequence[fit.Demand]) -> list[dict[str, Any]]:
+        """Give each host that has a candidate, with its roomiest one."""
+        placement = self.directory.placement
+        found = candidates.find(placement, wanted)
+        if not found:
+            return []
+        names = {each.uuid: each.name for each in placement.all_providers()}
+        found.sort(key=lambda shares: capacity.free(shares[0].usage))
+        roomiest = {
+            names[shares[0].root]: shares
+            for shares in found
+            # One may have been deleted since.
+            if all(share.provider in names for share in shares)
+        }
+        return [
+            {
+                'host': host,
+                'resources': [
+                    {
+                        'provider_id': share.provider,
+                        'provider_name': names[share.provider],
+                        'resource_class': share.resource_class,
+                        'requested': share.amount,
+                        'free': capacity.free(share.usage),
+                    }
+                    for share in shares
+                ],
+            }
+            for host, shares in sorted(roomiest.items())
+        ]
+
+    def explain(self, wanted: Sequence[fit.Demand]) -> fit.Reason:
+        listing = self.directory.of_cloud()
+        entries = listing.entries.values()
+        roots = {e.provider.root: e.position.hypervisor for e in entries}
+        fleet = fit.Fleet(
+            [_if_enabled(_supply(listing, each), each) for each in entries],
+            {e.provider.uuid: e.drain.reason for e in entries if e.drain},
+            {
+                hypervisor
+                for root, hypervisor in roots.items()
+                if root
+                and os_traits.COMPUTE_STATUS_DISABLED
+                in listing.snapshot.summary(root).traits
+            },
+            _physnets(listing),
+        )
+        reason = fit.explain(wanted, fleet)
+        needs = reason.closest.needs if reason.closest else ()
+        closest = {need.supply.uuid for need in needs}
+        return fit.with_units(
+            reason,
+            {uuid: self._read_units(listing, uuid) for uuid in closest},
+        )
+
+    def _read_units(self, listing: Listing, uuid: str) -> Inventories:
+        entry = listing.entries.get(uuid)
+        if entry is None or entry.drain:
+            return entry.offer.inventories if entry and entry.offer else {}
+        try:
+            return self.directory.placement.inventories(entry.provider)
+        except problems.Stale:
+            return {}  # Deleted since.
+
+
+def _supplies(listing: Listing) -> Iterator[Supply]:
+    return (_supply(listing, entry) for entry in listing.entries.values())
+
+
+def _supply(listing: Listing, entry: Entry) -> Supply:
+    summary, offer = listing.summary(entry), entry.offer
+    return Supply(
+        entry.provider.uuid,
+        entry.provider.name,
+        entry.provider.parent,
+        entry.position.hypervisor,
+        entry.driver.agent_type,
+        offer.physnet if offer else None,
+        summary.traits,
+        summary.resources,
+    )
+
+
+def _if_enabled(supply: Supply, entry: Entry) -> Supply:
+    if not (entry.drain and entry.offer):
+        return supply
+    usages = {
+        name: Usage(
+            inventory.capacity, supply.usages.get(name, Usage(0, 0)).used
+        )
+        for name, inventory in entry.offer.inventories.items()
+    }
+    return supply._replace(traits=entry.offer.traits, usages=usages)
+
+
+def _physnets(listing: Listing) -> Mapping[str, list[str]]:
+    offers = (entry.offer for entry in listing.entries.values())
+    return capacity.physnet_names(
+        offer.physnet for offer in offers if offer and offer.inventories
+    )

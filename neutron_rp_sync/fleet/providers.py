@@ -1,0 +1,206 @@
+"""Placement's providers that are ours, each with the agent that reports it."""
+
+import collections
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from neutron_rp_sync.db import disabled
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.naming import Driver, Position
+from neutron_rp_sync.model.providers import Provider, Summary
+from neutron_rp_sync.model.report import Offer
+from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.placement.snapshot import Snapshot
+from neutron_rp_sync.sources.base import Sources
+from neutron_rp_sync.text import quote
+
+# Python takes more spellings for a UUID than Placement does.
+_UUID = re.compile(r'[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
+_EMPTY = Summary(frozenset(), {})
+# Up to so many trees, each is summarized alone, and not the whole cloud.
+_FEW_TREES = 4
+
+
+class NotFound(Exception):
+    """Its argument is the reason."""
+
+
+class Entry(NamedTuple):
+    provider: Provider
+    driver: Driver
+    position: Position
+    # The agents of its type that have a say under its hypervisor.
+    neighbours: Sequence[Reporter]
+    # The one of them that reports it; None for an orphan.
+    reporter: Reporter | None
+    drain: disabled.Drain | None
+    # A disabled provider is listed even if Placement has lost it, or nobody
+    # could enable it.
+    in_placement: bool
+
+    @property
+    def offer(self) -> Offer | None:
+        report = self.reporter.report if self.reporter else None
+        return report.offers.get(self.position) if report else None
+
+
+@dataclasses.dataclass(frozen=True)
+class Listing:
+    snapshot: Snapshot
+    entries: Mapping[str, Entry]
+
+    def summary(self, entry: Entry) -> Summary:
+        if not entry.in_placement:
+            return _EMPTY
+        return self.snapshot.summary(entry.provider.uuid)
+
+
+@dataclasses.dataclass(frozen=True)
+class Directory:
+    sources: Sources
+    placement: Placement
+
+    def of_cloud(self) -> Listing:
+        snapshot = Snapshot.of_cloud(self.placement)
+        return self.describe(snapshot, self.sources.list_all())
+
+    def search(self, filters: Mapping[str, Sequence[Any]]) -> Listing:
+        """List no more of Placement than the filters can match."""
+        drains = disabled.list_drains()
+        found: Iterable[Provider | None]
+        if ids := filters.get('id'):
+            found = map(self._by_uuid, ids)
+            wanted = {uuid for uuid in drains if uuid in ids}
+        elif names := filters.get('name'):
+            found = map(self.placement.by_name, names)
+            wanted = {k for k, v in drains.items() if v.name in names}
+        elif hosts := filters.get('host') or filters.get('hypervisor'):
+            hypervisors = {h for host in hosts for h in self._spellings(host)}
+            found = self._under(hosts, hypervisors)
+            starts = tuple(f'{name.casefold()}:' for name in hypervisors)
+            wanted = {
+                uuid
+                for uuid, drain in drains.items()
+                if drain.name.casefold().startswith(starts)
+            }
+        else:
+            return self.of_cloud()
+        snapshot = Snapshot(self.placement, filter(None, found))
+        # One may have been renamed in Placement since it was disabled.
+        wanted |= drains.keys() & snapshot.providers.keys()
+        return self._describe(snapshot, None, {k: drains[k] for k in wanted})
+
+    def find(self, uuid: str) -> Entry:
+        uuid = uuid.lower()
+        listing = self.search({'id': [uuid]})
+        if entry := listing.entries.get(uuid):
+            return entry
+        if other := listing.snapshot.providers.get(uuid):
+            raise NotFound(
+                f"{quote(other.name)} is not a Neutron agent's provider"
+            )
+        raise NotFound('Placement has no such provider')
+
+    def describe(
+        self, snapshot: Snapshot, fleet: Sequence[Reporter]
+    ) -> Listing:
+        return self._describe(snapshot, fleet, disabled.list_drains())
+
+    def narrow(self, listing: Listing, uuids: Sequence[str]) -> Listing:
+        """Make ready to read the summaries of these entries alone."""
+        wanted = [listing.entries[uuid].provider for uuid in uuids]
+        if len({provider.root for provider in wanted}) > _FEW_TREES:
+            return listing
+        return Listing(Snapshot(self.placement, wanted), listing.entries)
+
+    def read_totals(self, entry: Entry, summary: Summary) -> dict[str, int]:
+        """A summary has no totals. Take the report's, if the two agree."""
+        offer = entry.offer
+        reported = offer.inventories if offer and not entry.drain else {}
+        if not all(
+            name in reported and reported[name].has_capacity(usage.capacity)
+            for name, usage in summary.resources.items()
+        ):
+            try:
+                reported = self.placement.inventories(entry.provider)
+            except problems.Stale:
+                return {}  # It was deleted since the listing.
+        return {name: inventory.total for name, inventory in reported.items()}
+
+    def _by_uuid(self, uuid: str) -> Provider | None:
+        return self.placement.by_uuid(uuid) if _UUID.fullmatch(uuid) else None
+
+    def _spellings(self, host: str) -> set[str]:
+        """Find the hypervisors with this name, or under agents with it."""
+        spelt = host.casefold()
+        return {host, spelt} | {
+            name
+            for reporter in self.sources.list_mentioning(host)
+            for name in reporter.hypervisors
+            if spelt in (name.casefold(), reporter.host.casefold())
+        }
+
+    def _under(
+        self, hosts: Iterable[str], hypervisors: set[str]
+    ) -> Iterable[Provider]:
+        found: dict[str, Provider] = {}
+        for root in filter(None, map(self.placement.by_name, hosts)):
+            found.update(self.placement.tree(root.uuid))
+        # By our own UUIDs too: Nova's provider may have another name by now.
+        for hypervisor in sorted(hypervisors):
+            for driver in self.sources.drivers:
+                if (uuid := driver.provider_uuid(hypervisor)) not in found:
+                    found.update(self.placement.tree(uuid))
+        return found.values()
+
+    def _describe(
+        self,
+        snapshot: Snapshot,
+        fleet: Sequence[Reporter] | None,
+        drains: Mapping[str, disabled.Drain],
+    ) -> Listing:
+        """:param fleet: None to read only the agents that matter."""
+        lost = [
+            Provider(uuid, drain.name, None, 0)
+            for uuid, drain in drains.items()
+            if uuid not in snapshot.providers
+        ]
+        ours = [
+            (provider, *identity)
+            for provider in [*snapshot.providers.values(), *lost]
+            if (identity := self.sources.identify(provider))
+        ]
+        neighbours = collections.defaultdict(list)
+        if fleet is None:
+            for name in {position.hypervisor for *_, position in ours}:
+                for reporter in self.sources.list_mentioning(name):
+                    if name in reporter.hypervisors:
+                        neighbours[reporter.driver, name].append(reporter)
+        for reporter in fleet or ():
+            for name in reporter.hypervisors:
+                neighbours[reporter.driver, name].append(reporter)
+        entries = {}
+        for provider, driver, position in ours:
+            near = neighbours[driver, position.hypervisor]
+            entries[provider.uuid] = Entry(
+                provider,
+                driver,
+                position,
+                near,
+                _find_reporter(position, near),
+                drains.get(provider.uuid),
+                provider.uuid in snapshot.providers,
+            )
+        return Listing(snapshot, entries)
+
+
+def _find_reporter(
+    position: Position, neighbours: Sequence[Reporter]
+) -> Reporter | None:
+    reporting = [each for each in neighbours if each.reports(position)]
+    # As in a sync: capacity beats none, and then the last to start wins.
+    reporting.sort(key=lambda each: bool(each.capacity_at(position)))
+    return reporting[-1] if reporting else None

@@ -1,0 +1,274 @@
+"""Why no host can take a port. Placement alone decides whether one can."""
+
+import dataclasses
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from neutron_lib.placement import constants
+
+from neutron_rp_sync.codes import Misfit
+from neutron_rp_sync.model import capacity
+from neutron_rp_sync.model.capacity import Supply
+from neutron_rp_sync.model.providers import Inventory, Usage
+from neutron_rp_sync.text import amount, label, quote, some_of
+
+_NOTHING = Usage(0, 0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Demand:
+    """One group of a ``resource_request``, which one provider must meet."""
+
+    traits: frozenset[str]
+    amounts: Mapping[str, int]
+
+    @property
+    def is_bandwidth(self) -> bool:
+        return any(c.startswith(capacity.BANDWIDTH) for c in self.amounts)
+
+    @property
+    def vnic_traits(self) -> frozenset[str]:
+        prefix = capacity.VNIC_TYPE
+        return frozenset(t for t in self.traits if t.startswith(prefix))
+
+
+def demands(resource_request: Mapping[str, Any] | None) -> list[Demand]:
+    """Leave out an amount of zero, as Nova does. Bandwidth comes first."""
+    found = [
+        Demand(frozenset(group['required']), amounts)
+        for group in (resource_request or {}).get('request_groups', ())
+        if (amounts := {k: v for k, v in group['resources'].items() if v})
+    ]
+    return sorted(found, key=lambda demand: not demand.is_bandwidth)
+
+
+class Need(NamedTuple):
+    """One amount, and the provider that would have to give it."""
+
+    supply: Supply
+    resource_class: str
+    wanted: int
+
+    @property
+    def free(self) -> int:
+        usage = self.supply.usages.get(self.resource_class, _NOTHING)
+        return capacity.free(usage)
+
+
+@dataclasses.dataclass(frozen=True)
+class Option:
+    """A way to place the port, if amounts did not matter."""
+
+    needs: Sequence[Need]
+    # What an operator has turned off there, in words.
+    switched_off: Sequence[str]
+
+    @property
+    def host(self) -> str:
+        return self.needs[0].supply.hypervisor
+
+    @property
+    def share(self) -> float:
+        """How much of its scarcest need is free; 1 if all are met."""
+        return min(1, *(n.free / n.wanted for n in self.needs))
+
+
+@dataclasses.dataclass(frozen=True)
+class Reason:
+    cause: Misfit
+    message: str
+    closest: Option | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Fleet:
+    # A disabled provider is here with what it would offer if it were enabled.
+    supplies: Sequence[Supply]
+    # By provider UUID, the reason for which it was disabled.
+    disabled: Mapping[str, str | None]
+    # The hypervisors on which Nova's compute service is disabled.
+    closed_hosts: Collection[str]
+    physnets: Mapping[str, list[str]]
+
+
+def explain(wanted: Sequence[Demand], fleet: Fleet) -> Reason:
+    first = wanted[0]
+    network = first.traits - first.vnic_traits
+    prefix = capacity.BANDWIDTH if first.is_bandwidth else capacity.PACKET_RATE
+    offering = [
+        supply
+        for supply in fleet.supplies
+        if any(name.startswith(prefix) for name in supply.usages)
+    ]
+    reaching = [supply for supply in offering if network <= supply.traits]
+    if not reaching and first.is_bandwidth:
+        return _no_network(network, offering, fleet)
+    if not reaching:
+        return Reason(Misfit.AMOUNT, 'No host offers a packet rate.')
+    options = list(_options(wanted, reaching, fleet))
+    if not options:
+        return _no_vnic_type(first, reaching)
+
+    best = min(options, key=_rank)
+    if best.switched_off:
+        also = '' if best.share == 1 else f' Besides, {_shortages(best)}.'
+        return Reason(
+            Misfit.DISABLED,
+            f'{quote(best.host)} comes closest, but '
+            f'{" and ".join(best.switched_off)}.{also}',
+            best,
+        )
+    if best.share < 1:
+        return Reason(
+            Misfit.AMOUNT,
+            f'No host has enough free. {quote(best.host)} comes closest: '
+            f'{_shortages(best)}.',
+            best,
+        )
+    return Reason(
+        Misfit.CHANGED,
+        f'Placement gave no candidate, yet {quote(best.host)} has room now. '
+        'Ask again.',
+        best,
+    )
+
+
+def with_units(
+    reason: Reason, inventories: Mapping[str, Mapping[str, Inventory]]
+) -> Reason:
+    """Add what the closest host's inventories, by provider UUID, forbid."""
+    if reason.closest is None:
+        return reason
+    faults = [
+        f'{quote(need.supply.name)} {fault}'
+        for need in reason.closest.needs
+        if (held := inventories[need.supply.uuid].get(need.resource_class))
+        and (fault := _unit_fault(need, held))
+    ]
+    if not faults:
+        return reason
+    if reason.cause != Misfit.CHANGED:
+        message = f'{reason.message} Also, {"; ".join(faults)}.'
+        return dataclasses.replace(reason, message=message)
+    return Reason(
+        Misfit.UNITS,
+        f'{quote(reason.closest.host)} has enough free, but '
+        f'{"; ".join(faults)}. Change the amount of the QoS rule, or the '
+        "inventory defaults of the host's agent.",
+        reason.closest,
+    )
+
+
+def _options(
+    wanted: Sequence[Demand], reaching: Sequence[Supply], fleet: Fleet
+) -> Iterator[Option]:
+    by_uuid = {supply.uuid: supply for supply in fleet.supplies}
+    for supply in reaching:
+        if not wanted[0].traits <= supply.traits:
+            continue
+        # A packet rate beside bandwidth comes from the device's own agent.
+        parent = by_uuid.get(supply.parent or '')
+        if parent is None or not wanted[-1].vnic_traits <= parent.traits:
+            parent = supply._replace(
+                uuid=supply.parent or '',
+                name=f'{supply.hypervisor}:{supply.agent_type}',
+                usages={},
+            )
+        chosen = [supply, *[parent] * (len(wanted) - 1)]
+        off = [
+            _disabled(each, fleet.disabled[each.uuid])
+            for each in chosen
+            if each.uuid in fleet.disabled
+        ]
+        if supply.hypervisor in fleet.closed_hosts:
+            off.append('its compute service is disabled in Nova')
+        needs = [
+            Need(each, *asked)
+            for each, demand in zip(chosen, wanted, strict=True)
+            for asked in sorted(demand.amounts.items())
+        ]
+        yield Option(needs, off)
+
+
+def _rank(option: Option) -> tuple[object, ...]:
+    """Prefer a host with room; then one that is not switched off."""
+    return (
+        option.share < 1,
+        bool(option.switched_off),
+        -option.share,
+        -sum(min(1, n.free / n.wanted) for n in option.needs),
+        option.needs[0].supply.name,
+    )
+
+
+def _disabled(supply: Supply, reason: str | None) -> str:
+    why = f' ({quote(reason)})' if reason else ''
+    return f'{quote(supply.name)} is disabled{why}'
+
+
+def _no_network(
+    traits: frozenset[str], offering: Sequence[Supply], fleet: Fleet
+) -> Reason:
+    def names(some: Collection[str]) -> list[str]:
+        return [
+            quote(capacity.physnet_of(trait, fleet.physnets))
+            if trait.startswith(capacity.PHYSNET)
+            else 'the tunnel'
+            for trait in sorted(some)
+            if trait.startswith(capacity.PHYSNET)
+            or trait == constants.TRAIT_NETWORK_TUNNEL
+        ]
+
+    others = names({t for supply in offering for t in supply.traits})
+    return Reason(
+        Misfit.PHYSNET,
+        f'No host offers bandwidth on {some_of(names(traits))}. '
+        + (f'There is some on {some_of(others)}. ' if others else '')
+        + 'Give a device there a bandwidth in resource_provider_bandwidths, '
+        'and check "openstack network agent sync status".',
+    )
+
+
+def _no_vnic_type(demand: Demand, reaching: Sequence[Supply]) -> Reason:
+    (wanted,) = capacity.vnic_types(demand.traits)
+    offered = capacity.vnic_types({t for s in reaching for t in s.traits})
+    what = 'device on its network' if demand.is_bandwidth else 'packet rate'
+    return Reason(
+        Misfit.VNIC_TYPE,
+        f'No {what} serves the vnic type {quote(wanted)}. Those there serve '
+        f'{some_of(offered) or "none"}.',
+    )
+
+
+def _shortages(option: Option) -> str:
+    return '; '.join(
+        _shortage(need) for need in option.needs if need.free < need.wanted
+    )
+
+
+def _shortage(need: Need) -> str:
+    name, kind = quote(need.supply.name), need.resource_class
+    if kind not in need.supply.usages:
+        return f'{name} offers no {kind}'
+    free, wanted = amount(kind, need.free), amount(kind, need.wanted)
+    if free == wanted:  # Rounding hides the difference.
+        free, wanted = str(need.free), str(need.wanted)
+    return (
+        f'{name} has {free} free ({label(kind)}), and the port asks for '
+        f'{wanted}'
+    )
+
+
+def _unit_fault(need: Need, inventory: Inventory) -> str | None:
+    if need.wanted < inventory.min_unit:
+        limit = f'min_unit {inventory.min_unit}'
+    elif need.wanted > inventory.max_unit:
+        limit = f'max_unit {inventory.max_unit}'
+    elif need.wanted % inventory.step_size:
+        limit = f'step_size {inventory.step_size}'
+    else:
+        return None
+    return (
+        f'has {limit} for {label(need.resource_class)}, and the port asks '
+        f'for {need.wanted}'
+    )

@@ -1,0 +1,147 @@
+"""``network agent capacity list`` and ``network agent capacity fit``."""
+
+import argparse
+import collections
+from collections.abc import Iterator, Sequence
+
+from neutron_rp_sync.osc import arguments, lookup, output, render
+from neutron_rp_sync.osc.client import CAPACITIES, CAPACITY, FITS, Resource
+from neutron_rp_sync.text import amount, label, quote
+
+_AMOUNTS = ('capacity', 'used', 'free', 'largest_free')
+# Names come last: they may hold spaces.
+_FIELDS = (
+    'kind',
+    'agent_type',
+    'resource_class',
+    'vnic_types',
+    *_AMOUNTS,
+    'hosts',
+    'host',
+    'physnet',
+)
+_ORDER = ['kind', 'physnet', 'host', 'agent_type', 'resource_class']
+_KINDS = {
+    'tunnel': '(tunnel)',
+    'packet_rate': '(any)',
+    'none': '(none)',
+}
+_FIT_FIELDS = ('host', 'resource_class', 'requested', 'free', 'provider_name')
+
+
+class ListCapacity(output.Lister):
+    """Sum up what Placement has free, by physnet, agent type and class."""
+
+    when_empty = 'Placement has no such capacity.'
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser: argparse.ArgumentParser = super().get_parser(prog_name)
+        parser.add_argument(
+            '--physnet',
+            metavar='<physnet>',
+            type=arguments.text,
+            help='Only this physical network',
+        )
+        parser.add_argument(
+            '--by-host',
+            action='store_true',
+            help='Give each hypervisor its own rows',
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
+        args = parsed_args
+        rows = self.client.list(
+            CAPACITIES,
+            physnet=args.physnet,
+            by_host=args.by_host or None,
+            all_pages=True,
+            sort_key=_ORDER,
+            sort_dir=['asc'] * len(_ORDER),
+        )
+        if not rows:
+            self.notes.extend(
+                lookup.provider_hints(self.client, physnet=args.physnet)
+            )
+        self.footer.extend(_vnic_types(rows))
+        brief = ['physnet', 'agent_type', 'resource_class', *_AMOUNTS, 'hosts']
+        if args.by_host:
+            brief = ['host', *brief[:-1]]
+        return self.table(
+            args,
+            rows,
+            _FIELDS,
+            brief,
+            {'agent_type': render.agent_type, 'vnic_types': list},
+            in_words=_in_words,
+        )
+
+
+def _in_words(row: Resource) -> Resource:
+    kind = row['resource_class']
+    amounts = (*_AMOUNTS, 'requested')
+    return {
+        **row,
+        **{name: amount(kind, row[name]) for name in amounts if name in row},
+        'resource_class': label(kind),
+        'physnet': row.get('physnet') or _KINDS.get(row.get('kind', '')),
+    }
+
+
+def _vnic_types(rows: Sequence[Resource]) -> Iterator[str]:
+    served = collections.defaultdict(set)
+    for row in rows:
+        served[render.agent_type(row['agent_type'])[0]].update(
+            row['vnic_types']
+        )
+    for agent_type, names in sorted(served.items()):
+        yield f'Vnic types of {agent_type}: {", ".join(sorted(names))}'
+
+
+class FitPort(output.Lister):
+    """List the hosts with room for a port's guarantees, or say why none has.
+
+    It exits 1 if there is none. It knows nothing of a server's flavor, or of
+    its other ports.
+    """
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser: argparse.ArgumentParser = super().get_parser(prog_name)
+        parser.add_argument(
+            'port',
+            metavar='<port>',
+            type=arguments.text,
+            help='Port (name or ID)',
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
+        typed = parsed_args.port
+        self.client.require(CAPACITY)
+        port = self.client.network.find_port(
+            arguments.as_uuid(typed) or typed, ignore_missing=False
+        )
+        fit = self.client.show(FITS, port.id)
+        if not fit['requested']:
+            self.when_empty = (
+                f'The port {quote(typed)} has no guarantee, so it rules out '
+                'no host.'
+            )
+        elif fit['reason']:
+            self.failures.append(
+                f'No host fits the port {quote(typed)} '
+                f'({fit["reason"]["code"]}). {fit["reason"]["message"]}'
+            )
+        if fit['requested'] and port.binding_host_id:
+            self.notes.append(
+                f'The port is on {quote(port.binding_host_id)} already. What '
+                'it holds there counts as used, as it does in a migration.'
+            )
+        rows = [
+            {**need, 'host': host['host']}
+            for host in fit['hosts']
+            for need in host['resources']
+        ]
+        return self.table(
+            parsed_args, rows, _FIT_FIELDS, _FIT_FIELDS, {}, _in_words
+        )

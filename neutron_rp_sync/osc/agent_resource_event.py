@@ -1,0 +1,155 @@
+"""``network agent sync history``."""
+
+import argparse
+from collections.abc import Iterator
+
+from neutron_rp_sync.codes import Action
+from neutron_rp_sync.osc import arguments, lookup, output, render
+from neutron_rp_sync.osc.client import EVENTS, Resource
+
+_PAGE = 1000
+# Free text comes last, so that awk can count the columns before it.
+_FIELDS = (
+    'id',
+    'created_at',
+    'action',
+    'trigger',
+    'user_id',
+    'request_id',
+    'agent_id',
+    'agent_type',
+    'host',
+    'hypervisor',
+    'provider_id',
+    'provider_name',
+    'change',
+)
+_RAW = ('before', 'after', 'message')
+_BRIEF = ('time', 'subject', 'change', 'by')
+_VERBS = {
+    Action.RESYNC.value: 'resync requested',
+    Action.DISABLE.value: 'disabled',
+    Action.ENABLE.value: 'enabled',
+    Action.PRUNE.value: 'pruned',
+}
+
+
+class ListEvents(output.Lister):
+    """List what changed and who asked, oldest first.
+
+    It has each write to Placement, each failure and recovery, and each
+    operator's action. It outlives the agent.
+    """
+
+    when_empty = 'The history has no such event.'
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser: argparse.ArgumentParser = super().get_parser(prog_name)
+        parser.add_argument(
+            'agent',
+            metavar='<agent>',
+            nargs='?',
+            type=arguments.text,
+            help=f'Only this agent ({arguments.AGENT_HELP})',
+        )
+        parser.add_argument(
+            '--host',
+            metavar='<host>',
+            type=arguments.text,
+            help='Only this host or hypervisor, in any letter case',
+        )
+        parser.add_argument(
+            '--since',
+            metavar='<time>',
+            type=arguments.moment,
+            help='Only what is newer: an age such as 90m, 12h or 7d, or an '
+            'ISO 8601 time, in UTC unless it has an offset',
+        )
+        parser.add_argument(
+            '--long',
+            action='store_true',
+            help='Add the request ID to the table, and whole user IDs and '
+            'messages',
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
+        args = parsed_args
+        events = self._find(args)
+        if not events:
+            self.notes.extend(
+                lookup.agent_hints(self.client, args.host or args.agent)
+            )
+        whole = args.long or not output.is_plain_table(args)
+        rows = [
+            {**event, 'change': list(_change(event, whole))}
+            for event in events
+        ]
+        raw = _RAW if args.formatter in ('json', 'yaml') else ()
+        return self.table(
+            args,
+            rows,
+            (*_FIELDS, *raw),
+            (*_BRIEF, 'request_id') if args.long else _BRIEF,
+            {'change': list, 'agent_type': render.agent_type},
+            lambda row: _in_words(row, args.long),
+        )
+
+    def _find(self, args: argparse.Namespace) -> list[Resource]:
+        agent = self._identify(args.agent) if args.agent else {}
+        if agent is None:
+            return []
+        filters = {'host': args.host, 'since': args.since, **agent}
+        events = self.client.list(EVENTS, limit=_PAGE, **filters)
+        if args.host and 'host' in agent:  # The server takes only one.
+            return [each for each in events if _is_on(args.host, each)]
+        return events
+
+    def _identify(self, typed: str) -> Resource | None:
+        """Ask the history itself who is meant: the agent may be deleted."""
+        spellings = [typed, arguments.as_uuid(typed) or typed]
+        readings: list[Resource] = [
+            {'agent_id': spellings},
+            {'host': typed},
+            {'agent_id_prefix': [typed, typed.lower()]},
+        ]
+        for filters in readings:
+            if any(self.client.pages(EVENTS, limit=1, fields='id', **filters)):
+                return filters
+        return None
+
+
+def _is_on(host: str, event: Resource) -> bool:
+    names = event['host'] or '', event['hypervisor'] or ''
+    return host.casefold() in map(str.casefold, names)
+
+
+def _change(event: Resource, whole: bool) -> Iterator[str]:
+    action, message = event['action'], event['message']
+    if action == Action.FAILED:
+        yield f'failed: {event["after"]}'
+        if whole:
+            yield message
+    elif action == Action.RECOVERED:
+        yield f'recovered from {event["before"]}'
+    elif action in _VERBS:
+        yield _VERBS[action] + (f': {message}' if message else '')
+    else:
+        yield from render.change(event)
+        if message:
+            yield message
+
+
+def _in_words(event: Resource, long: bool) -> Resource:
+    kind = render.agent_type(event['agent_type'] or '')[0]
+    subject = f'{event["host"] or event["hypervisor"] or ""} {kind}'
+    if name := event['provider_name']:
+        device = name.split(':', 2)[2:]
+        subject = ' '.join([event['hypervisor'] or '', *(device or [kind])])
+    user = event['user_id'] and event['user_id'][: None if long else 8]
+    return {
+        **event,
+        'time': event['created_at'],
+        'subject': subject.strip(),
+        'by': f'user {user}' if user else event['trigger'],
+    }

@@ -1,0 +1,59 @@
+"""Ask Placement where a port could go, as Nova's scheduler does."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+from urllib import parse
+
+import os_traits
+
+from neutron_rp_sync.model.fit import Demand
+from neutron_rp_sync.model.providers import Usage
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.placement.refusals import UnknownTrait
+from neutron_rp_sync.placement.transport import Request
+
+
+class Share(NamedTuple):
+    """What a candidate would take of one class on one provider."""
+
+    resource_class: str
+    provider: str
+    root: str
+    amount: int
+    usage: Usage
+
+
+def find(placement: Placement, demands: Sequence[Demand]) -> list[list[Share]]:
+    groups = [f'_port{number}' for number in range(len(demands))]
+    query = {
+        'group_policy': 'none',
+        'same_subtree': ','.join(groups),
+        'root_required': f'!{os_traits.COMPUTE_STATUS_DISABLED}',
+    }
+    for group, demand in zip(groups, demands, strict=True):
+        amounts = (f'{k}:{v}' for k, v in demand.amounts.items())
+        query[f'resources{group}'] = ','.join(amounts)
+        query[f'required{group}'] = ','.join(sorted(demand.traits))
+    path = f'/allocation_candidates?{parse.urlencode(query)}'
+    try:
+        reply = placement.transport.fetch(
+            Request('find hosts for a port', 'GET', path),
+            'allocation_requests',
+        )
+    except UnknownTrait:
+        return []  # No provider has ever had it.
+
+    def describe(uuid: str, name: str, amount: int) -> Share:
+        summary = reply['provider_summaries'][uuid]
+        held = summary['resources'][name]
+        usage = Usage(held['capacity'], held['used'])
+        return Share(name, uuid, summary['root_provider_uuid'], amount, usage)
+
+    return [
+        sorted(
+            describe(uuid, name, amount)
+            for uuid, taken in candidate['allocations'].items()
+            for name, amount in taken['resources'].items()
+        )
+        for candidate in reply['allocation_requests']
+    ]
