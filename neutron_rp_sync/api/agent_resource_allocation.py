@@ -1,0 +1,95 @@
+"""/agent-resource-allocations: list and show the findings."""
+
+import dataclasses
+import itertools
+from typing import Any
+
+from neutron_lib import exceptions
+
+from neutron_rp_sync.api import paging
+from neutron_rp_sync.api.definitions import (
+    agent_resource_allocation as definition,
+)
+from neutron_rp_sync.api.resource import Item, Items, Resource
+from neutron_rp_sync.fleet.allocations import Fault, Finder
+from neutron_rp_sync.model.findings import Difference
+from neutron_rp_sync.text import quote
+
+
+class AgentResourceAllocationNotFound(exceptions.NotFound):
+    message = 'There is no finding %(id)s. It may have been mended.'
+
+
+@dataclasses.dataclass(frozen=True)
+class Findings(Resource):
+    name = definition.ALLOCATION
+    collection = definition.ALLOCATIONS
+    attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
+
+    finder: Finder
+
+    def list(self, context: Any, query: paging.Query) -> Items:
+        filters = query.conditions
+        if hosts := filters.get('host') or filters.get('hypervisor'):
+            supply, differences = self.finder.compare_hosts(hosts)
+        else:
+            supply, differences = self.finder.compare_cloud()
+        by_id = {each.id: each for each in differences}
+        rows = _walk(query, [*map(describe, differences)])
+        # Only now, and no further than the page: it asks Nova about each.
+        faults = self.finder.verify(
+            supply, [by_id[row['id']] for row in rows], context.global_id
+        )
+        page = itertools.islice(faults, query.page_size)
+        return query.present(map(_show, page))
+
+    def show(self, context: Any, id: str) -> Item:
+        query = paging.Query(self.attributes, filters={'id': [id.lower()]})
+        for found in self.list(context, query):
+            return found
+        raise AgentResourceAllocationNotFound(id=quote(id))
+
+
+def _walk(query: paging.Query, rows: Items) -> Items:
+    """Give every row that follows the marker."""
+    query = dataclasses.replace(query, limit=None)
+    first_key, ascending = query.order[0]
+    if query.marker and first_key == 'id':
+        # Findings come and go, and this order does not need the marker's row.
+        marker = query.marker.lower()
+        return [
+            row
+            for row in dataclasses.replace(query, marker=None).walk(rows)
+            if (row['id'] > marker if ascending else row['id'] < marker)
+        ]
+    try:
+        return query.walk(rows)
+    except paging.UnknownMarker:
+        raise AgentResourceAllocationNotFound(id=quote(query.marker)) from None
+
+
+def describe(difference: Difference) -> Item:
+    supplier = difference.supplier
+    return {
+        'id': difference.id,
+        'finding': difference.finding.value,
+        'consumer_id': difference.consumer,
+        'provider_id': difference.provider,
+        'provider_name': supplier.name if supplier else None,
+        'host': difference.host,
+        'hypervisor': supplier.hypervisor if supplier else None,
+        'port_ids': [port.id for port in difference.ports],
+        'requested': difference.requested,
+        'allocated': difference.allocated,
+    }
+
+
+def _show(fault: Fault) -> Item:
+    return {
+        **describe(fault.difference),
+        'consumer_type': fault.consumer.kind.value,
+        'verified': fault.consumer.error is None,
+        'server_id': fault.consumer.server_id,
+        'server_name': fault.consumer.name,
+        'cure': fault.cure,
+    }

@@ -1,0 +1,56 @@
+"""A consumer, as Placement has it and as Nova has it."""
+
+import dataclasses
+import enum
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from neutron_rp_sync.model.guarantees import Amounts
+
+
+class Allocation(NamedTuple):
+    """All that a consumer holds, on every provider and of every class."""
+
+    resources: Mapping[str, Amounts]
+    generation: int | None = None
+    project_id: str | None = None
+    user_id: str | None = None
+
+
+class Kind(str, enum.Enum):
+    SERVER = 'server'
+    MIGRATION = 'migration'
+    # Nova knows of no such server or migration.
+    OTHER = 'other'
+    # Nova could not be asked.
+    UNVERIFIED = 'unverified'
+
+
+@dataclasses.dataclass(frozen=True)
+class Consumer:
+    """What Nova says. For a migration, the fields describe its server."""
+
+    kind: Kind
+    # Why Nova could not be asked.
+    error: str | None = None
+    # Why the server is not at rest, to follow "the server".
+    busy: str | None = None
+    server_id: str | None = None
+    name: str | None = None
+    status: str | None = None
+    project_id: str | None = None
+    host: str | None = None
+    # What its flavor asks for, of the classes that ports ask for too.
+    flavor: Amounts = dataclasses.field(default_factory=dict)
+    # Hypervisors on which it keeps an allocation until their host returns.
+    evacuated_from: frozenset[str] = frozenset()
+    # The request ID of its newest action, if that is recent.
+    last_action: str | None = None
+
+
+def is_uuid(text: str) -> bool:
+    """Tell whether it is a UUID as Nova and Placement write one."""
+    return bool(
+        re.fullmatch(r'[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}', text)
+    )

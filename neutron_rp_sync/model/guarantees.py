@@ -1,0 +1,148 @@
+"""What ports were guaranteed, and which provider each guarantee is on."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+import os_resource_classes as orc
+from neutron_lib import constants
+
+from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model.providers import Summary, Usage, owns_class
+
+Amounts = Mapping[str, int]
+
+BANDWIDTH = {
+    constants.EGRESS_DIRECTION: orc.NET_BW_EGR_KILOBIT_PER_SEC,
+    constants.INGRESS_DIRECTION: orc.NET_BW_IGR_KILOBIT_PER_SEC,
+}
+PACKET_RATE = {
+    constants.EGRESS_DIRECTION: orc.NET_PACKET_RATE_EGR_KILOPACKET_PER_SEC,
+    constants.INGRESS_DIRECTION: orc.NET_PACKET_RATE_IGR_KILOPACKET_PER_SEC,
+    constants.ANY_DIRECTION: orc.NET_PACKET_RATE_KILOPACKET_PER_SEC,
+}
+
+
+class Group(NamedTuple):
+    """One request group of a port's ``resource_request``."""
+
+    resources: Amounts
+    traits: frozenset[str]
+    # Bandwidth comes from a device, and a packet rate from its agent.
+    on_device: bool
+
+
+class Port(NamedTuple):
+    """A port with a guarantee, and its active binding."""
+
+    id: str
+    revision: int
+    project_id: str
+    device_id: str
+    owned_by_compute: bool
+    host: str
+    groups: tuple[Group, ...]
+    # The providers that its binding:profile names.
+    providers: tuple[str, ...]
+
+
+class Supplier(NamedTuple):
+    """One of our providers, as Placement has it."""
+
+    uuid: str
+    name: str
+    root: str
+    position: Position
+    # That of the agent or chassis. None if its hypervisor has none.
+    host: str | None
+    summary: Summary
+
+    @property
+    def hypervisor(self) -> str:
+        return self.position.hypervisor
+
+    @property
+    def used(self) -> Amounts:
+        return ours({k: v.used for k, v in self.summary.resources.items()})
+
+    def usage(self, resource_class: str) -> Usage:
+        return self.summary.resources.get(resource_class, Usage(0, 0))
+
+
+class Demand(NamedTuple):
+    """What a port needs of one provider, or of none if it is unplaced."""
+
+    port: Port
+    provider: str | None
+    resources: Amounts
+
+
+@dataclasses.dataclass(frozen=True)
+class Supply:
+    """The part of Placement that some ports can be compared with.
+
+    A provider that a port names, and that is in neither field, does not exist.
+    """
+
+    ours: Mapping[str, Supplier]
+    foreign: frozenset[str]
+
+    def demands(self, ports: Iterable[Port]) -> Iterator[Demand]:
+        by_host: dict[str, list[Supplier]] = {}
+        for supplier in self.ours.values():
+            if supplier.host:
+                by_host.setdefault(supplier.host.lower(), []).append(supplier)
+        for port in ports:
+            yield from self._demands(port, by_host.get(port.host.lower(), []))
+
+    def _demands(self, port: Port, local: list[Supplier]) -> Iterator[Demand]:
+        # By class, not by the group's ID: that goes stale when Placement
+        # refuses a network's new policy.
+        named = {
+            self.ours[uuid].position.device is not None: uuid
+            for uuid in port.providers
+            if uuid in self.ours
+        }
+        unknown = [uuid for uuid in port.providers if uuid not in self.ours]
+        for group in port.groups:
+            if provider := named.get(group.on_device):
+                yield Demand(port, provider, group.resources)
+            elif unknown:
+                if (provider := unknown.pop(0)) not in self.foreign:
+                    yield Demand(port, provider, group.resources)
+            elif offered := _offered(group, local):
+                yield Demand(port, None, offered)
+
+
+def _offered(group: Group, suppliers: list[Supplier]) -> Amounts:
+    """Leave out what the host enforces on the data plane alone."""
+    return {
+        name: amount
+        for name, amount in group.resources.items()
+        if any(
+            supplier.usage(name).capacity
+            and group.traits <= supplier.summary.traits
+            for supplier in suppliers
+        )
+    }
+
+
+def total(amounts: Iterable[Amounts]) -> dict[str, int]:
+    result: dict[str, int] = {}
+    for each in amounts:
+        for name, amount in each.items():
+            result[name] = result.get(name, 0) + amount
+    return result
+
+
+def excess(amounts: Amounts, over: Amounts) -> dict[str, int]:
+    return {
+        name: amount - over.get(name, 0)
+        for name, amount in amounts.items()
+        if amount > over.get(name, 0)
+    }
+
+
+def ours(amounts: Amounts) -> dict[str, int]:
+    """Keep the classes that ports ask for, unless the amount is 0."""
+    return {k: v for k, v in amounts.items() if v and owns_class(k)}

@@ -1,0 +1,201 @@
+"""Decide what a repair may write for one consumer, and why not the rest."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from neutron_rp_sync.codes import Finding
+from neutron_rp_sync.model import findings
+from neutron_rp_sync.model.consumers import Allocation, Consumer
+from neutron_rp_sync.model.findings import Difference, Held
+from neutron_rp_sync.model.guarantees import (
+    Amounts,
+    Demand,
+    Port,
+    Supplier,
+    Supply,
+    excess,
+    ours,
+    total,
+)
+from neutron_rp_sync.text import some_of
+
+
+class Step(NamedTuple):
+    difference: Difference
+    # What the consumer is to hold there, of our classes.
+    after: Amounts
+    # Why that is not what its ports need.
+    reason: str | None = None
+    # Whether it is the work of another command, or of nobody.
+    not_ours: bool = False
+
+    @property
+    def writes(self) -> bool:
+        return self.after != self.difference.allocated
+
+
+@dataclasses.dataclass(frozen=True)
+class Case:
+    """All that was read about one consumer."""
+
+    id: str
+    consumer: Consumer
+    allocation: Allocation
+    # Those with its ID as their device_id, whoever owns them.
+    ports: Sequence[Port]
+    supply: Supply
+    # For each provider on which it differs: every port that names the
+    # provider, whoever owns it, and every consumer's allocation there.
+    demands: Sequence[Demand]
+    held: Mapping[str, Mapping[str, Held]]
+    # What other servers of its project leak on those providers.
+    leaks_of_project: Sequence[Difference]
+
+
+def fingerprint(ports: Sequence[Port], allocation: Allocation) -> str:
+    """Digest what must not change between two looks at a consumer.
+
+    The generation alone will not do: a migration starts it again at 1.
+    """
+    state = [
+        allocation,
+        sorted((port.id, port.revision) for port in ports),
+        # A network's new policy leaves the revision of its ports as it is.
+        total(group.resources for port in ports for group in port.groups),
+    ]
+    text = json.dumps(state, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]
+
+
+def plan(case: Case) -> list[Step]:
+    differences = findings.compare_consumer(
+        case.supply, case.id, case.ports, case.allocation
+    )
+    unplaced = total(d.requested for d in differences if d.provider is None)
+    return [
+        _step(case, each, unplaced)
+        for each in differences
+        if findings.is_fault(each, case.consumer)
+    ]
+
+
+def repaired(allocation: Allocation, steps: Sequence[Step]) -> Allocation:
+    """Give the whole allocation, with nothing changed but by these steps."""
+    resources = dict(allocation.resources)
+    for step in steps:
+        if step.writes and (provider := step.difference.provider):
+            before = resources.get(provider, {})
+            others = {k: before[k] for k in before.keys() - ours(before)}
+            resources[provider] = {**others, **step.after}
+    return allocation._replace(
+        resources={uuid: held for uuid, held in resources.items() if held}
+    )
+
+
+def _step(case: Case, difference: Difference, unplaced: Amounts) -> Step:
+    has, supplier = difference.allocated, difference.supplier
+    if case.consumer.error:
+        return Step(difference, has, case.consumer.error)
+    cure = findings.other_cure(difference, case.consumer, case.allocation)
+    if cure or supplier is None:
+        return Step(difference, has, cure, not_ours=True)
+    if difference.finding is Finding.MISSING and (
+        reason := _why_not_raise(case, difference, supplier)
+    ):
+        return Step(difference, has, reason)
+    raised = total([has, difference.lacking])
+    if difference.surplus and (
+        reason := _why_not_lower(case, difference, supplier, unplaced)
+    ):
+        return Step(difference, raised, reason)
+    return Step(difference, difference.requested)
+
+
+def _why_not_raise(
+    case: Case, difference: Difference, supplier: Supplier
+) -> str | None:
+    server = case.consumer
+    strangers = [
+        port.id
+        for port in difference.ports
+        if port.project_id != server.project_id
+        or port.host.lower() != (server.host or '').lower()
+    ]
+    if strangers:
+        return (
+            f'The port {some_of(strangers)} is not of the same project and '
+            'host as the server. Check its device_id and its binding.'
+        )
+    if owners := _earlier_owners(case, difference, supplier):
+        return (
+            f'The server {some_of(owners)} of the same project holds that '
+            'much here with no port for it. A device_id may have been '
+            'changed. If not, migrate one of the servers.'
+        )
+    for name, amount in difference.lacking.items():
+        capacity, used = supplier.usage(name)
+        free = max(capacity - used, 0)
+        if amount > free:
+            return (
+                f'It no longer fits: it needs {amount} more of {name}, and '
+                f'{free} of {capacity} are free. Move a server to another '
+                'host, or lower a guarantee.'
+            )
+    return None
+
+
+def _earlier_owners(
+    case: Case, difference: Difference, supplier: Supplier
+) -> list[str]:
+    """Find the consumers from which a member may have moved one of the ports.
+
+    If we allocated for such a port, the next repair would free the share of
+    the server that really has it.
+    """
+    needs = [
+        demand.resources
+        for demand in case.demands
+        if demand.provider == supplier.uuid and demand.port in difference.ports
+    ]
+    return sorted(
+        leak.consumer
+        for leak in case.leaks_of_project
+        if leak.provider == supplier.uuid
+        and any(not excess(each, leak.surplus) for each in needs)
+    )
+
+
+def _why_not_lower(
+    case: Case, difference: Difference, supplier: Supplier, unplaced: Amounts
+) -> str | None:
+    if unplaced.keys() & difference.surplus.keys():
+        return (
+            'The server has an unplaced port, which may be what uses this. '
+            'Live-migrate it, or cold-migrate it and confirm.'
+        )
+    # A member can change a port's device_id or device_owner. The port then
+    # keeps its guarantee, and the server's allocation only seems to leak.
+    after = {
+        **{k: v.resources for k, v in case.held[supplier.uuid].items()},
+        case.id: difference.requested,
+    }
+    by_device: dict[str, list[Demand]] = {}
+    for demand in case.demands:
+        if demand.provider == supplier.uuid:
+            by_device.setdefault(demand.port.device_id, []).append(demand)
+    unbacked = sorted(
+        demand.port.id
+        for device, needs in by_device.items()
+        if excess(total(d.resources for d in needs), after.get(device, {}))
+        for demand in needs
+    )
+    if unbacked:
+        return (
+            f'The port {some_of(unbacked)} names this provider, and would '
+            'have no allocation behind it. Check its device_id and '
+            'device_owner, or repair its server first.'
+        )
+    return None

@@ -1,0 +1,164 @@
+"""Ask Nova what a consumer is, and whether its server is at rest."""
+
+import dataclasses
+import datetime
+import re
+import threading
+from collections.abc import Iterator, Mapping
+from typing import Any
+from urllib import parse
+
+from neutron_rp_sync.model import guarantees
+from neutron_rp_sync.model.consumers import Consumer, Kind, is_uuid
+from neutron_rp_sync.nova.client import NotFound, Nova, NovaDown, NovaError
+
+Json = Mapping[str, Any]
+
+_AT_REST = ('ACTIVE', 'SHUTOFF', 'PAUSED', 'SUSPENDED', 'ERROR')
+_ENDED = (
+    'cancelled',
+    'completed',
+    'confirmed',
+    'done',
+    'error',
+    'failed',
+    'reverted',
+)
+# These set no task, and have no event until nova-compute begins them.
+_PORT_ACTIONS = ('attach_interface', 'detach_interface')
+# An action that a crash cut short never finishes, and is a cause of faults.
+_RECENT = datetime.timedelta(hours=1)
+_FLAVOR_RESOURCE = re.compile(r'resources[\w-]*:(\w+)')
+
+
+class Inquiry:
+    """The questions of one listing or repair. Threads may share it."""
+
+    def __init__(self, nova: Nova, request_id: str | None) -> None:
+        self._nova = nova
+        self._request_id = request_id
+        self._down: str | None = None
+        self._lock = threading.Lock()
+        self._by_source: dict[str | None, dict[str, Json]] = {}
+
+    def about(self, uuid: str, source_host: str | None = None) -> Consumer:
+        """:param source_host: where it began, if it is a migration."""
+        # A device_id is any text that a member likes.
+        if not is_uuid(uuid):
+            return Consumer(Kind.OTHER)
+        error = self._down
+        try:
+            if not error:
+                return self._server(uuid) or self._other(uuid, source_host)
+        except NovaDown as down:
+            # Wait for one timeout, not one for each consumer.
+            error = self._down = str(down)
+        except NovaError as failure:
+            error = str(failure)
+        except (ValueError, LookupError, TypeError, AttributeError):
+            error = "The reply is not JSON of Nova's kind."
+        return Consumer(Kind.UNVERIFIED, error=error)
+
+    def _get(self, path: str, **query: str) -> Any:
+        return self._nova.get(path, self._request_id, **query)
+
+    def _server(self, uuid: str) -> Consumer | None:
+        try:
+            server = self._get(f'/servers/{uuid}')['server']
+        except NotFound:
+            return None
+        found = Consumer(
+            Kind.SERVER,
+            server_id=uuid,
+            status=server['status'],
+            project_id=server['tenant_id'],
+        )
+        if server['status'] not in _AT_REST:
+            return dataclasses.replace(found, busy=f'is {server["status"]}')
+        if task := server['OS-EXT-STS:task_state']:
+            return dataclasses.replace(found, busy=f'has the task {task}')
+        migrations = list(self._migrations(instance_uuid=uuid))
+        since = datetime.datetime.now(datetime.timezone.utc) - _RECENT
+        try:
+            actions = self._get(
+                f'/servers/{uuid}/os-instance-actions',
+                **{'changes-since': since.isoformat(timespec='seconds')},
+            )['instanceActions']
+            busy = _open(migrations) or self._unfinished(uuid, actions)
+        except NotFound:
+            return None
+        return dataclasses.replace(
+            found,
+            busy=busy,
+            name=server['name'],
+            host=server['OS-EXT-SRV-ATTR:host'],
+            flavor=_flavor_resources(server['flavor']['extra_specs']),
+            evacuated_from=frozenset(
+                each['source_node']
+                for each in migrations
+                if each['migration_type'] == 'evacuation'
+                and each['status'] == 'done'
+            ),
+            last_action=actions[0]['request_id'] if actions else None,
+        )
+
+    def _unfinished(self, uuid: str, actions: list[Json]) -> str | None:
+        """:param actions: the newest first."""
+        for action in actions:
+            on_port = action['action'] in _PORT_ACTIONS
+            if on_port or action is actions[0]:
+                request = parse.quote(action['request_id'], safe='')
+                events = self._get(
+                    f'/servers/{uuid}/os-instance-actions/{request}'
+                )['instanceAction']['events']
+                finished = [event['finish_time'] for event in events]
+                if not all(finished) or (on_port and not finished):
+                    return f'has not finished its {action["action"]}'
+        return None
+
+    def _other(self, uuid: str, source_host: str | None) -> Consumer:
+        # To a user who is no admin, Nova says 404 for every tenant's server.
+        # This listing refuses that user, so after it a 404 can be trusted.
+        with self._lock:
+            if source_host not in self._by_source:
+                query = {'source_compute': source_host} if source_host else {}
+                self._by_source[source_host] = {
+                    each['uuid']: each for each in self._migrations(**query)
+                }
+        migration = self._by_source[source_host].get(uuid)
+        if migration is None:
+            return Consumer(Kind.OTHER)
+        # Nova ends a migration a moment before it frees the allocation, so
+        # the server must be at rest too.
+        server = self._server(migration['instance_uuid'])
+        return Consumer(
+            Kind.MIGRATION,
+            busy=_open([migration]) or (server.busy if server else None),
+            server_id=migration['instance_uuid'],
+            name=server.name if server else None,
+        )
+
+    def _migrations(self, **query: str) -> Iterator[Json]:
+        while True:
+            page = self._get('/os-migrations', **query)
+            yield from page['migrations']
+            if not page.get('migrations_links'):
+                return
+            query['marker'] = page['migrations'][-1]['uuid']
+
+
+def _open(migrations: list[Json]) -> str | None:
+    for each in migrations:
+        if each['status'] not in _ENDED:
+            return f'has an open migration ({each["status"]})'
+    return None
+
+
+def _flavor_resources(extra_specs: Mapping[str, str]) -> dict[str, int]:
+    return guarantees.ours(
+        guarantees.total(
+            {match[1]: int(value)}
+            for key, value in extra_specs.items()
+            if (match := _FLAVOR_RESOURCE.fullmatch(key))
+        )
+    )

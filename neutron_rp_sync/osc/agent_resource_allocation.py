@@ -1,0 +1,233 @@
+"""``network agent allocation list`` and ``repair``."""
+
+import argparse
+import time
+from collections.abc import Iterable, Iterator
+
+from osc_lib import exceptions
+
+from neutron_rp_sync.codes import Finding, RepairResult
+from neutron_rp_sync.osc import arguments, lookup, output
+from neutron_rp_sync.osc.client import (
+    ApiError,
+    Collection,
+    Extension,
+    Resource,
+)
+from neutron_rp_sync.text import amount, label, quote
+
+_EXTENSION = Extension('agent-resource-allocation', 'check allocations')
+ALLOCATIONS = Collection(
+    'agent_resource_allocations', 'agent_resource_allocation', _EXTENSION
+)
+REPAIRS = Collection(
+    'agent_resource_allocation_repairs',
+    'agent_resource_allocation_repair',
+    _EXTENSION,
+)
+
+# The server asks Nova about each finding of a page.
+_PAGE = 200
+_BRIEF = ('consumer_id', 'finding', 'host', 'requested', 'allocated')
+# Those that may hold a space come last, for awk.
+_FIELDS = (
+    *_BRIEF,
+    'verified',
+    'consumer_type',
+    'server_id',
+    'ports',
+    'provider_id',
+    'provider_name',
+    'server_name',
+    'cure',
+)
+_REPAIR_BRIEF = ('consumer_id', 'finding', 'result', 'before', 'after')
+_REPAIR_FIELDS = (
+    *_REPAIR_BRIEF,
+    'host',
+    'provider_id',
+    'provider_name',
+    'reason',
+)
+
+
+def _amounts(by_class: Resource) -> Iterator[str]:
+    for name, value in sorted(by_class.items()):
+        yield f'{label(name)} {amount(name, value)}'
+
+
+def _describe(finding: Resource) -> str:
+    words = finding['consumer_id'] or 'No device_id'
+    if finding['server_name']:
+        words += f' (server {quote(finding["server_name"])})'
+    words += f', {finding["finding"]}'
+    if provider := finding['provider_name'] or finding['provider_id']:
+        words += f' on {provider}'
+    if finding['port_ids']:
+        words += f', port {", ".join(finding["port_ids"])}'
+    return f'{words}: {finding["cure"]}'
+
+
+class ListAllocations(output.Lister):
+    """List allocations that differ from what their ports were guaranteed."""
+
+    when_empty = 'No finding.'
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser: argparse.ArgumentParser = super().get_parser(prog_name)
+        parser.add_argument(
+            '--host',
+            metavar='<host>',
+            type=arguments.text,
+            help='Only this host or hypervisor, in any letter case. Reads '
+            'every provider of it, and so finds faults that cancel out',
+        )
+        parser.add_argument(
+            '--finding',
+            metavar='<finding>',
+            type=arguments.code,
+            choices=[str(finding) for finding in Finding],
+            action='append',
+            help='Only this finding: %(choices)s (may be repeated)',
+        )
+        parser.add_argument(
+            '--check', action='store_true', help='Exit 1 if anything is listed'
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
+        args = parsed_args
+        found = self.client.list(
+            ALLOCATIONS, host=args.host, finding=args.finding, limit=_PAGE
+        )
+        found.sort(key=lambda row: (row['host'], row['consumer_id']))
+        self.footer.extend(map(_describe, found))
+        if found and args.check:
+            plural = 's' if len(found) > 1 else ''
+            self.failures.append(f'{len(found)} finding{plural}.')
+        if args.host and not found:
+            self._check_host(args)
+        renderers = dict.fromkeys(('requested', 'allocated'), _amounts)
+        rows = [{**each, 'ports': each['port_ids']} for each in found]
+        return self.table(
+            args, rows, _FIELDS, _BRIEF, {**renderers, 'ports': list}
+        )
+
+    def _check_host(self, args: argparse.Namespace) -> None:
+        """A host that is misspelt must not pass for a sound one."""
+        if not lookup.providers(self.client, host=args.host, fields='id'):
+            hints = lookup.provider_hints(self.client, args.host)
+            fact = f'The host {quote(args.host)} has no provider to check.'
+            self.notes.append(' '.join([fact, *hints]))
+
+
+class RepairAllocations(output.Lister):
+    """Set the allocations of servers to what their ports were guaranteed."""
+
+    when_empty = 'There is nothing to repair.'
+
+    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
+        parser: argparse.ArgumentParser = super().get_parser(prog_name)
+        parser.add_argument(
+            'consumers',
+            metavar='<consumer>',
+            nargs='*',
+            type=arguments.text,
+            help='Consumers (UUID); exit 1 if one of them is left',
+        )
+        parser.add_argument(
+            '--all',
+            action='store_true',
+            help='Every consumer in "network agent allocation list"',
+        )
+        parser.add_argument(
+            '--dry-run',
+            action='store_true',
+            help='Say what would be written, and write nothing',
+        )
+        return parser
+
+    def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
+        args = parsed_args
+        if bool(args.consumers) == args.all:
+            raise exceptions.CommandError(
+                'Either name the consumers to repair, or give --all.'
+            )
+        consumers = self._all() if args.all else self._named(args.consumers)
+        repairs = {uuid: self._post(uuid) for uuid in dict.fromkeys(consumers)}
+        if not args.dry_run:
+            self._look_again(repairs)
+        rows = [
+            row
+            for repair in repairs.values()
+            for row in self._report(repair, args)
+        ]
+        renderers = dict.fromkeys(('before', 'after'), _amounts)
+        return self.table(args, rows, _REPAIR_FIELDS, _REPAIR_BRIEF, renderers)
+
+    def _all(self) -> list[str]:
+        found = self.client.list(ALLOCATIONS, limit=_PAGE)
+        # Asking again for each would wait for one timeout after another.
+        self.failures.extend(
+            _describe(each) for each in found if not each['verified']
+        )
+        return [each['consumer_id'] for each in found if each['verified']]
+
+    def _named(self, typed: Iterable[str]) -> Iterator[str]:
+        for each in typed:
+            if uuid := arguments.as_uuid(each):
+                yield uuid
+            else:
+                self.failures.append(
+                    f'{quote(each)} is not a UUID. Give the ID of a server, '
+                    'as in "network agent allocation list".'
+                )
+
+    def _post(self, consumer: str, **seen: str) -> Resource:
+        body = {REPAIRS.singular: {'consumer_id': consumer, **seen}}
+        try:
+            reply = self.client.call(REPAIRS, 'POST', json=body)
+        except ApiError as error:
+            # Once writes have begun, the table must say which were made.
+            if not seen:
+                raise
+            return {'consumer_id': consumer, 'steps': [], 'error': str(error)}
+        return dict(reply[REPAIRS.singular])
+
+    def _look_again(self, repairs: dict[str, Resource]) -> None:
+        def has(repair: Resource, field: str, value: str) -> bool:
+            return any(step[field] == value for step in repair['steps'])
+
+        ready = [repair for repair in repairs.values() if repair['seen']]
+        if all(
+            step['before'] == step['after']
+            for repair in ready
+            for step in repair['steps']
+        ):
+            return
+        seconds = max(repair['wait'] for repair in ready)
+        if self.app.stderr.isatty():
+            self.app.stderr.write(f'Looking again in {seconds} seconds.\n')
+        time.sleep(seconds)
+        # Nothing is freed on a provider while something is missing there.
+        ready.sort(key=lambda each: not has(each, 'finding', Finding.MISSING))
+        for first in ready:
+            uuid = first['consumer_id']
+            repairs[uuid] = self._post(uuid, seen=first['seen'])
+
+    def _report(
+        self, repair: Resource, args: argparse.Namespace
+    ) -> Iterator[Resource]:
+        consumer = repair['consumer_id']
+        if repair['error']:
+            self.failures.append(f'{consumer}: {repair["error"]}')
+        for step in repair['steps']:
+            if step['result'] == RepairResult.LEFT:
+                fails = not (args.all and step['needs_other_cure'])
+                where = step['provider_name'] or step['host']
+                (self.failures if fails else self.footer).append(
+                    f'{consumer} is left on {where}: {step["reason"]}'
+                )
+            elif step['result'] == RepairResult.REPAIRABLE:
+                step = {**step, 'result': 'would be repaired'}
+            yield {**step, 'consumer_id': consumer}

@@ -1,0 +1,133 @@
+"""Whatever the cloud holds, a repair's plan does no harm."""
+
+import collections
+import random
+
+from neutron_rp_sync.model import findings, repair
+from neutron_rp_sync.model.consumers import Allocation, Consumer, Kind
+from neutron_rp_sync.model.findings import Held
+from neutron_rp_sync.model.guarantees import Group, Port, Supplier, Supply
+from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model.providers import Summary, Usage
+from tests.harness.cloud import EGRESS, INGRESS
+
+BRIDGES = ('br-a', 'br-b')
+SERVERS = ('s1', 's2')
+CAPACITY = 6
+
+
+def some_amounts(rng, at_least=0):
+    names = rng.sample([EGRESS, INGRESS], rng.randint(at_least, 2))
+    return {name: rng.randint(1, 3) for name in names}
+
+
+def some_ports(rng):
+    return [
+        Port(
+            f'p{number}',
+            1,
+            'project',
+            rng.choice([*SERVERS, 's1', 'nobody']),
+            rng.random() < 0.8,
+            'cmp1',
+            (Group(some_amounts(rng, 1), frozenset(), True),),
+            (rng.choice(BRIDGES),),
+        )
+        for number in range(rng.randint(0, 3))
+    ]
+
+
+def used(held, bridge, name):
+    return sum(each.get(name, 0) for each in held[bridge].values())
+
+
+def needed(all_ports, device, bridge, name):
+    return sum(
+        port.groups[0].resources.get(name, 0)
+        for port in all_ports
+        if (port.device_id, port.providers) == (device, (bridge,))
+    )
+
+
+def case(all_ports, held):
+    supply = Supply(
+        {
+            bridge: Supplier(
+                bridge,
+                bridge,
+                'root',
+                Position('cmp1', bridge),
+                'cmp1',
+                Summary(
+                    frozenset(),
+                    {
+                        name: Usage(CAPACITY, used(held, bridge, name))
+                        for name in (EGRESS, INGRESS)
+                    },
+                ),
+            )
+            for bridge in BRIDGES
+        },
+        frozenset(['switch']),
+    )
+    resources = {
+        'root': {'VCPU': 1},
+        'switch': {EGRESS: 7},
+        **{b: {**held[b]['s1'], 'CUSTOM_QUEUE': 2} for b in BRIDGES},
+    }
+    return repair.Case(
+        's1',
+        Consumer(Kind.SERVER, project_id='project', host='cmp1'),
+        Allocation(resources, 1),
+        [port for port in all_ports if port.device_id == 's1'],
+        supply,
+        list(supply.demands(all_ports)),
+        {b: {s: Held(held[b][s], 1) for s in SERVERS} for b in BRIDGES},
+        [],
+    )
+
+
+def test_a_repair_does_no_harm_and_is_done_in_one_run():
+    rng = random.Random(1)
+    met = collections.Counter()
+    for _ in range(2000):
+        held = {b: {s: some_amounts(rng) for s in SERVERS} for b in BRIDGES}
+        for step in check(some_ports(rng), held):
+            met[step.writes, bool(step.reason)] += 1
+    # Whole repairs, refusals, and raises whose lowering was refused.
+    assert met.keys() == {(True, False), (False, True), (True, True)}
+
+
+def check(all_ports, held):
+    before = case(all_ports, held)
+    steps = repair.plan(before)
+    written = repair.repaired(before.allocation, steps).resources
+
+    assert written['root'] == {'VCPU': 1}
+    assert written['switch'] == {EGRESS: 7}
+    after = {}
+    for bridge in BRIDGES:
+        ours = dict(written[bridge])
+        assert ours.pop('CUSTOM_QUEUE') == 2
+        after[bridge] = {**held[bridge], 's1': ours}
+        change = {
+            name: used(after, bridge, name) - used(held, bridge, name)
+            for name in (EGRESS, INGRESS)
+        }
+        for name, grown in change.items():
+            assert grown <= 0 or used(after, bridge, name) <= CAPACITY
+            if min(change.values()) < 0:
+                for device in (*SERVERS, 'nobody'):
+                    has = after[bridge].get(device, {}).get(name, 0)
+                    assert has >= needed(all_ports, device, bridge, name)
+
+    again = case(all_ports, after)
+    assert not any(step.writes for step in repair.plan(again))
+    # What still differs is exactly what the plan gave a reason for.
+    left = findings.compare_consumer(
+        again.supply, 's1', again.ports, again.allocation
+    )
+    assert [d.provider for d in left] == [
+        step.difference.provider for step in steps if step.reason
+    ]
+    return steps
