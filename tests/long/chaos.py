@@ -18,6 +18,7 @@ import time
 import oslo_messaging
 import requests
 
+from neutron_rp_sync import compat
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sandbox.processes import SandboxError
 from tests.harness import fleet, full, planes
@@ -139,32 +140,48 @@ def _offers(state):
     return prefix, offers
 
 
+def _is_offered(provider, totals, physnets):
+    return (
+        provider is not None
+        and _read_inventories(provider)
+        == {k: (v, 0) for k, v in totals.items()}
+        and _read_physnets(provider) == physnets
+    )
+
+
+def _is_withdrawn(provider, reserves):
+    """What is in use is pinned, and keeps its physnet. The rest is gone."""
+    used = provider.used()
+    pins = {k: (v, v if reserves else 0) for k, v in used.items()}
+    return _read_inventories(provider) == pins and (
+        bool(_read_physnets(provider)) == bool(used)
+    )
+
+
+def _read_inventories(provider):
+    inventories = provider.inventories
+    return {k: (v['total'], v['reserved']) for k, v in inventories.items()}
+
+
+def _read_physnets(provider):
+    return [trait for trait in provider.traits if 'PHYSNET' in trait]
+
+
 def _judge(cloud, reports):
     """List the agents that are wrong, and those wrong where reported."""
-    found = {
-        name: (
-            {k: v['total'] for k, v in provider['inventories'].items()},
-            [trait for trait in provider['traits'] if 'PHYSNET' in trait],
-        )
-        for name, provider in cloud.tree().items()
-    }
+    found = cloud.providers()
+    reserves = compat.NEUTRON_RELEASE > 26
     wrong, wrong_where_reported = [], []
     for key, state in reports.items():
         prefix, offers = _offers(state)
-        pins = {
-            name: (
-                {k: v for k, v in cloud.read(name, 'usages').items() if v},
-                [],
-            )
-            for name in found
+        if not all(_is_offered(found.get(k), *v) for k, v in offers.items()):
+            wrong_where_reported.append(key)
+        if key in wrong_where_reported or not all(
+            _is_withdrawn(provider, reserves)
+            for name, provider in found.items()
             if name.startswith(prefix) and name not in offers
-        }
-        if any(
-            found.get(name) != right for name, right in (offers | pins).items()
         ):
             wrong.append(key)
-        if any(found.get(name) != right for name, right in offers.items()):
-            wrong_where_reported.append(key)
     return wrong, wrong_where_reported
 
 
