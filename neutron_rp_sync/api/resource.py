@@ -48,7 +48,7 @@ class Resource:
             # Neutron fetches the target of any PUT or DELETE, even with no ID.
             if id is None:
                 raise _not_allowed()
-            item = self.show(context, id)
+            item = self.show(context, _decode(id))
             return Query(self.attributes, fields=fields).project(item)
 
         # Neutron passes a body now by position, now by the resource's name.
@@ -62,7 +62,7 @@ class Resource:
 
         def act(action: str) -> Callable[..., Any]:
             method = getattr(self, action)
-            return lambda context, id, body=None: method(context, id)
+            return lambda context, id, body=None: method(context, _decode(id))
 
         read = f'get_{name}'
         changes: dict[str, Callable[..., Any]] = {
@@ -97,6 +97,11 @@ def _guard(method: Callable[..., Any], *rules: str) -> Callable[..., Any]:
             return method(context, *args, **kwargs)
 
     return guarded
+
+
+def _decode(id: str) -> str:
+    """WSGI reads a path as Latin-1, and Neutron's router leaves it so."""
+    return id.encode('latin-1').decode(errors='replace')
 
 
 def _not_allowed() -> Exception:
