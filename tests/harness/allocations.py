@@ -1,5 +1,7 @@
 """Findings and repairs through the REST API, and faults to find."""
 
+import json
+
 FINDINGS = '/v2.0/agent-resource-allocations'
 REPAIRS = '/v2.0/agent-resource-allocation-repairs'
 
@@ -26,11 +28,14 @@ def look(cloud, consumer, **fields):
     return cloud.neutron.call('POST', REPAIRS, json=body)[key]
 
 
-def look_again(cloud, first):
-    """Take the second look at once, as if the first were long enough ago."""
+def long_ago(first):
+    """Date a first look back, so that a test need not wait for the second."""
     stamp, _, fingerprint = first['seen'].partition('.')
-    seen = f'{int(stamp) - 1000 * first["wait"]}.{fingerprint}'
-    return look(cloud, first['consumer_id'], seen=seen)
+    return f'{int(stamp) - 1000 * first["wait"]}.{fingerprint}'
+
+
+def look_again(cloud, first):
+    return look(cloud, first['consumer_id'], seen=long_ago(first))
 
 
 def repair(cloud, consumer):
@@ -74,3 +79,11 @@ def edit(cloud, consumer, provider, amounts):
             'user_id': body.get('user_id', 'user'),
         },
     )
+
+
+def audited(cloud):
+    """Read what the last audit stored."""
+    (row,) = cloud.sql(
+        "SELECT value FROM rp_sync_status WHERE name = 'allocations'"
+    )
+    return json.loads(row.value)

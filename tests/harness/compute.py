@@ -1,6 +1,7 @@
 """Nova and Glance, added to a full plane that is running."""
 
 import concurrent.futures
+import json
 import pathlib
 import sys
 
@@ -14,6 +15,12 @@ _HARNESS = pathlib.Path(__file__).parent
 _ENV = {'PYTHONPATH': str(_HARNESS / 'loopback')}
 _ETC = f'{sys.prefix}/etc'
 _IMAGE_STORES = ('file', 'os_glance_staging_store', 'os_glance_tasks_store')
+# Those that nova_compute.py makes up.
+_VIRTUAL_FUNCTIONS = {
+    'vendor_id': '8086',
+    'product_id': '154c',
+    'physical_network': 'physnet2',
+}
 
 
 class Nova(Service):
@@ -157,6 +164,7 @@ class Nova(Service):
             'notifications': {'notification_format': 'unversioned'},
             'oslo_concurrency': {'lock_path': self._folder},
             'oslo_policy': {'policy_file': self._folder / 'nova-policy.yaml'},
+            'pci': {'device_spec': json.dumps(_VIRTUAL_FUNCTIONS)},
             'quota': {'driver': 'nova.quota.NoopQuotaDriver'},
             'vnc': {'enabled': False},
         }
@@ -221,6 +229,14 @@ class Nova(Service):
     def restart_computes(self, *hosts):
         self.stop_computes(*hosts)
         self.start_computes({host: self._hypervisors[host] for host in hosts})
+
+    def retire(self, host):
+        """Keep a host that one test added out of the tests that follow."""
+        (service,) = self.call('GET', f'/os-services?host={host}')['services']
+        self.call(
+            'PUT', f'/os-services/{service["id"]}', json={'status': 'disabled'}
+        )
+        self.stop_computes(host)
 
     def _offers(self, hypervisor):
         return self._plane.placement.call(

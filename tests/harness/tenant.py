@@ -14,7 +14,9 @@ _RULES = {
 class Tenant:
     """An administrator makes them for one project, and deletes them again."""
 
-    def __init__(self, cloud, project_id='tenant'):
+    def __init__(self, cloud, project_id='tenant', subnets=False):
+        """:param subnets: they take time, and only Nova needs them."""
+        self._subnets = subnets
         self.project_id = project_id
         self._neutron = cloud.neutron
         self._made = []
@@ -53,13 +55,14 @@ class Tenant:
             else:
                 fields['provider:segmentation_id'] = 1000 + len(self._made)
         network = self.create('networks', 'network', **fields)
-        self.create(
-            'subnets',
-            'subnet',
-            network_id=network,
-            ip_version=4,
-            cidr=f'10.{len(self._made) % 256}.0.0/24',
-        )
+        if self._subnets:
+            self.create(
+                'subnets',
+                'subnet',
+                network_id=network,
+                ip_version=4,
+                cidr=f'10.{len(self._made) % 256}.0.0/24',
+            )
         return network
 
     def port(self, physnet='physnet0', fields=(), **amounts):
@@ -79,8 +82,13 @@ class Tenant:
         """Name a field of the binding without its ``binding:``."""
         for name in {'host_id', 'profile'} & set(fields):
             fields[f'binding:{name}'] = fields.pop(name)
-        path = f'/v2.0/ports/{port}'
-        return self._neutron.call('PUT', path, json={'port': fields})['port']
+        return self._neutron.call(
+            'PUT',
+            f'/v2.0/ports/{port}',
+            json={'port': fields},
+            # With no Keystone, this lets us set a profile as Nova does.
+            headers={'X-Roles': 'admin,service'},
+        )['port']
 
     def bind(self, port, server, host, *providers):
         """Bind as Nova does, with a provider's UUID for each group."""

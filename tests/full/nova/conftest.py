@@ -50,7 +50,7 @@ def _servers(full_plane, nova):
 @pytest.fixture
 def tenant(cloud, _servers):
     """The project of the user "member"."""
-    tenant = Tenant(cloud, _servers.project_id)
+    tenant = Tenant(cloud, _servers.project_id, subnets=True)
     yield tenant
     tenant.clean_up()
 
