@@ -10,7 +10,7 @@ PYTEST = $(BIN)/pytest -m 'not long' $(ARGS)
 RUN = $(BIN)/python -W ignore -m
 
 .PHONY: demo test lint docs unit fast functional full packaging oldest bindep \
-	test-long test-series chaos bench bench-ovn bench-scale sandbox clean
+	test-long test-series chaos bench bench-ovn bench-scale bench-allocations sandbox clean
 
 demo: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox demo
@@ -66,6 +66,10 @@ bench-ovn: bindep $(READY)
 
 bench-scale: bindep $(READY)
 	$(RUN) tests.long.bench_scale $(ARGS)
+	$(if $(ARGS),,$(MAKE) bench-allocations)
+
+bench-allocations: bindep $(READY)
+	$(RUN) tests.long.bench_allocations $(ARGS)
 
 clean:
 	rm -rf .venv .venv-* .tox build dist doc/build

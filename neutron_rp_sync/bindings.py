@@ -63,6 +63,14 @@ class _Fit:
     versions = ('2.0',)
 
 
+class _Allocation:
+    resource = 'agent_resource_allocation'
+    resource_plural = 'agent_resource_allocations'
+    object_path = '/agent-resource-allocations'
+    resource_path = '/agent-resource-allocations/%s'
+    versions = ('2.0',)
+
+
 class SyncList(_Sync, extension.ClientExtensionList):
     """``list_agent_resource_syncs(**filters)``"""
 
@@ -149,3 +157,23 @@ class FitShow(_Fit, extension.ClientExtensionShow):
     """``show_agent_resource_fit(port_id)``"""
 
     shell_command = 'agent-resource-fit-show'
+
+
+class AllocationList(_Allocation, extension.ClientExtensionList):
+    """``list_agent_resource_allocations(**filters)``"""
+
+    shell_command = 'agent-resource-allocation-list'
+
+
+class AllocationShow(_Allocation, extension.ClientExtensionShow):
+    """``show_agent_resource_allocation(finding_id)``"""
+
+    shell_command = 'agent-resource-allocation-show'
+
+
+class AllocationRepair(_Allocation, extension.ClientExtensionCreate):
+    """``create_agent_resource_allocation_repair(body)``"""
+
+    resource = 'agent_resource_allocation_repair'
+    object_path = '/agent-resource-allocation-repairs'
+    shell_command = 'agent-resource-allocation-repair'

@@ -14,6 +14,9 @@ GET_METRIC = 'get_agent_resource_metric'
 GET_EVENT = 'get_agent_resource_event'
 GET_CAPACITY = 'get_agent_resource_capacity'
 GET_FIT = 'get_agent_resource_fit'
+GET_ALLOCATION = 'get_agent_resource_allocation'
+GET_REPAIR = 'get_agent_resource_allocation_repair'
+CREATE_REPAIR = 'create_agent_resource_allocation_repair'
 
 
 def _admin_only(
@@ -100,6 +103,25 @@ def list_rules() -> list[policy.DocumentedRuleDefault]:
             'Show the hosts on which a port fits',
             'GET',
             '/agent-resource-fits/{port_id}',
+        ),
+        _admin_only(
+            GET_ALLOCATION,
+            'List or show the allocations that differ from their ports',
+            'GET',
+            '/agent-resource-allocations',
+            '/agent-resource-allocations/{id}',
+        ),
+        _admin_only(
+            GET_REPAIR,
+            'See the result of a repair',
+            'POST',
+            '/agent-resource-allocation-repairs',
+        ),
+        _admin_only(
+            CREATE_REPAIR,
+            f'Repair an allocation, or make a dry run; needs {GET_REPAIR} too',
+            'POST',
+            '/agent-resource-allocation-repairs',
         ),
     ]
 

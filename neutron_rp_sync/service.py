@@ -1,5 +1,6 @@
 """The service plugin. It only wires the parts together."""
 
+import functools
 from collections.abc import Callable
 
 from neutron_lib.api.definitions import agent_resources_synced
@@ -13,12 +14,15 @@ from oslo_log import log
 # Neutron finds our API extensions through the imported package.
 import neutron_rp_sync.extensions  # noqa: F401
 from neutron_rp_sync import compat, conf
+from neutron_rp_sync.api.agent_resource_allocation import Findings
+from neutron_rp_sync.api.agent_resource_allocation_repair import Repairs
 from neutron_rp_sync.api.agent_resource_capacity import Capacities, Fits
 from neutron_rp_sync.api.agent_resource_event import Events
 from neutron_rp_sync.api.agent_resource_provider import Providers
 from neutron_rp_sync.api.agent_resource_status import Metrics, StatusReports
 from neutron_rp_sync.api.agent_resource_sync import Syncs
 from neutron_rp_sync.api.definitions import (
+    agent_resource_allocation,
     agent_resource_capacity,
     agent_resource_history,
     agent_resource_provider_disable,
@@ -28,11 +32,15 @@ from neutron_rp_sync.api.definitions import (
 from neutron_rp_sync.api.resource import Resource
 from neutron_rp_sync.db import history
 from neutron_rp_sync.fleet import health
+from neutron_rp_sync.fleet.allocation_audit import count_findings
+from neutron_rp_sync.fleet.allocations import Finder
 from neutron_rp_sync.fleet.audit import Audit
 from neutron_rp_sync.fleet.capacity import Capacity
 from neutron_rp_sync.fleet.maintenance import Maintenance
 from neutron_rp_sync.fleet.providers import Directory
+from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.placement import session
+from neutron_rp_sync.placement.allocations import Allocations
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.placement.transport import Transport
@@ -55,6 +63,7 @@ LOG = log.getLogger(__name__)
 class ResourceProviderSyncPlugin(base.ServicePluginBase):
     supported_extension_aliases = [  # noqa: RUF012
         agent_resource_sync.ALIAS,
+        agent_resource_allocation.ALIAS,
         agent_resource_capacity.ALIAS,
         agent_resource_history.ALIAS,
         agent_resource_provider_disable.ALIAS,
@@ -106,6 +115,11 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             providers, pool.wake, settings.reserve_withdrawn
         )
         cloud_health = health.Health(sources, settings.audit_interval)
+        finder = Finder(
+            providers,
+            Allocations(placement.transport),
+            Nova(cfg.CONF, settings.request_timeout),
+        )
         self._add_resources(
             Syncs(sources, reconciler, pool.wake),
             Providers(providers, maintenance),
@@ -114,6 +128,8 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             Events(),
             Capacities(capacity),
             Fits(capacity),
+            Findings(finder),
+            Repairs(finder),
         )
 
         tick = settings.tick
@@ -130,7 +146,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
                 placement,
                 pool.wake,
                 settings.audit_interval,
-                [capacity.inspect],
+                [capacity.inspect, functools.partial(count_findings, finder)],
             )
             self._add_periodic('audit', audit.run_if_due, tick)
 

@@ -283,10 +283,9 @@ class Cloud:
         """It takes the snapshot, and finds no reason to read anything."""
         with self.proxy.recording() as requests:
             self.audit()
-        assert [request.path for request in requests] in (
-            SNAPSHOT[:2],
-            SNAPSHOT,
-        )
+        # An allocation with no port is a leak, and each audit looks into it.
+        paths = [r.path for r in requests if '/allocations' not in r.path]
+        assert paths in (SNAPSHOT[:2], SNAPSHOT)
 
     def add_memory(self, hypervisor):
         """Give Nova's provider what it has on a host that is not full."""
