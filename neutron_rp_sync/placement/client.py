@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from typing import Any
 from urllib import parse
 
-from neutron_rp_sync.model import steps
+from neutron_rp_sync.model import problems, steps
 from neutron_rp_sync.model.providers import (
     Allocations,
     Inventories,
@@ -48,8 +48,15 @@ class Placement:
         return {provider.uuid: provider for provider in found}
 
     def by_name(self, name: str) -> Provider | None:
-        # To Placement an empty name is no filter at all.
-        found = name and self._search(f'look up {quote(name)}', name=name)
+        if not name:
+            return None  # To Placement that is no filter at all.
+        try:
+            found = self._search(f'look up {quote(name)}', name=name)
+        except problems.Rejected:
+            # It answers 500 for a name that MySQL's utf8 cannot hold.
+            if max(name) <= '\uffff':
+                raise
+            return None
         return found[0] if found else None
 
     def by_uuid(self, uuid: str) -> Provider | None:

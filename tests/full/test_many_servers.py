@@ -106,10 +106,9 @@ def test_a_new_token_brings_an_endpoint_that_has_moved(full_cloud):
         'PATCH', path, json={'endpoint': {'url': cloud.placement.url}}
     )
     try:
-        with cloud.proxy.injecting(Reply(401)):
-            refused = cloud.resync(cmp1())
-            assert refused['error_code'] == 'placement_auth_failed'
+        with cloud.proxy.recording() as old, cloud.proxy.injecting(Reply(401)):
             assert cloud.resync(cmp1())['state'] == 'synced'
+        assert len(old) == 1
     finally:
         keystone.call(
             'PATCH', path, json={'endpoint': {'url': cloud.proxy.url}}
