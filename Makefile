@@ -9,8 +9,9 @@ BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -m 'not long' $(ARGS)
 RUN = $(BIN)/python -W ignore -m
 
-.PHONY: demo test lint docs unit fast functional full packaging oldest bindep \
-	test-long test-series chaos bench bench-ovn bench-scale bench-allocations sandbox clean
+.PHONY: demo sandbox test lint docs unit fast functional full packaging oldest \
+	bindep test-long test-series simulate chaos bench bench-ovn bench-scale \
+	bench-allocations clean
 
 demo: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox demo
@@ -31,7 +32,8 @@ lint: $(READY)
 	$(BIN)/lint-imports --no-cache --no-logo
 
 docs: $(READY)
-	$(BIN)/sphinx-build -q -E -W --keep-going doc/source doc/build/html
+	PYTHONPATH=tests/harness/loopback \
+		$(BIN)/sphinx-build -q -E -W --keep-going doc/source doc/build/html
 
 unit fast functional packaging: $(READY)
 	$(PYTEST) tests/$@
@@ -47,12 +49,16 @@ bindep:
 
 test-long: bindep $(READY)
 	$(MAKE) test-series
-	$(MAKE) chaos
-	$(PYTEST) tests/fast tests/functional --form=full --examples=100
+	$(MAKE) simulate chaos
+	$(PYTEST) tests/fast tests/functional --form=full
 	$(PYTEST) -m long
 
 test-series: bindep $(ALL_SERIES:%=.venv-%/.ready)
 	@tools/test-series.sh $(ALL_SERIES)
+
+simulate: $(READY)
+	$(BIN)/pytest -s -m 'not long' tests/fast/test_simulation.py \
+		--faults=10000 $(ARGS)
 
 chaos: bindep $(READY)
 	$(RUN) tests.long.chaos $(ARGS)

@@ -21,10 +21,13 @@ def pytest_addoption(parser):
         "cheapest one for the test's folder",
     )
     parser.addoption(
-        '--examples',
+        '--faults',
         type=int,
-        default=3,
-        help='how many runs the stateful property test makes',
+        default=200,
+        help='how many faults the simulation must meet',
+    )
+    parser.addoption(
+        '--seed', type=int, default=1, help="the simulation's first seed"
     )
 
 

@@ -1,0 +1,211 @@
+"""One run of the world, with the oracle's checks at every step."""
+
+from tests.harness.proxy import writes
+from tests.harness.stepped import LEASE_TIME
+from tests.simulation import oracle, sources
+from tests.simulation.oracle import hypervisor_of
+from tests.simulation.world import World
+
+STEPS = 60
+WEIGHTS = {
+    World.change_report: 10,
+    World.send_heartbeats: 10,
+    World.end_hold: 6,
+    World.allocate: 4,
+    World.add_foreign_thing: 4,
+    World.audit: 3,
+    World.release: 2,
+    World.resync: 2,
+    World.disable_or_enable: 2,
+    World.lose_lease: 2,
+    World.kill_neutron: 2,
+    World.delete_agent: 1,
+    World.add_hypervisor: 1,
+    World.rename_host: 0.5,
+}
+OF_CHASSIS = {World.stop_chassis: 3, World.rename_chassis: 1.5}
+# Half of the runs go without these, and so have fewer excuses for True.
+TAMPERING = {
+    World.edit_placement: 3,
+    World.back_up_placement: 1,
+    World.restore_placement: 2,
+}
+# These let the plugin run. Every other step is someone else's doing.
+OURS = (
+    World.send_heartbeats,
+    World.end_hold,
+    World.audit,
+    World.lose_lease,
+    World.kill_neutron,
+)
+
+
+class Episode:
+    def __init__(self, world):
+        self.world = world
+        self.cloud = world.cloud
+        self._foreign = oracle.foreign_things(self.cloud.providers())
+        self._faults = 0
+
+    def run(self):
+        world = self.world
+        weights = WEIGHTS | (TAMPERING if world.chance(0.5) else {})
+        if isinstance(world.source, sources.Chassis):
+            weights |= OF_CHASSIS
+        self.cloud.proxy.fault = world.inject
+        try:
+            for _ in range(STEPS):
+                (step,) = world.random.choices(
+                    list(weights), list(weights.values())
+                )
+                step(world)
+                self._check(by_us=step in OURS)
+                if world.chance(0.8):
+                    self._work()
+                    self._retry()
+                if world.chance(0.04):
+                    self._audit_in_calm()
+            self._end()
+        finally:
+            self.cloud.proxy.fault = None
+            world.end_hold()
+
+    def _work(self):
+        """Run the queued work, with a check after each attempt."""
+        workers = self.cloud.workers
+        for _ in range(1000):
+            if not workers.queued:
+                return
+            workers.start(workers.queued.popleft())
+            self._check()
+        raise AssertionError('the workers wake each other for ever')
+
+    def _retry(self):
+        """While retries meet faults, the next one may follow at once."""
+        world = self.world
+        faults = None
+        while faults != world.faults and world.chance(0.55):
+            faults = world.faults
+            verdicts = world.source.read_verdicts()
+            world.send_heartbeats(
+                [each for each in world.existing if verdicts[each.name] == 0]
+            )
+            self._work()
+
+    def _audit_in_calm(self):
+        """One audit that meets no fault must end every excuse."""
+        world = self.world
+        world.note('all is calm')
+        with world.calm():
+            self.cloud.tick(LEASE_TIME + 1)
+            self._work()
+            world.audit()
+            self._work()
+            assert not self.cloud.owed()
+            world.excused.clear()
+            self._check()
+
+    def _end(self):
+        """Mend the configuration. Heartbeats and audits must do the rest."""
+        world = self.world
+        with world.calm():
+            for reporter in world.existing:
+                if oracle.INVALID in str(reporter.report):
+                    world.send(reporter, world.make_report(reporter, True))
+                for hypervisor in sorted(reporter.hypervisors):
+                    world.add_hypervisor(hypervisor)
+            self._check(by_us=False)
+            world.send_heartbeats()
+        self._audit_in_calm()
+        with world.calm():
+            self._check_the_whole_tree()
+            with self.cloud.proxy.recording() as requests:
+                world.audit()
+                world.resync()
+                self._work()
+            assert writes(requests) == [], 'Placement was not at rest'
+
+    def _check(self, by_us=True):
+        providers = self.cloud.providers()
+        foreign = oracle.foreign_things(providers)
+        assert foreign == self._foreign or not by_us, foreign ^ self._foreign
+        self._foreign = foreign
+
+        world, verdicts = self.world, self.world.source.read_verdicts()
+        # One agent's write reaches the others' verdicts by a recheck, which
+        # may be waiting, or may have met a fault.
+        shared = self._find_shared()
+        if world.faults > self._faults or world.hold:
+            world.excused |= shared
+        self._faults = world.faults
+        excused = world.excused | (shared if self.cloud.owed() else set())
+        for reporter in world.existing:
+            if verdicts[reporter.name]:
+                self._check_true(reporter, providers, verdicts, excused)
+
+    def _find_shared(self):
+        named = [h for each in self.world.reporters for h in each.has_named]
+        named += [
+            each.host
+            for each in self.world.reporters
+            if each.host not in each.has_named
+        ]
+        return {name for name in named if named.count(name) > 1}
+
+    def _check_true(self, reporter, providers, verdicts, excused):
+        for name, offer in reporter.offers.items():
+            if hypervisor_of(name) not in excused:
+                self._check_offer(providers, name, offer)
+        # An agent that has failed may be holding its old capacity.
+        held = {
+            hypervisor
+            for each in self.world.existing
+            if not verdicts[each.name]
+            for hypervisor in (each.host, *each.has_named)
+        }
+        for name, provider in self._list_unreported(providers):
+            if hypervisor_of(name) in reporter.has_named - excused - held:
+                oracle.check_withdrawn(name, provider)
+
+    def _check_offer(self, providers, name, offer):
+        if name not in self.world.disabled:
+            oracle.check_offer(providers, name, *offer)
+        elif name in providers:
+            oracle.check_withdrawn(name, providers[name])
+
+    def _list_unreported(self, providers):
+        """Leave out the orphans that the manual leaves to an operator."""
+        world = self.world
+        reported = oracle.winners(world.existing)
+        with_capacity = {hypervisor_of(name) for name in reported}
+        searched = with_capacity | {each.host for each in world.existing}
+        abandoned = world.tampered.union(
+            *(each.has_named for each in world.reporters if not each.exists)
+        )
+        return [
+            (name, provider)
+            for name, provider in providers.items()
+            if oracle.is_ours(name)
+            and name not in reported
+            and (
+                hypervisor_of(name) not in abandoned - searched
+                or provider.root in with_capacity
+            )
+        ]
+
+    def _check_the_whole_tree(self):
+        world, providers = self.world, self.cloud.providers()
+        winners = oracle.winners(world.existing)
+        for name, winner in winners.items():
+            self._check_offer(providers, name, winner.offers[name])
+            oracle.check_pins(name, providers[name])
+        for name, provider in self._list_unreported(providers):
+            oracle.check_withdrawn(name, provider)
+            oracle.check_pins(name, provider)
+        assert world.source.read_verdicts() == {
+            reporter.name: all(
+                winners[name].offers[name] == offer or name in world.disabled
+                for name, offer in reporter.offers.items()
+            )
+            for reporter in world.existing
+        }
