@@ -41,12 +41,14 @@ def listens(port):
 
 
 class MariaDB:
-    def __init__(self, running):
+    def __init__(self, running, name='mariadb'):
         self._processes = running
+        self.name = name
+        self.data = running.folder / name
         self.port = processes.free_port()
         self._options = [
             '--no-defaults',
-            f'--datadir={running.folder}/mariadb',
+            f'--datadir={self.data}',
             *(['--user=root'] if os.geteuid() == 0 else []),
         ]
         self.root = self.engine('mysql', user='root')
@@ -68,13 +70,13 @@ class MariaDB:
             '--skip-test-db',
         )
 
-    def start(self):
+    def start(self, *more_options):
         self._processes.start(
-            'mariadb',
+            self.name,
             [
                 program('mariadbd'),
                 *self._options,
-                f'--socket={self._processes.folder}/mariadb.sock',
+                f'--socket={self.data}/mariadb.sock',
                 f'--bind-address={LOOPBACK}',
                 f'--port={self.port}',
                 '--skip-name-resolve',
@@ -84,9 +86,13 @@ class MariaDB:
                 # A commit survives kill -9, and waits for no disk.
                 '--innodb-flush-log-at-trx-commit=2',
                 '--debug-no-sync',
+                *more_options,
             ],
         )
-        self._processes.wait_until('mariadb', self._answers)
+        self._processes.wait_until(self.name, self._answers)
+
+    def kill(self):
+        self._processes.kill(self.name)
 
     def _answers(self):
         try:

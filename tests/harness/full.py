@@ -23,7 +23,7 @@ class Full(plane.Plane):
     def __init__(self, folder, rpc_servers=1):
         super().__init__(folder)
         self.proxy = Proxy(self.placement.port)
-        self.mariadb = backends.MariaDB(self.processes)
+        self.mariadb = self.make_mariadb()
         self.rabbitmq = backends.RabbitMQ(self.processes)
         self.keystone = Keystone(self.processes)
         self.neutron_db = self.mariadb.engine('neutron')
@@ -33,6 +33,13 @@ class Full(plane.Plane):
         self.releases = {}
         self._started = set()
         self._reports = None
+
+    def make_mariadb(self):
+        return backends.MariaDB(self.processes)
+
+    def mariadb_of(self, name):
+        """Give the database server that a Neutron process uses."""
+        return self.mariadb
 
     @property
     def neutron_processes(self):
@@ -136,9 +143,8 @@ class Full(plane.Plane):
 
     def configure(self, name, *layers):
         user = 'periodic' if name == 'neutron-periodic' else 'neutron'
-        database = {
-            'database': {'connection': self.mariadb.url('neutron', user)}
-        }
+        url = self.mariadb_of(name).url('neutron', user)
+        database = {'database': {'connection': url}}
         config.write(self.folder / f'{name}.conf', *layers, database)
 
     def reconfigure(self, name, overrides, wait=True):
