@@ -14,7 +14,9 @@ import requests
 from neutron_rp_sync.sandbox import demo, fleet, processes
 from neutron_rp_sync.sandbox.plane import EmbeddedPlane
 
+# In seconds. Nobody who tries things out would wait for the usual ones.
 _HEARTBEAT_INTERVAL = 10
+_AUDIT_INTERVAL = 20
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -43,8 +45,10 @@ def _up(plane: EmbeddedPlane) -> None:
         f'{plane.placement.url} (token: admin).\n'
         f'Logs are in {plane.folder}. In another shell:\n\n'
         f'    . {openrc}\n'
-        '    openstack network agent sync list\n'
+        '    openstack network agent sync status\n'
+        '    openstack network agent capacity fit web\n'
         '    openstack resource provider list\n\n'
+        'The ports web, backup and db have guarantees; a server uses db.\n'
         'Ctrl-C stops the sandbox and deletes its data.',
         flush=True,
     )
@@ -76,7 +80,7 @@ def main() -> int:
         plane = EmbeddedPlane(pathlib.Path(folder))
         try:
             print('Starting Neutron and Placement...', flush=True)
-            plane.start()
+            plane.start({'rp_sync': {'audit_interval': _AUDIT_INTERVAL}})
             {'up': _up, 'demo': demo.tell}[command](plane)
         except KeyboardInterrupt:
             return 0 if command == 'up' else 130

@@ -2,56 +2,51 @@
 
 import shlex
 
-from neutron_rp_sync.sandbox import agents, fleet
+from neutron_rp_sync.sandbox import fleet
 from neutron_rp_sync.sandbox.plane import Plane
 from neutron_rp_sync.sandbox.processes import SandboxError
 
-_SYNC_COLUMNS = '-c host -c resources_synced -c sync_state -c sync_error'
-
 
 def tell(plane: Plane) -> None:
-    def run(command: str, *expected: str, absent: str | None = None) -> None:
+    def run(command: str, *expected: str, status: int = 0) -> str:
+        command = f'network agent {command}'
         print(f'\n$ openstack {command}', flush=True)
         done = plane.openstack(
             *shlex.split(command), CLIFF_MAX_TERM_WIDTH='100'
         )
-        print(done.stdout + done.stderr, end='', flush=True)
-        missing = [text for text in expected if text not in done.stdout]
-        if done.returncode or missing or (absent and absent in done.stdout):
+        said = done.stdout + done.stderr
+        print(said, end='', flush=True)
+        if done.returncode != status or not all(e in said for e in expected):
             raise SandboxError(f'"openstack {command}" gave another result.')
+        return said
 
-    _say('Agents on cmp1 and cmp2 report their bandwidth and packet rate.')
+    _say('Agents on cmp1 and cmp2 report their bandwidth. Is all well?')
     fleet.populate(plane)
-    cmp1, cmp2 = (_ovs_agent(plane, host) for host in ('cmp1', 'cmp2'))
-    run('network agent sync list', 'synced', 'hypervisor_not_found')
+    run('sync status', 'CRITICAL', 'hypervisor_not_found, on cmp2')
 
-    _say('The providers of cmp1 are in Placement, and a server uses one.')
-    run('network agent provider list', fleet.BRIDGE, '2.5 / 25 Gbit/s')
-
-    _say('Nova has no hypervisor named cmp2, and the agent says so.')
-    run(f'network agent show {cmp2} {_SYNC_COLUMNS}', 'failed', "named 'cmp2'")
-
-    _say('nova-compute starts on cmp2. The next heartbeat heals the sync.')
+    _say('Nova had no hypervisor named cmp2. Now nova-compute starts there.')
     fleet.start_compute(plane, 'cmp2')
-    fleet.beat(plane)
-    fleet.settle(plane)
-    run(f'network agent show {cmp2} {_SYNC_COLUMNS}', 'True', absent='failed')
+    _say('The next heartbeat would heal the sync. We do not wait for it.')
+    run('resync cmp2 --wait', 'synced')
+    run('sync status --check', 'OK: agents: 3 synced')
 
-    _say('Someone deletes the inventory of br-a on cmp1.')
-    bridge = fleet.provider_uuid(plane, fleet.BRIDGE)
-    plane.placement.call('DELETE', f'/resource_providers/{bridge}/inventories')
+    _say('What is left to sell? One server has a guarantee on physnet1.')
+    run('capacity list', '22.5 Gbit/s')
 
-    _say('The audit would repair that within five minutes. We do not wait.')
-    run(f'network agent resync {cmp1} --dry-run', 'egress: none -> 10 Gbit/s')
-    run(f'network agent resync {cmp1} --wait', 'synced')
-    run(f'network agent sync show {cmp1}', '0 / 10 Gbit/s', 'Placement holds')
+    _say('Where could the port "web" go, with its 8 Gbit/s on physnet0?')
+    run('capacity fit web', '| cmp1 ', '| cmp2 ')
+
+    _say('A cable on cmp1 is bad. Drain its bridge, with no agent restart.')
+    bridge = shlex.quote(fleet.BRIDGE)
+    run(
+        f"provider set {bridge} --disable --disable-reason 'bad cable'", 'True'
+    )
+
+    _say('"web" now fits on cmp2 alone. And why does "backup" fit nowhere?')
+    if 'cmp1' in run('capacity fit web', '| cmp2 '):
+        raise SandboxError('The bridge on cmp1 still takes ports.')
+    run('capacity fit backup', '22.5 Gbit/s free', status=1)
 
 
 def _say(words: str) -> None:
     print(f'\n# {words}', flush=True)
-
-
-def _ovs_agent(plane: Plane, host: str) -> str:
-    query = {'host': host, 'agent_type': agents.OVS}
-    found = plane.neutron.call('GET', '/v2.0/agents', params=query)['agents']
-    return str(found[0]['id'])

@@ -1,10 +1,7 @@
 """The few hosts and ports of the sandbox. One host has no hypervisor."""
 
-import time
-
 from neutron_rp_sync.sandbox import agents, ports
 from neutron_rp_sync.sandbox.plane import Plane
-from neutron_rp_sync.sandbox.processes import SandboxError
 
 GBIT = 1_000_000
 AGENTS = (
@@ -22,7 +19,7 @@ def populate(plane: Plane) -> None:
     start_compute(plane, 'cmp1')
     for agent in AGENTS:
         plane.heartbeat(agents.restarted(agent))
-    settle(plane)
+    plane.processes.wait_until('neutron', lambda: _is_settled(plane))
     public = ports.network(plane, 'public', 'physnet0')
     storage = ports.network(plane, 'storage', 'physnet1')
     database = ports.guaranteed(plane, 'db', storage, 2_500_000, kpps=500)
@@ -46,20 +43,8 @@ def beat(plane: Plane) -> None:
         plane.heartbeat(agent)
 
 
-def settle(plane: Plane) -> None:
-    deadline = time.monotonic() + 60
-    while plane.neutron.call(
-        'GET', '/v2.0/agent-resource-syncs?state=pending&state=syncing'
-    )['agent_resource_syncs']:
-        if time.monotonic() > deadline:
-            raise SandboxError('The syncs did not finish within a minute.')
-        time.sleep(0.1)
-
-
-def provider_uuid(plane: Plane, name: str) -> str:
-    found = plane.placement.call(
-        'GET', '/resource_providers', params={'name': name}
-    )['resource_providers']
-    if not found:
-        raise SandboxError(f'Placement has no provider named {name}.')
-    return str(found[0]['uuid'])
+def _is_settled(plane: Plane) -> bool:
+    path = '/v2.0/agent-resource-status-reports/cloud'
+    status = plane.neutron.call('GET', path)['agent_resource_status_report']
+    busy = status['agents']['pending'] + status['agents']['syncing']
+    return not busy and status['audit']['age'] is not None

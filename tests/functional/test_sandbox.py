@@ -38,6 +38,7 @@ def test_up_serves_until_it_is_stopped(stop, tmp_path):
         finally:
             sandbox.send_signal(stop)
     assert 'hypervisor_not_found' in listed
+    assert '8 Gbit/s' in listed
     assert 'cmp1:NIC Switch agent:ens5f0' in listed
     assert (len(servers), addresses) == (2, {'127.0.0.1'})
     alive = psutil.wait_procs(servers, timeout=10)[1]

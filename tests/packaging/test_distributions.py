@@ -82,6 +82,6 @@ def test_a_new_environment(source, repository, built, tmp_path, monkeypatch):
     ]
 
     run(*install, f'neutron-rp-sync[sandbox] @ {url}')
-    assert 'Placement holds' in run(
+    assert 'OK: agents: 3 synced' in run(
         commands / 'neutron-rp-sync-sandbox', 'demo'
     )
