@@ -10,7 +10,7 @@ from neutron_rp_sync.api import exceptions, paging, views
 from neutron_rp_sync.api.definitions import agent_resource_provider_disable
 from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
-from neutron_rp_sync.fleet import maintenance, providers
+from neutron_rp_sync.fleet import allocations, maintenance, providers
 from neutron_rp_sync.fleet.providers import Entry
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Observed
@@ -56,9 +56,14 @@ class Providers(Resource):
             self._find(id)  # A 404, if it has just been deleted.
             raise
         check = self.maintenance.check_prune(entry, observed.allocations)
+        contents = views.show_contents(observed)
+        if contents['consumers']:
+            ports = allocations.ports_by_consumer(entry.provider.uuid)
+            for consumer in contents['consumers']:
+                consumer['ports'] = ports.get(consumer['id'], [])
         return {
             **_describe(entry),
-            **views.show_contents(observed),
+            **contents,
             'prune': {
                 'refusal': check.refusal,
                 'children': [

@@ -7,13 +7,13 @@ from typing import Any
 from oslo_config import cfg
 
 from neutron_rp_sync.db import counts, disabled, models, status
-from neutron_rp_sync.fleet import audit, capacity
+from neutron_rp_sync.fleet import allocation_audit, audit, capacity
 from neutron_rp_sync.model import health
 from neutron_rp_sync.sources.base import Sources
+from neutron_rp_sync.sources.ovn import watcher
 
 # Names in db.status.
 _WORKER, _FIRST_START = 'worker', 'first_start'
-_OVN, _ALLOCATIONS = 'ovn', 'allocations'
 
 
 def note_start() -> None:
@@ -45,9 +45,12 @@ class Health:
     audit_interval: int
 
     def read(self) -> Reading:
-        names = [_WORKER, _FIRST_START, _OVN]
-        if self.audit_interval:  # Or what it once found would never clear.
-            names += [audit.STATUS, capacity.STATUS, _ALLOCATIONS]
+        names = [_WORKER, _FIRST_START]
+        # Leave out what is switched off: its last word would never clear.
+        if models.CHASSIS in self.sources.agent_types:
+            names.append(watcher.STATUS)
+        if self.audit_interval:
+            names += [audit.STATUS, capacity.STATUS, allocation_audit.STATUS]
         stored = status.read(*names)
 
         def value(name: str) -> Any:
@@ -58,8 +61,10 @@ class Health:
             return min(ages, default=None)
 
         agents = counts.count(self.sources.agent_types)
-        fleet, allocations = value(capacity.STATUS), value(_ALLOCATIONS)
-        watches_ovn = models.CHASSIS in self.sources.agent_types
+        fleet, allocations = (
+            value(capacity.STATUS),
+            value(allocation_audit.STATUS),
+        )
         facts = health.Facts(
             audit_interval=self.audit_interval,
             audit_age=age(audit.STATUS),
@@ -68,7 +73,8 @@ class Health:
             errors=agents.errors,
             warnings=agents.warnings,
             stuck=agents.stuck,
-            ovn_error=value(_OVN).get('error') if watches_ovn else None,
+            ovn_error=value(watcher.STATUS).get('error'),
+            ovn_age=age(watcher.STATUS),
             findings=allocations.get('counts', {}),
             findings_truncated=allocations.get('truncated', False),
             confirmed_missing=allocations.get('confirmed_missing', 0),

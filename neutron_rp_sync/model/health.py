@@ -26,6 +26,7 @@ class Facts:
     warnings: Mapping[str, Sequence[str]]
     stuck: Sequence[str]
     ovn_error: str | None
+    ovn_age: float | None
     # The rest is what the last audit found.
     findings: Mapping[str, int]
     findings_truncated: bool
@@ -97,13 +98,14 @@ def _of_servers(facts: Facts) -> Iterator[Alarm]:
             'unnoticed.',
             'Set [rp_sync] audit_interval in neutron.conf.',
         )
-    if facts.ovn_error:
+    if facts.ovn_error or (facts.ovn_age or 0) > _WORKER_SILENCE:
         yield Alarm(
             Level.CRITICAL,
             AlarmCode.OVN_UNREADABLE,
             1,
-            facts.ovn_error,
-            'Check the southbound database, and [ovn] ovn_sb_connection.',
+            facts.ovn_error
+            or f'The OVN database has not been read {_since(facts.ovn_age)}.',
+            'Search the log of neutron-periodic-workers for "OVN".',
         )
 
 

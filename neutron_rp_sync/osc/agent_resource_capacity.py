@@ -4,7 +4,7 @@ import argparse
 import collections
 from collections.abc import Iterator, Sequence
 
-from neutron_rp_sync.osc import arguments, lookup, output, render
+from neutron_rp_sync.osc import arguments, lookup, output
 from neutron_rp_sync.osc.client import CAPACITIES, CAPACITY, FITS, Resource
 from neutron_rp_sync.text import amount, label, quote
 
@@ -13,7 +13,7 @@ _AMOUNTS = ('capacity', 'used', 'free', 'largest_free')
 _FIELDS = (
     'kind',
     'agent_type',
-    'resource_class',
+    'class',
     'vnic_types',
     *_AMOUNTS,
     'hosts',
@@ -26,7 +26,13 @@ _KINDS = {
     'packet_rate': '(any)',
     'none': '(none)',
 }
-_FIT_FIELDS = ('host', 'resource_class', 'requested', 'free', 'provider_name')
+# Shorter than elsewhere, for the table to fit in 100 columns.
+_AGENT_TYPES = {
+    arguments.OVS: 'ovs',
+    arguments.SRIOV: 'sriov',
+    arguments.OVN: 'ovn',
+}
+_FIT_FIELDS = ('host', 'class', 'requested', 'free', 'provider_name')
 
 
 class ListCapacity(output.Lister):
@@ -64,17 +70,21 @@ class ListCapacity(output.Lister):
                 lookup.provider_hints(self.client, physnet=args.physnet)
             )
         self.footer.extend(_vnic_types(rows))
-        brief = ['physnet', 'agent_type', 'resource_class', *_AMOUNTS, 'hosts']
+        brief = ['physnet', 'agent_type', 'class', *_AMOUNTS, 'hosts']
         if args.by_host:
-            brief = ['host', *brief[:-1]]
+            brief = ['host', *(f for f in brief if f not in ('free', 'hosts'))]
         return self.table(
             args,
-            rows,
+            ({**row, 'class': row['resource_class']} for row in rows),
             _FIELDS,
             brief,
-            {'agent_type': render.agent_type, 'vnic_types': list},
-            in_words=_in_words,
+            {'agent_type': _agent_type, 'vnic_types': list},
+            _in_words,
         )
+
+
+def _agent_type(name: str) -> list[str]:
+    return [_AGENT_TYPES.get(name, name)]
 
 
 def _in_words(row: Resource) -> Resource:
@@ -83,7 +93,7 @@ def _in_words(row: Resource) -> Resource:
     return {
         **row,
         **{name: amount(kind, row[name]) for name in amounts if name in row},
-        'resource_class': label(kind),
+        'class': label(kind),
         'physnet': row.get('physnet') or _KINDS.get(row.get('kind', '')),
     }
 
@@ -91,9 +101,7 @@ def _in_words(row: Resource) -> Resource:
 def _vnic_types(rows: Sequence[Resource]) -> Iterator[str]:
     served = collections.defaultdict(set)
     for row in rows:
-        served[render.agent_type(row['agent_type'])[0]].update(
-            row['vnic_types']
-        )
+        served[_agent_type(row['agent_type'])[0]].update(row['vnic_types'])
     for agent_type, names in sorted(served.items()):
         yield f'Vnic types of {agent_type}: {", ".join(sorted(names))}'
 
@@ -129,7 +137,7 @@ class FitPort(output.Lister):
             )
         elif fit['reason']:
             self.failures.append(
-                f'No host fits the port {quote(typed)} '
+                f'The port {quote(typed)} fits nowhere '
                 f'({fit["reason"]["code"]}). {fit["reason"]["message"]}'
             )
         if fit['requested'] and port.binding_host_id:
@@ -138,7 +146,7 @@ class FitPort(output.Lister):
                 'it holds there counts as used, as it does in a migration.'
             )
         rows = [
-            {**need, 'host': host['host']}
+            {**need, 'host': host['host'], 'class': need['resource_class']}
             for host in fit['hosts']
             for need in host['resources']
         ]

@@ -11,7 +11,7 @@ _PAGE = 1000
 # Free text comes last, so that awk can count the columns before it.
 _FIELDS = (
     'id',
-    'created_at',
+    'time',
     'action',
     'trigger',
     'user_id',
@@ -82,7 +82,11 @@ class ListEvents(output.Lister):
             )
         whole = args.long or not output.is_plain_table(args)
         rows = [
-            {**event, 'change': list(_change(event, whole))}
+            {
+                **event,
+                'time': event['created_at'],
+                'change': list(_change(event, whole)),
+            }
             for event in events
         ]
         raw = _RAW if args.formatter in ('json', 'yaml') else ()
@@ -149,7 +153,6 @@ def _in_words(event: Resource, long: bool) -> Resource:
     user = event['user_id'] and event['user_id'][: None if long else 8]
     return {
         **event,
-        'time': event['created_at'],
         'subject': subject.strip(),
         'by': f'user {user}' if user else event['trigger'],
     }

@@ -106,8 +106,8 @@ def _audit(audit: Resource) -> Iterator[str]:
         return
     yield f'finished {duration(audit["age"])} ago; {every}'
     yield (
-        f'took {audit["duration"]:.1f} s; agents to repair: '
-        f'{audit["differed"]}, to read again: {audit["reread"]}'
+        f'took {audit["duration"]:.1f} s; agents that differed: '
+        f'{audit["differed"]}, that were read again: {audit["reread"]}'
     )
 
 

@@ -172,6 +172,9 @@ class Lister(Reporting, command.Lister):
             ordered = list(map(in_words, ordered))
         if is_plain_table(args):
             fields = brief
+        elif args.formatter == 'table':
+            # Whatever a table shows, -c can pick.
+            fields = list(dict.fromkeys([*fields, *brief]))
         rows = [
             [
                 cell(

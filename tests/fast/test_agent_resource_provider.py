@@ -18,6 +18,8 @@ from tests.harness.cloud import (
     amend,
     cmp1,
 )
+from tests.harness.shell import Shell
+from tests.harness.tenant import Tenant
 
 
 def listed(cloud, query=''):
@@ -69,13 +71,22 @@ def test_list_and_show(cloud, synced):
     assert shown['agent_resource_provider'] == {
         **found,
         'traits': sorted(cloud.read(BR_A, 'traits')),
-        'consumers': [{'id': server, 'resources': {EGRESS: 25}}],
+        'consumers': [{'id': server, 'resources': {EGRESS: 25}, 'ports': []}],
         'prune': {
             'refusal': f"the agent {synced['id']} on 'cmp1' reports it",
             'children': [],
             'host_alive': None,
         },
     }
+
+
+def test_show_names_the_ports_of_each_consumer(cloud, synced):
+    tenant, server = Tenant(cloud), cloud.allocate(BR_A, 25)
+    port = tenant.port(egress=25)
+    tenant.bind(port, server, 'cmp1', cloud.provider(BR_A)['uuid'])
+    shown = Shell(cloud)('provider show', BR_A).stdout
+    tenant.clean_up()
+    assert f'port {port}' in shown
 
 
 def test_only_a_name_and_a_uuid_together_make_a_provider_ours(cloud, synced):

@@ -6,6 +6,7 @@ from neutronclient.common import exceptions
 from neutronclient.v2_0 import client
 
 from tests.harness.cloud import BR_A, BR_B, TEN_G, both, cmp1
+from tests.harness.tenant import Tenant
 
 pytestmark = [
     pytest.mark.smoke,
@@ -49,3 +50,35 @@ def test_providers(cloud, neutron, synced):
     assert cloud.provider(BR_B) is None
     with pytest.raises(exceptions.Conflict):
         neutron.delete_agent_resource_provider(cloud.provider(BR_A)['uuid'])
+
+
+def test_the_daily_questions(cloud, neutron, synced):
+    bridge = cloud.provider(BR_B)['uuid']
+    body = {'agent_resource_provider': {'disabled': True}}
+    neutron.update_agent_resource_provider(bridge, body)
+    cloud.settle()
+    cloud.audit()
+    assert cloud.totals(BR_B) == {}
+
+    shown = neutron.show_agent_resource_status_report('cloud')
+    listed = neutron.list_agent_resource_status_reports()
+    for status in (
+        shown['agent_resource_status_report'],
+        *listed['agent_resource_status_reports'],
+    ):
+        assert (status['level'], status['disabled_providers']) == ('ok', 1)
+    assert neutron.list_agent_resource_metrics(
+        id='neutron_rp_sync_level', fields='samples'
+    ) == {
+        'agent_resource_metrics': [{'samples': [{'labels': {}, 'value': 0}]}]
+    }
+    assert neutron.list_agent_resource_events(
+        action='disable', fields='provider_id'
+    ) == {'agent_resource_events': [{'provider_id': bridge}]}
+    assert neutron.list_agent_resource_capacities(fields='physnet') == {
+        'agent_resource_capacities': [{'physnet': 'physnet0'}] * 2
+    }
+    tenant = Tenant(cloud)
+    fit = neutron.show_agent_resource_fit(tenant.port('physnet1', egress=5))
+    tenant.clean_up()
+    assert fit['agent_resource_fit']['reason']['code'] == 'disabled'

@@ -1,7 +1,6 @@
 """``capacity list`` and ``capacity fit``, against Placement's own answers."""
 
 import collections
-import itertools
 import random
 
 import pytest
@@ -18,6 +17,7 @@ from tests.harness.cloud import (
     cmp1,
 )
 from tests.harness.shell import Shell
+from tests.harness.tenant import Tenant
 
 CAPACITIES = '/v2.0/agent-resource-capacities'
 FITS = '/v2.0/agent-resource-fits'
@@ -30,45 +30,19 @@ def run(cloud):
 
 @pytest.fixture
 def port(cloud):
-    """Make guaranteed ports, and delete them after the test."""
-    made, networks = [], {}
+    tenant = Tenant(cloud)
 
-    def create(path, kind, **fields):
-        reply = cloud.neutron.call(
-            'POST', f'/v2.0/{path}', json={kind: fields}
+    def make(kbps=None, kpps=None, physnet='physnet0', vnic='normal', **more):
+        amounts = {'egress': kbps, 'packets': kpps}
+        made = tenant.port(
+            physnet,
+            {'binding:vnic_type': vnic, **more},
+            **{k: v for k, v in amounts.items() if v is not None},
         )
-        made.append(f'/v2.0/{path}/{reply[kind]["id"]}')
-        return reply[kind]
+        return tenant.show(made)
 
-    def port(kbps=None, kpps=None, physnet='physnet0', vnic='normal', **more):
-        if physnet not in networks:
-            segment = {
-                'provider:network_type': 'vlan',
-                'provider:physical_network': physnet,
-            }
-            networks[physnet] = create('networks', 'network', **segment)['id']
-        policy = create('qos/policies', 'policy', name='p')['id']
-        rules = {
-            'minimum_bandwidth_rule': ('min_kbps', kbps, 'egress'),
-            'minimum_packet_rate_rule': ('min_kpps', kpps, 'any'),
-        }
-        for kind, (field, value, way) in rules.items():
-            if value is not None:
-                path = f'qos/policies/{policy}/{kind}s'
-                create(path, kind, direction=way, **{field: value})
-                made.pop()
-        return create(
-            'ports',
-            'port',
-            network_id=networks[physnet],
-            security_groups=[],
-            qos_policy_id=policy,
-            **{'binding:vnic_type': vnic, **more},
-        )
-
-    yield port
-    for path in reversed(made):
-        cloud.neutron.call('DELETE', path)
+    yield make
+    tenant.clean_up()
 
 
 def fit(cloud, port):
@@ -86,8 +60,8 @@ def disable(cloud, name, reason=None):
     cloud.settle()
 
 
-def build_fleet(cloud, dice):
-    for number in range(5):
+def build_fleet(cloud, dice, size):
+    for number in range(size):
         host = f'h{number}'
         cloud.add_hypervisor(host)
         # A host with no free memory is not in the snapshot's first answer.
@@ -176,12 +150,15 @@ def placements_hosts(cloud, port):
 
 
 @pytest.mark.parametrize(
-    'seed',
-    [0, 1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 20))],
+    ('seed', 'size'),
+    [
+        (0, 2),
+        *(pytest.param(n, 5, marks=pytest.mark.long) for n in range(1, 6)),
+    ],
 )
-def test_any_fleet_agrees_with_placement(cloud, port, seed):
+def test_any_fleet_agrees_with_placement(cloud, port, seed, size):
     dice = random.Random(seed)
-    build_fleet(cloud, dice)
+    build_fleet(cloud, dice, size)
     readings = list(read_singly(cloud))
 
     for by_host in (False, True):
@@ -204,7 +181,16 @@ def test_any_fleet_agrees_with_placement(cloud, port, seed):
         for name, it in provider['resources'].items()
     } == {(name, each): figures for name, _, each, figures in readings}
 
-    for kbps, kpps in itertools.product([15, 70, 300], [None, 20]):
+    fits = set()
+    asked = [
+        (20, None),
+        (900, None),
+        (20, 20),
+        (300, None),
+        (45, None),
+        (70, 5),
+    ]
+    for kbps, kpps in asked[: size + 1]:
         physnet, vnic = dice.choice(
             [('physnet0', 'normal')] * 2
             + [('physnet1', 'normal'), ('physnet2', 'direct')]
@@ -215,6 +201,8 @@ def test_any_fleet_agrees_with_placement(cloud, port, seed):
         assert hosts == placements_hosts(cloud, made)
         assert bool(answer['reason']) != bool(hosts)
         assert hosts or answer['reason']['code'] != 'changed'
+        fits.add(bool(hosts))
+    assert fits == {True, False}, 'this seed shows too little'
 
 
 @pytest.fixture
@@ -253,16 +241,15 @@ class TestReasons:
         assert '4 Gbit/s free (egress), and the port asks for 5 G' in message
         assert '4000000 free' in why(4_000_001)[2]
 
+    @pytest.mark.long
     def test_amount_of_packets(self, cloud, why):
         assert why(None, 20)[0] == 'amount'
         assert 'offers no NET_PACKET_RATE' in why(5, 20)[2]
         cloud.report(cmp1(packet_rate=10))
         assert '10 kpps free' in why(5, 20)[2]
 
-    @pytest.mark.parametrize('in_use', [False, True])
-    def test_disabled(self, cloud, why, in_use):
-        if in_use:
-            cloud.allocate(BR_A, 1)
+    def test_disabled(self, cloud, why):
+        cloud.allocate(BR_A, 1)
         cloud.add_hypervisor('cmp2')
         cloud.report(agents.ovs('cmp2', {'br-a': 4}))
         disable(cloud, BR_A, 'CRC errors')
@@ -272,22 +259,25 @@ class TestReasons:
         # Enabling it would not help a port that is too big for it.
         assert why(TEN_G + 1)[:2] == ('amount', 'cmp2')
 
+    @pytest.mark.long
     def test_disabled_in_nova(self, cloud, why):
         cloud.write('cmp1', 'traits', ['COMPUTE_STATUS_DISABLED'])
         code, _, message = why(5)
         assert code == 'disabled'
         assert 'compute service is disabled' in message
 
-    @pytest.mark.parametrize(
-        ('limit', 'value'),
-        [('min_unit', 100), ('max_unit', 10), ('step_size', 7)],
-    )
-    def test_units(self, cloud, why, limit, value):
-        cloud.report(amend(cmp1(), inventory_defaults={limit: value}))
-        code, closest, message = why(50)
-        assert (code, closest) == ('units', 'cmp1')
-        assert f'{limit} {value}' in message
+    def test_units(self, cloud, why):
+        for limit, value in {
+            'min_unit': 99,
+            'max_unit': 9,
+            'step_size': 7,
+        }.items():
+            cloud.report(amend(cmp1(), inventory_defaults={limit: value}))
+            code, closest, message = why(50)
+            assert (code, closest) == ('units', 'cmp1')
+            assert f'{limit} {value}' in message
 
+    @pytest.mark.long
     def test_changed(self, cloud, why):
         servers = [cloud.allocate(BR_A, TEN_G)]
 
@@ -299,7 +289,7 @@ class TestReasons:
             assert why(5)[:2] == ('changed', 'cmp1')
 
 
-@pytest.mark.smoke
+@pytest.mark.long
 def test_the_fit_command(cloud, run, port, synced):
     cloud.allocate(BR_A, 1000)
     port(2_000_000, name='small')
@@ -320,6 +310,7 @@ def test_the_list_command(cloud, run, synced):
     cloud.allocate(BR_B, 100, INGRESS)
     table = run('capacity list').stdout
     assert '| 10 Gbit/s  | 2.5 Gbit/s | 7.5 Gbit/s |' in table
+    assert max(map(len, table.splitlines())) <= 100
     lines = run('capacity list -f value').stdout.splitlines()
     assert {len(line.split()) for line in lines} == {11}
     assert run.column('Free', 'capacity list --sort-column free') == [

@@ -3,6 +3,7 @@
 import pytest
 
 from neutron_rp_sync.sandbox import agents
+from tests.harness import chassis, ovn
 from tests.harness.cloud import (
     AGENT_RP,
     BR_A,
@@ -31,7 +32,6 @@ def put(cloud, name, /, **fields):
     )
 
 
-@pytest.mark.smoke
 def test_it_stays_closed_until_it_is_enabled(cloud, run, synced):
     def come_back():
         cloud.delete_agent(cmp1())
@@ -71,6 +71,7 @@ def test_it_stays_closed_until_it_is_enabled(cloud, run, synced):
     assert cloud.totals(BR_A) == both(TEN_G)
 
 
+@pytest.mark.long
 def test_its_server_keeps_its_allocation_and_can_move(cloud, run, synced):
     server = cloud.allocate(BR_A, 1000)
     (row,) = run.json('provider set --disable', BR_A)
@@ -81,6 +82,7 @@ def test_its_server_keeps_its_allocation_and_can_move(cloud, run, synced):
     assert cloud.totals(BR_A) == {}
 
 
+@pytest.mark.long
 def test_a_host_is_every_agent_and_the_packet_rate(cloud, run, synced):
     cloud.report(cmp1(packet_rate=500))
     cloud.report(agents.sriov('cmp1', {'ens1': 5}))
@@ -97,6 +99,22 @@ def test_a_host_is_every_agent_and_the_packet_rate(cloud, run, synced):
     assert cloud.capacity() == before
 
 
+@pytest.mark.long
+def test_a_chassis_is_drained_like_an_agent(cloud, run):
+    cloud.add_hypervisor('cmp1')
+    bridge, options = ovn.provider('br-a'), ovn.cms_options(a=10)
+    with chassis.enabled(cloud) as fleet:
+        fleet.report('Old.1', options)
+        run('provider set --disable', bridge)
+        fleet.remove('Old.1')
+        fleet.report('new', options)
+        assert cloud.capacity() == {}
+        run('provider set --enable', bridge)
+        assert cloud.capacity() == {bridge: both(10)}
+        assert run.column('Free', 'capacity list') == [10, 10]
+        assert 'disable' in run.column('Action', 'sync history Old.1')
+
+
 def test_an_orphan_is_closed_though_no_agent_syncs_it(cloud, run, synced):
     server = cloud.allocate(BR_A, 1000)
     cloud.delete_agent(cmp1())
@@ -105,6 +123,7 @@ def test_an_orphan_is_closed_though_no_agent_syncs_it(cloud, run, synced):
     assert list(cloud.read(BR_A, 'allocations')) == [server]
 
 
+@pytest.mark.long
 def test_a_prune_forgets_that_it_was_disabled(cloud, run, synced):
     run('provider set --host cmp1 --disable')
     run('provider prune', BR_A, status=1, note='reports it')
@@ -164,6 +183,7 @@ def test_what_is_refused_changes_nothing(cloud, run, synced):
     assert run.json('provider list --disabled') == []
 
 
+@pytest.mark.long
 def test_it_says_so_if_placement_has_not_taken_it(cloud, run, synced):
     refusal = placement_error(500, 'Oops')
     with cloud.proxy.injecting(lambda r: refusal if r.is_write else None):

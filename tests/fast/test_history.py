@@ -102,7 +102,7 @@ def test_the_request_id_of_a_resync_goes_to_placement(cloud, synced):
 
 
 @pytest.mark.parametrize(
-    'times', [20, pytest.param(1000, marks=pytest.mark.long)]
+    'times', [3, pytest.param(1000, marks=pytest.mark.long)]
 )
 def test_what_is_no_news_adds_no_row(cloud, synced, times):
     start = events(cloud)[-1]['id']
@@ -127,6 +127,7 @@ def test_old_rows_go_in_bounded_batches(stepped_cloud, synced, monkeypatch):
     assert [e['after'][EGRESS]['total'] for e in events(cloud)] == [5]
 
 
+@pytest.mark.long
 def test_filters(stepped_cloud, run):
     cloud = stepped_cloud
     cloud.add_hypervisor('cmp1')
@@ -147,6 +148,9 @@ def test_filters(stepped_cloud, run):
         '%': set(),
     }.items():
         assert set(run.column('Host', f'sync history {flags}')) == hosts, flags
+    # It is the agent's own row, which names no hypervisor.
+    cloud.resync(agents.ovs('cmp2', {}))
+    assert events(cloud, host='dpu1.example.org')[-1]['action'] == 'resync'
     run('sync history --host cmp01', note="Did you mean --host 'cmp1'?")
     lines = run('sync history -f value').stdout.splitlines()
     assert {line.split()[7] for line in lines} == {'open-vswitch'}

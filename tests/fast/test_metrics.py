@@ -68,6 +68,9 @@ def test_metrics_come_while_placement_is_down(cloud, synced):
     assert not re.search(r'cmp\d|[0-9a-f]{8}-', text)
     for name in re.findall(r'neutron_rp_sync_\w+', RULES.read_text()):
         assert re.search(rf'^{name}\b', text, re.MULTILINE), name
+    manual = (RULES.parents[1] / 'how-to.rst').read_text()
+    for name in re.findall(r'# TYPE neutron_rp_sync_(\w+)', text):
+        assert f'``{name}``' in manual
 
 
 def test_metrics_before_any_agent_or_audit(cloud):

@@ -123,6 +123,15 @@ def test_prune_warns_of_a_host_that_is_alive(cloud, run, synced):
     assert not cloud.provider(BR_B)
 
 
+@pytest.mark.long
+def test_prune_warns_of_a_host_that_lives_under_a_new_name(cloud, run, synced):
+    cloud.delete_agent(cmp1())
+    run('provider prune --all --dry-run')
+    cloud.update_provider('cmp1', name='cmp2')
+    cloud.report(agents.ovs('cmp2', {'br-a': 5}))
+    run('provider prune --all --dry-run', note='SIGHUP')
+
+
 def test_prune_by_host_leaves_other_hosts_alone(cloud, run, synced):
     add_host(cloud, 'cmp2')
     cloud.delete_agent(cmp1())

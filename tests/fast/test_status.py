@@ -1,8 +1,13 @@
 """``sync status``: each condition is provoked, and seen to clear again."""
 
+import types
+
 import pytest
 
 from neutron_rp_sync.sandbox import agents
+from neutron_rp_sync.sources.ovn import southbound
+from neutron_rp_sync.sources.ovn.watcher import Watcher
+from tests.harness import chassis, ovn
 from tests.harness.cloud import BR_A, TEN_G, amend, cmp1
 from tests.harness.proxy import Gate
 from tests.harness.shell import Shell
@@ -69,6 +74,7 @@ def test_a_sound_cloud_is_ok_from_its_first_audit_and_in_a_restart(cloud, run):
     check(run, 0)
 
 
+@pytest.mark.long
 def test_a_bridge_on_its_way_out_is_no_orphan(cloud, sound):
     cloud.heartbeat(cmp1(b=None))
     cloud.audit(settle=False)
@@ -85,7 +91,9 @@ def test_no_periodic_worker(cloud, run, synced):
     assert problems(cloud) == {}
 
 
-@pytest.mark.parametrize('audited_before', [True, False])
+@pytest.mark.parametrize(
+    'audited_before', [True, pytest.param(False, marks=pytest.mark.long)]
+)
 def test_an_audit_that_does_not_finish(cloud, run, synced, audited_before):
     if audited_before:
         cloud.audit()
@@ -100,6 +108,13 @@ def test_an_audit_that_does_not_finish(cloud, run, synced, audited_before):
     cloud.audit()
     assert problems(cloud) == {}
     run('sync list --check')
+
+
+@pytest.mark.long
+def test_an_audit_is_overdue_though_no_worker_ever_ran(cloud, run, synced):
+    run('sync list --check')
+    cloud.clock.advance(901)
+    run('sync list --check', status=1, note='audit is overdue')
 
 
 def test_an_audit_that_is_off(cloud, run, sound):
@@ -168,6 +183,62 @@ def test_an_agent_that_is_down_with_capacity(cloud, run, sound):
     run('provider set --host cmp1 --enable')
     assert problems(cloud) == {'agent_down': 'warning'}
     assert cloud.report(cmp1())['warnings'] == []
+    assert problems(cloud) == {}
+
+
+@pytest.mark.long
+def test_chassis_count_like_agents(cloud, run):
+    with chassis.enabled(cloud, EVERY_5_MINUTES) as fleet:
+        fleet.report('ch1', ovn.cms_options(a=10))
+        cloud.audit()
+        assert problems(cloud) == {'hypervisor_not_found': 'critical'}
+        cloud.add_hypervisor('cmp1')
+        cloud.audit()
+        assert check(run, 0) == 'OK: agents: 1 synced.'
+
+        # Its row goes whenever ovn-controller is restarted.
+        fleet.remove('ch1')
+        assert problems(cloud) == {}
+        cloud.tick(3601)
+        assert problems(cloud) == {'agent_down': 'warning'}
+        fleet.report('ch1', ovn.cms_options(a=10))
+        assert problems(cloud) == {}
+
+
+def test_an_ovn_database_that_cannot_be_read(cloud, run):
+    def refuse():
+        raise southbound.Unavailable('It refused.')
+
+    with chassis.enabled(cloud, EVERY_5_MINUTES) as fleet:
+        database = types.SimpleNamespace(
+            connect=refuse,
+            read=lambda names: fleet.read(),
+            wait_for_changes=lambda seconds: set(),
+            read_unresponsive=dict,
+        )
+        watcher = Watcher(database, fleet.store)
+        cloud.audit()
+        watcher.step()
+        assert check(run, 2) == 'CRITICAL: It refused.'
+        database.connect = lambda: True
+        watcher.step()
+        assert problems(cloud) == {}
+
+        # The watcher hangs, and the other periodic tasks go on.
+        cloud.tick(121)
+        assert problems(cloud) == {'ovn_unreadable': 'critical'}
+        watcher.step()
+        assert problems(cloud) == {}
+
+
+def test_a_finding_that_nova_cannot_confirm(cloud, run, sound):
+    server = cloud.allocate(BR_A, 5)
+    for expected in ({}, {'allocation_leaked': 'warning'}):
+        cloud.audit()
+        assert problems(cloud) == expected
+    assert 'The audit found 1 leaked allocation.' in check(run, 1)
+    cloud.release(server)
+    cloud.audit()
     assert problems(cloud) == {}
 
 

@@ -77,3 +77,10 @@ def test_a_cloud_without_the_extension_says_so(cloud, rows, run):
     assert ADDED.isdisjoint(rows('show', agent_id))
     for command in ('sync list', f'resync {agent_id}', 'provider prune --all'):
         assert 'service_plugins' in run(command, status=1).stderr
+
+
+def test_a_check_that_cannot_reach_neutron_is_unknown(cloud, run):
+    cloud.kill()
+    (line,) = run('sync status --check', status=3).stdout.splitlines()
+    assert line.startswith('UNKNOWN: ')
+    assert cloud.neutron.url in line
