@@ -1,3 +1,7 @@
 get_agent_resource_sync: role:reader
-get_agent_resource_provider: role:reader
 plan: role:reader
+get_agent_resource_provider: role:reader
+get_agent_resource_event: role:reader
+get_agent_resource_metric: role:reader
+get_agent_resource_capacity: role:reader
+get_agent_resource_fit: role:reader
