@@ -25,6 +25,10 @@ class Clock:
         now = datetime.datetime.fromtimestamp(self.now, datetime.timezone.utc)
         return now if with_timezone else now.replace(tzinfo=None)
 
+    # Neutron's models hold on to the real function, which in an older
+    # oslo.utils looks this up on its replacement.
+    utcnow.override_time = None
+
     def take_over_database(self, engine):
         def set_clock(connection, *rest):
             connection.create_function(
