@@ -84,7 +84,7 @@ class Episode:
         """While retries meet faults, the next one may follow at once."""
         world = self.world
         faults = None
-        while faults != world.faults and world.chance(0.55):
+        while faults != world.faults and world.chance(0.75):
             faults = world.faults
             verdicts = world.source.read_verdicts()
             world.send_heartbeats(
