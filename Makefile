@@ -11,7 +11,7 @@ RUN = $(BIN)/python -W ignore -m
 
 .PHONY: demo sandbox test lint docs unit fast functional full packaging oldest \
 	bindep test-long test-series simulate chaos bench bench-ovn bench-scale \
-	bench-allocations clean
+	bench-allocations bench-operating clean
 
 demo: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox demo
@@ -72,7 +72,10 @@ bench-ovn: bindep $(READY)
 
 bench-scale: bindep $(READY)
 	$(RUN) tests.long.bench_scale $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-allocations)
+	$(if $(ARGS),,$(MAKE) bench-allocations bench-operating)
+
+bench-operating: bindep $(READY)
+	$(RUN) tests.long.bench_operating $(ARGS)
 
 bench-allocations: bindep $(READY)
 	$(RUN) tests.long.bench_allocations $(ARGS)

@@ -101,7 +101,8 @@ class _PlacementRows:
 
 
 def populate(cloud, hosts):
-    source = AgentSource(list(_learn_drivers(cloud)), 'rp_tunnelled')
+    drivers = list(_learn_drivers(cloud))
+    source = AgentSource(drivers, 'rp_tunnelled', binds_by_host=False)
     cloud.wipe()
     now = datetime.datetime.now(datetime.timezone.utc).replace(tzinfo=None)
     times = ('created_at', 'started_at', 'heartbeat_timestamp')
