@@ -14,10 +14,10 @@ from oslo_utils import timeutils
 
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import chassis as table
-from neutron_rp_sync.db import deleted_agents, engine, models, queue
-from neutron_rp_sync.model.report import Report, parse_report
+from neutron_rp_sync.db import deleted_agents, engine, models, queue, reporters
+from neutron_rp_sync.model.report import parse_report
 from neutron_rp_sync.model.status import Key
-from neutron_rp_sync.sources.base import Wake
+from neutron_rp_sync.sources.base import Sources, Wake
 from neutron_rp_sync.sources.ovn import cms_options
 from neutron_rp_sync.sources.ovn.source import ChassisSource
 from neutron_rp_sync.sources.ovn.southbound import (
@@ -93,9 +93,10 @@ class ChassisStore:
 
     def delete(self, row: table.Stored) -> None:
         """Make its providers orphans, unless it has come back meanwhile."""
-        if report := self._parse(row.host, row.configurations):
+        if found := reporters.get(Key(models.CHASSIS, row.id)):
+            reporter = Sources([self.source]).to_reporter(found)
             deleted_agents.remember(
-                row.agent_type, row.host, report.hypervisors_with_capacity
+                row.agent_type, row.host, reporter.hypervisors_written_to
             )
         table.delete_unless_restarted(row)
 
@@ -133,14 +134,10 @@ class ChassisStore:
     ) -> None:
         values = {**change.values, **position}
         # Look where ML2/OVN may have left capacity, which is in no cache.
-        first = seen._asdict() if seen else values
-        report = self._parse(first['host'], first['configurations'])
-        places = report.hypervisors_of_devices if report else ()
+        row = seen._asdict() if seen else values
+        raw = self.source.parse(row['host'], row['configurations'])
+        places = parse_report(raw).hypervisors_of_devices if raw else ()
         self.wake([table.write(name, seen, values, change.trigger, places)])
-
-    def _parse(self, host: str, configurations: str) -> Report | None:
-        raw = self.source.parse(host, configurations)
-        return parse_report(raw) if raw else None
 
     def _retire_vanished(self) -> None:
         vanished = table.read_vanished()
