@@ -1,14 +1,17 @@
 """The life of a chassis, fed to the plugin with no OVN database."""
 
+import json
+
 import pytest
 
 from neutron_rp_sync.db import status
+from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.southbound import LogPosition
 from neutron_rp_sync.sources.ovn.store import RETRY_TICK, Behind
 from neutron_rp_sync.sources.ovn.watcher import Watcher
 from tests.harness import chassis, ovn
-from tests.harness.cloud import PROVIDERS, SYNCS, both
+from tests.harness.cloud import EGRESS, PROVIDERS, SYNCS, both
 from tests.harness.ovn import cms_options
 from tests.harness.proxy import placement_error, writes
 
@@ -209,7 +212,7 @@ def test_only_the_leader_of_a_restored_cluster_is_believed_in_the_end(
 
 
 def test_a_name_that_cannot_be_stored_stops_no_other_chassis(cloud, fleet):
-    for name in ('x' * 256, 'old ', ''):
+    for name in ('x' * 256, 'old ', '', '\N{ROCKET}'):
         fleet.put(name, cms_options(a=99))
     fleet.report('old', cms_options(a=11), host='h' * 300)
     assert cloud.capacity() == {BR_A: both(11)}
@@ -224,3 +227,70 @@ def test_a_damaged_row_is_written_again(cloud, fleet):
     assert cloud.capacity() == AS_REPORTED
     assert fleet.report('old', cms_options(a=11))['state'] == 'synced'
     assert cloud.capacity() == {BR_A: both(11)}
+
+
+def test_a_deleted_chassis_comes_back_with_no_option(cloud, fleet):
+    fleet.report('old', cms_options(a=10, b=20), host='unlike-cmp1')
+    fleet.remove('old')
+    cloud.clock.advance(86401)
+    fleet.watch()
+    assert ovn.sync(cloud, 'old') == {}
+    fleet.report('old', '', host='unlike-cmp1')
+    assert cloud.capacity() == {}
+
+
+def test_the_first_sync_withdraws_what_ml2_left_behind(cloud, fleet):
+    for table in ('rp_sync_chassis_syncs', 'rp_sync_chassis'):
+        cloud.sql(f'DELETE FROM {table}')
+    fleet.report('old', cms_options(a=0), host='unlike-cmp1')
+    assert cloud.capacity() == {}
+
+
+@pytest.mark.parametrize(
+    'name', ['Cmp1.example.org', 'Rack 1 #2 & 50%?', 'ホスト', 'café']
+)
+def test_every_route_takes_any_name(cloud, fleet, name):
+    cloud.add_hypervisor('cmp2')
+    assert fleet.report(name, cms_options('cmp2', a=1), host='b')['id'] == name
+    path = ovn.path(name)
+    assert cloud.neutron.call('GET', f'{path}/plan')['changes'] == []
+    cloud.neutron.call('PUT', f'{path}/resync', json={})
+    cloud.settle()
+    sync = ovn.sync(cloud, name)
+    assert (sync['state'], sync['trigger']) == ('synced', 'manual')
+    listed = cloud.neutron.call('GET', PROVIDERS, params={'agent_id': name})
+    assert {each['name'] for each in listed['agent_resource_providers']} == {
+        ovn.provider(None, 'cmp2'),
+        ovn.provider('br-a', 'cmp2'),
+    }
+
+
+def test_a_name_that_no_path_can_hold_is_synced_and_listed(cloud, fleet):
+    assert fleet.report('rack/1', cms_options(a=11)) == {}
+    assert cloud.totals(BR_A) == both(11)
+    listed = cloud.neutron.call('GET', SYNCS, params={'id': 'rack/1'})
+    assert [s['state'] for s in listed['agent_resource_syncs']] == ['synced']
+
+
+def test_every_command_takes_a_chassis(cloud, fleet):
+    def run(*words):
+        return cloud.openstack_json('network', 'agent', *words)
+
+    nic = cloud.report(agents.sriov('cmp1', {'ens1': 9}))
+    assert {row['ID'] for row in run('sync', 'list')} == {'old', nic['id']}
+    assert run('sync', 'show', 'old')['agent_type'] == ovn.CONTROLLER
+
+    cloud.write(BR_A, 'inventories', {EGRESS: {'total': 1}})
+    assert BR_A in json.dumps(run('resync', 'old', '--dry-run'))
+    assert cloud.totals(BR_A) == {EGRESS: 1}
+    done = run('resync', '--all', '--wait')
+    assert [row['State'] for row in done] == ['synced'] * 2
+    assert cloud.totals(BR_A) == both(10)
+    assert run('provider', 'show', BR_A)['agent_id'] == 'old'
+
+    fleet.report('old', cms_options(a=10))
+    listed = run('provider', 'list', '--orphaned')
+    assert [row['Name'] for row in listed] == [BR_B]
+    cloud.openstack('network', 'agent', 'provider', 'prune', BR_B, warns=True)
+    assert cloud.provider(BR_B) is None
+    assert cloud.totals(BR_A) == both(10)

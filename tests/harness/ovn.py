@@ -244,12 +244,7 @@ class Cluster(Ovn):
 
     def _create_southbound(self):
         folder = self.daemons.folder
-        self.key, self.certificate = folder / 'key.pem', folder / 'cert.pem'
-        self.daemons.run(
-            *('openssl', 'req', '-x509', '-newkey', 'rsa:2048', '-nodes'),
-            *('-subj', '/CN=rp-sync test', '-days', '2'),
-            *('-keyout', self.key, '-out', self.certificate),
-        )
+        self.key, self.certificate = self.make_certificate('ovn')
         self.ports = {member: free_port() for member in self.members}
         self.unreachable = set()
         first = f'tcp:{LOOPBACK}:{free_port()}'
@@ -270,6 +265,16 @@ class Cluster(Ovn):
             self.daemons.run('ovsdb-tool', *arguments)
             self.start(member)
         return ','.join(f'unix:{folder}/{name}.sock' for name in self.members)
+
+    def make_certificate(self, name):
+        path = self.daemons.folder / name
+        key, certificate = path.with_suffix('.key'), path.with_suffix('.pem')
+        self.daemons.run(
+            *('openssl', 'req', '-x509', '-newkey', 'rsa:2048', '-nodes'),
+            *('-subj', f'/CN={name}', '-days', '2'),
+            *('-keyout', key, '-out', certificate),
+        )
+        return key, certificate
 
     def address(self, member):
         return f'ssl:{LOOPBACK}:{self.ports[member]}'
@@ -374,7 +379,7 @@ class Controller:
     def set(self, **external_ids):
         self._daemons.run(
             *('ovs-vsctl', 'set', 'Open_vSwitch', '.'),
-            *(f'external_ids:{k}="{v}"' for k, v in external_ids.items()),
+            *(f'external_ids:{k}={v}' for k, v in external_ids.items()),
         )
 
     def start(self):
