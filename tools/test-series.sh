@@ -1,16 +1,24 @@
 #!/bin/sh
-# Run the tests on each Neutron series named, two at a time; end with a table.
+# Run the tests on each Neutron series named, and end with a table.
+# JOBS series run at a time. PYTEST_ADDOPTS='-k WORD' runs fewer tests.
 cd "$(dirname "$0")/.." || exit
 
 if [ "$1" = --one ]; then
-    pytest=".venv-$2/bin/pytest -q -p no:cacheprovider"
-    $pytest tests/unit tests/functional >".venv-$2/embedded.log" 2>&1
-    embedded=$?
-    $pytest --form=full -m smoke >".venv-$2/full.log" 2>&1
-    exit $((embedded || $?))
+    venv=.venv-$2
+    failed=0
+    run() {
+        log=$venv/$1.log
+        shift
+        "$venv/bin/pytest" -q -p no:cacheprovider "$@" >"$log" 2>&1 || failed=1
+    }
+    run embedded -m 'not long' tests/unit tests/functional
+    # Apart, since it loads Neutron into pytest's own process.
+    run fast -m 'not long' tests/fast
+    run full -m 'smoke or series' --form=full
+    exit $failed
 fi
 
-printf '%s\n' "$@" | xargs -n 1 -P 2 tools/test-series.sh --one
+printf '%s\n' "$@" | xargs -n 1 -P "${JOBS:-2}" tools/test-series.sh --one
 failed=$?
 
 row='%-8s %-10s %-7s %-9s %s\n'
@@ -19,9 +27,9 @@ for series in "$@"; do
     versions=$(".venv-$series/bin/python" -c '
 from importlib.metadata import version
 print(*map(version, ["neutron", "openstack-placement", "python-openstackclient"]))')
-    for form in embedded full; do
+    for form in embedded fast full; do
         printf "$row" $versions $form "$(tail -n 1 ".venv-$series/$form.log")"
     done
 done
-[ $failed = 0 ] || echo 'The failures are in .venv-*/embedded.log and full.log.'
+[ $failed = 0 ] || echo 'The failures are in .venv-*/*.log.'
 exit $failed
