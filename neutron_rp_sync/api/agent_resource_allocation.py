@@ -30,12 +30,16 @@ class Findings(Resource):
 
     def list(self, context: Any, query: paging.Query) -> Items:
         filters = query.conditions
-        if hosts := filters.get('host') or filters.get('hypervisor'):
+        # The finder applies it, and knows the hypervisor of an unplaced port.
+        if hosts := filters.pop('host', None) or filters.get('hypervisor'):
             supply, differences = self.finder.compare_hosts(hosts)
         else:
             supply, differences = self.finder.compare_cloud()
         by_id = {each.id: each for each in differences}
-        rows = _walk(query, [*map(describe, differences)])
+        rows = _walk(
+            dataclasses.replace(query, filters=filters, limit=None),
+            [*map(describe, differences)],
+        )
         # Only now, and no further than the page: it asks Nova about each.
         faults = self.finder.verify(
             supply, [by_id[row['id']] for row in rows], context.global_id
@@ -52,7 +56,6 @@ class Findings(Resource):
 
 def _walk(query: paging.Query, rows: Items) -> Items:
     """Give every row that follows the marker."""
-    query = dataclasses.replace(query, limit=None)
     first_key, ascending = query.order[0]
     if query.marker and first_key == 'id':
         # Findings come and go, and this order does not need the marker's row.

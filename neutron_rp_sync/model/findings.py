@@ -185,6 +185,13 @@ def other_cure(
             f'longer reports the device, {move}.'
         )
     if difference.lacking and difference.supplier.root not in has.resources:
+        host = difference.supplier.host
+        if host and host.lower() != (consumer.host or '').lower():
+            return (
+                f'The server is on {quote(consumer.host)}, and its ports name '
+                f'a provider on {quote(host)}. Check their device_id. If it '
+                f'is right, {move}.'
+            )
         # Once it holds anything at all, that command skips it.
         force = ' --force' if has.resources else ''
         return (

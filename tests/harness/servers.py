@@ -1,5 +1,7 @@
 """Server operations on the real Nova. Each waits until it is over."""
 
+import time
+
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import eventually
 
@@ -133,7 +135,12 @@ class Servers:
     def delete(self, *servers):
         for server in servers:
             self._nova.call('DELETE', f'/servers/{server}')
-        eventually(lambda: not set(servers) & set(self.all()), 120)
+
+        def are_gone():
+            time.sleep(0.2)
+            return not set(servers) & set(self.all())
+
+        eventually(are_gone, 120)
 
     def all(self):
         listed = self._nova.call('GET', '/servers?all_tenants=1')['servers']
@@ -145,6 +152,8 @@ class Servers:
         assert shown['status'] == status, (shown['status'], shown.get('fault'))
 
     def _is_over(self, server):
+        # Each question takes processor time from the operation itself.
+        time.sleep(0.25)
         shown = self.show(server)
         if shown['OS-EXT-STS:task_state'] or shown['status'] == 'BUILD':
             return False

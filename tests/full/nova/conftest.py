@@ -17,6 +17,8 @@ def _options(cloud, request=None):
     return {
         'DEFAULT': {'service_plugins': 'qos,rp_sync,router,trunk'},
         'nova': cloud.plane.keystone.credentials('neutron'),
+        # The product's default, for Nova is slow on a loaded machine.
+        'rp_sync': {'request_timeout': None},
         **(marker.args[0] if marker else {}),
     }
 
