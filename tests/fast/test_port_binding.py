@@ -266,12 +266,14 @@ def test_a_live_migration_is_judged_by_its_destination(cloud, synced, ports):
     assert ports.bind_inactive(port, 'short', f'{FQDN}:{BRIDGE}') == 'ovs'
 
 
+@pytest.mark.long
 def test_a_withdrawal_that_placement_has_not_taken(cloud, synced, ports):
     with cloud.proxy.refusing():
         assert cloud.report(without_capacity(cmp1()))['state'] == 'failed'
         assert ports.bind('cmp1', BR_A) == 'ovs'
 
 
+@pytest.mark.long
 def test_a_device_at_fault_that_we_never_synced(cloud, ports):
     cloud.add_hypervisor(FQDN)
     state = ovs('short', FQDN)
@@ -281,6 +283,7 @@ def test_a_device_at_fault_that_we_never_synced(cloud, ports):
     assert ports.bind('short', f'{FQDN}:{BRIDGE}') == 'ovs'
 
 
+@pytest.mark.long
 def test_any_spelling_of_a_uuid_binds(cloud, ports):
     cloud.add_hypervisor(FQDN)
     cloud.report(ovs('short', FQDN))
@@ -325,6 +328,7 @@ def test_host_mismatch_follows_the_option_at_the_next_audit(cloud):
         cloud.assert_audit_is_quiet()
 
 
+@pytest.mark.long
 def test_the_manual_finds_the_hosts_that_would_stop_binding(cloud, synced):
     page = pathlib.Path(__file__).parents[2] / 'doc/source/binding.rst'
     command, pipe = re.search(
