@@ -32,6 +32,6 @@ def test_placement_ends_right_whatever_happens(stepped_cloud, request):
 
 
 @pytest.mark.long
-@pytest.mark.parametrize('seed', [1, 3])
+@pytest.mark.parametrize('seed', [1, 2])
 def test_a_seed_replays(stepped_cloud, seed):
     assert run(stepped_cloud, seed).trace == run(stepped_cloud, seed).trace

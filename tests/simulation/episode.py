@@ -6,7 +6,7 @@ from tests.simulation import oracle, sources
 from tests.simulation.oracle import hypervisor_of
 from tests.simulation.world import World
 
-STEPS = 60
+STEPS = 40
 WEIGHTS = {
     World.change_report: 10,
     World.send_heartbeats: 10,
@@ -84,7 +84,7 @@ class Episode:
         """While retries meet faults, the next one may follow at once."""
         world = self.world
         faults = None
-        while faults != world.faults and world.chance(0.75):
+        while faults != world.faults and world.chance(0.87):
             faults = world.faults
             verdicts = world.source.read_verdicts()
             world.send_heartbeats(

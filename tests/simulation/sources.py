@@ -15,7 +15,7 @@ from tests.simulation.world import OPTIONS
 
 @contextlib.contextmanager
 def choose(cloud, seed):
-    if seed % 3:
+    if seed % 3 != 2:
         yield Agents(cloud, seed)
     else:
         with chassis.enabled(cloud, OPTIONS) as fleet:
