@@ -11,7 +11,7 @@ RUN = $(BIN)/python -W ignore -m
 
 .PHONY: demo sandbox test lint docs unit fast functional full packaging oldest \
 	bindep test-long test-series simulate chaos bench bench-ovn bench-scale \
-	bench-allocations bench-operating clean
+	bench-allocations bench-binding bench-operating clean
 
 demo: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox demo
@@ -65,10 +65,13 @@ chaos: bindep $(READY)
 
 bench: bindep $(READY)
 	$(RUN) tests.long.bench $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-ovn)
+	$(if $(ARGS),,$(MAKE) bench-ovn bench-binding)
 
 bench-ovn: bindep $(READY)
 	$(RUN) tests.long.bench_ovn $(ARGS)
+
+bench-binding: bindep $(READY)
+	$(RUN) tests.long.bench_binding $(ARGS)
 
 bench-scale: bindep $(READY)
 	$(RUN) tests.long.bench_scale $(ARGS)
