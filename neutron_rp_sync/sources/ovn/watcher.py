@@ -24,7 +24,8 @@ STATUS = 'ovn'
 
 # All in seconds.
 _CHECK_INTERVAL = 5
-_FULL_READ_INTERVAL = 60
+# For what no hint announces, such as a restore of Neutron's database.
+FULL_READ_INTERVAL = 300
 _PAUSE_AFTER_ERROR = 1
 _PAUSE_WHILE_BEHIND = 0.2
 # A follower is often a moment behind the one that another worker reads.
@@ -67,7 +68,7 @@ class Watcher:
             if now >= self._next_full_read:
                 self._hints.update(self._database.wait_for_changes(0))
                 self._refresh(None)
-                self._next_full_read = now + _FULL_READ_INTERVAL
+                self._next_full_read = now + FULL_READ_INTERVAL
             elif self._hints:
                 self._refresh(self._hints)
         except Behind as behind:
