@@ -161,4 +161,6 @@ def _providers(profile: str) -> tuple[str, ...]:
     named = (
         allocation.values() if isinstance(allocation, dict) else [allocation]
     )
-    return tuple(dict.fromkeys(x for x in named if x and isinstance(x, str)))
+    # ML2 binds on a UUID in capitals too.
+    uuids = (x.lower() for x in named if x and isinstance(x, str))
+    return tuple(dict.fromkeys(uuids))

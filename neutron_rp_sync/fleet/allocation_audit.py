@@ -1,8 +1,6 @@
 """The audit's look at allocations. It counts findings, and repairs none."""
 
 import collections
-import hashlib
-import json
 from collections.abc import Sequence
 
 from oslo_log import log
@@ -12,6 +10,7 @@ from neutron_rp_sync.db import status
 from neutron_rp_sync.fleet.allocations import Finder
 from neutron_rp_sync.model.consumers import Kind
 from neutron_rp_sync.model.findings import Difference
+from neutron_rp_sync.model.raw_report import make_digest
 from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.placement.snapshot import Snapshot
 
@@ -64,6 +63,6 @@ def count_findings(
 
 
 def _digest(difference: Difference) -> str:
-    state = difference.id, difference.requested, difference.allocated
-    text = json.dumps(state, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:16]
+    return make_digest(
+        difference.id, difference.requested, difference.allocated
+    )

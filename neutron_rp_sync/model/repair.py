@@ -1,8 +1,6 @@
 """Decide what a repair may write for one consumer, and why not the rest."""
 
 import dataclasses
-import hashlib
-import json
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -20,6 +18,7 @@ from neutron_rp_sync.model.guarantees import (
     ours,
     total,
 )
+from neutron_rp_sync.model.raw_report import make_digest
 from neutron_rp_sync.text import some_of
 
 
@@ -66,17 +65,15 @@ def fingerprint(ports: Sequence[Port], allocation: Allocation) -> str:
         # A network's new policy leaves the revision of its ports as it is.
         total(group.resources for port in ports for group in port.groups),
     ]
-    text = json.dumps(state, sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return make_digest(state)
 
 
 def plan(case: Case) -> list[Step]:
     differences = findings.compare_consumer(
         case.supply, case.id, case.ports, case.allocation
     )
-    unplaced = total(d.requested for d in differences if d.provider is None)
     return [
-        _step(case, each, unplaced)
+        _step(case, each)
         for each in differences
         if findings.is_fault(each, case.consumer)
     ]
@@ -95,7 +92,7 @@ def repaired(allocation: Allocation, steps: Sequence[Step]) -> Allocation:
     )
 
 
-def _step(case: Case, difference: Difference, unplaced: Amounts) -> Step:
+def _step(case: Case, difference: Difference) -> Step:
     has, supplier = difference.allocated, difference.supplier
     if case.consumer.error:
         return Step(difference, has, case.consumer.error)
@@ -108,7 +105,7 @@ def _step(case: Case, difference: Difference, unplaced: Amounts) -> Step:
         return Step(difference, has, reason)
     raised = total([has, difference.lacking])
     if difference.surplus and (
-        reason := _why_not_lower(case, difference, supplier, unplaced)
+        reason := _why_not_lower(case, difference, supplier)
     ):
         return Step(difference, raised, reason)
     return Step(difference, difference.requested)
@@ -168,13 +165,30 @@ def _earlier_owners(
     )
 
 
+def _unaccounted(case: Case) -> Amounts:
+    """Sum the guarantees that name no provider on the server's hypervisor.
+
+    Such a port still runs there, on a device that we cannot tell.
+    """
+    return excess(
+        total(group.resources for port in case.ports for group in port.groups),
+        total(
+            demand.resources
+            for demand in case.supply.demands(case.ports)
+            if (supplier := case.supply.ours.get(demand.provider or ''))
+            and supplier.root in case.allocation.resources
+        ),
+    )
+
+
 def _why_not_lower(
-    case: Case, difference: Difference, supplier: Supplier, unplaced: Amounts
+    case: Case, difference: Difference, supplier: Supplier
 ) -> str | None:
-    if unplaced.keys() & difference.surplus.keys():
+    if _unaccounted(case).keys() & difference.surplus.keys():
         return (
-            'The server has an unplaced port, which may be what uses this. '
-            'Live-migrate it, or cold-migrate it and confirm.'
+            'A guaranteed port of the server names no provider on its '
+            'hypervisor, and may be what uses this. Live-migrate the server, '
+            'or cold-migrate it and confirm.'
         )
     # A member can change a port's device_id or device_owner. The port then
     # keeps its guarantee, and the server's allocation only seems to leak.

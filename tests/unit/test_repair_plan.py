@@ -1,7 +1,10 @@
 """Whatever the cloud holds, a repair's plan does no harm."""
 
 import collections
+import dataclasses
 import random
+
+import pytest
 
 from neutron_rp_sync.model import findings, repair
 from neutron_rp_sync.model.consumers import Allocation, Consumer, Kind
@@ -131,3 +134,21 @@ def check(all_ports, held):
         step.difference.provider for step in steps if step.reason
     ]
     return steps
+
+
+@pytest.mark.parametrize('named', [('on another host',), ('absent',), ()])
+def test_a_port_that_names_the_wrong_provider_keeps_its_share(named):
+    """ML2/OVN binds such a port, and it runs on its own host's bridge."""
+    # No provider has this trait, so the port is not even listed as unplaced.
+    group = Group({EGRESS: 3}, frozenset(['CUSTOM_PHYSNET_OLD']), True)
+    port = Port('p', 1, 'project', 's1', True, 'cmp1', (group,), named)
+    held = {bridge: {server: {} for server in SERVERS} for bridge in BRIDGES}
+    held['br-a']['s1'] = {EGRESS: 3}
+    before = case([port], held)
+    far = before.supply.ours['br-b']._replace(
+        uuid='on another host', root='other root', host='cmp2'
+    )
+    supply = Supply({**before.supply.ours, far.uuid: far}, frozenset())
+    steps = repair.plan(dataclasses.replace(before, supply=supply))
+    assert not any(step.writes for step in steps)
+    assert 'may be what uses this' in steps[0].reason
