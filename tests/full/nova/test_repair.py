@@ -1,0 +1,449 @@
+"""What a repair writes, and each way in which it could do harm."""
+
+import concurrent.futures
+import uuid
+
+import pytest
+
+from tests.harness import allocations, proxy
+from tests.harness.allocations import (
+    brief,
+    edit,
+    look,
+    look_again,
+    reason,
+    repair,
+    results,
+)
+from tests.harness.cloud import EGRESS, INGRESS, PACKETS, eventually
+from tests.harness.servers import agent, bridge
+
+BR_A, BR_B = bridge('cmp1'), bridge('cmp1', 'br-b')
+EVENTS = '/v2.0/agent-resource-events'
+GUARANTEE = {EGRESS: 4000}
+long = pytest.mark.long
+
+
+@pytest.fixture
+def port(tenant):
+    return tenant.port(egress=4000)
+
+
+@pytest.fixture
+def server(servers, port):
+    return servers.boot(port)
+
+
+@pytest.fixture
+def missing(cloud, server):
+    edit(cloud, server, BR_A, {})
+    return server
+
+
+@pytest.fixture
+def leaking(cloud, server):
+    edit(cloud, server, BR_B, {EGRESS: 500})
+    return server
+
+
+@pytest.fixture
+def no_writes(cloud, server):
+    with cloud.proxy.recording() as requests:
+        yield
+    assert [r for r in proxy.writes(requests) if 'alloc' in r.path] == []
+
+
+def as_member(cloud, servers, port, **fields):
+    cloud.neutron.call(
+        'PUT',
+        f'/v2.0/ports/{port}',
+        json={'port': fields},
+        headers=servers.as_member,
+    )
+
+
+def test_it_changes_our_classes_on_our_providers_once(
+    cloud, servers, tenant, shell
+):
+    port = tenant.port(egress=4000, ingress=100, packets=10)
+    server = servers.boot(port)
+    cloud.placement.call('PUT', '/resource_classes/CUSTOM_QUEUE')
+    inventories = cloud.read(BR_A, 'inventories')
+    cloud.write(
+        BR_A, 'inventories', {**inventories, 'CUSTOM_QUEUE': {'total': 8}}
+    )
+    foreign = f'switch-{uuid.uuid4()}'
+    cloud.add_hypervisor(foreign)
+    cloud.write(foreign, 'inventories', {EGRESS: {'total': 100}})
+    edit(cloud, server, foreign, {EGRESS: 7})
+    edit(cloud, server, BR_A, {EGRESS: 4000, INGRESS: 100, 'CUSTOM_QUEUE': 2})
+    sound = allocations.resources(cloud, server)
+    owner = allocations.read(cloud, server)
+    edit(cloud, server, BR_A, {INGRESS: 900, 'CUSTOM_QUEUE': 2})
+    edit(cloud, server, BR_B, {EGRESS: 500})
+    edit(cloud, server, 'cmp1:Open vSwitch agent', {PACKETS: 3})
+
+    with cloud.proxy.recording() as requests:
+        planned = shell.column('Result', 'allocation repair --all --dry-run')
+        assert planned == ['would be repaired'] * 3
+        assert proxy.writes(requests) == []
+
+        typed = f' {server.upper()} '
+        done = shell.column('Result', 'allocation repair', typed, server)
+        assert done == ['repaired'] * 3
+        assert allocations.resources(cloud, server) == sound
+        now = allocations.read(cloud, server)
+        for field in ('project_id', 'user_id'):
+            assert now[field] == owner[field]
+
+        assert repair(cloud, server)['steps'] == []
+        assert len(proxy.writes(requests)) == 1
+    assert brief(cloud, host='cmp1') == []
+    reply = cloud.neutron.call('GET', EVENTS, params={'action': 'repair'})
+    (event,) = [
+        each
+        for each in reply['agent_resource_events']
+        if each['provider_name'] == BR_B and server in each['message']
+    ]
+    assert (event['before'], event['after']) == ({EGRESS: 500}, {})
+    assert event['user_id'] and event['request_id']
+
+
+def test_a_second_look_must_come_ten_seconds_later(cloud, missing, no_writes):
+    first = look(cloud, missing)
+    assert (first['wait'], results(first)) == (10, ['repairable'])
+    # However slow this machine is, that moment has not come yet.
+    stamp, _, fingerprint = first['seen'].partition('.')
+    body = {
+        'consumer_id': missing,
+        'seen': f'{int(stamp) + 60_000}.{fingerprint}',
+    }
+    reply = cloud.neutron.request(
+        'POST',
+        allocations.REPAIRS,
+        json={'agent_resource_allocation_repair': body},
+    )
+    assert reply.status_code == 409
+    assert '10 seconds' in reply.text
+
+
+def test_a_migration_starts_between_the_looks(cloud, servers, leaking):
+    first = look(cloud, leaking)
+    servers.migrate(leaking)
+    with cloud.proxy.recording() as requests:
+        assert 'is VERIFY_RESIZE' in look_again(cloud, first)['error']
+
+        # The migration now holds the leak, and is no server to repair.
+        (migration,) = cloud.read(BR_B, 'allocations')
+        outcome = look(cloud, migration)
+        assert 'open migration' in outcome['error']
+        assert outcome['seen'] is None
+
+        # Back at rest with the same amounts. Nova cannot revert a leak, so it
+        # is made anew.
+        edit(cloud, migration, BR_B, {})
+        servers.revert(leaking)
+        edit(cloud, leaking, BR_B, {EGRESS: 500})
+        assert 'changed after the first' in reason(look_again(cloud, first))
+    assert proxy.writes(requests) == []
+
+
+@long
+def test_a_migration_ends_between_the_looks(
+    cloud, servers, missing, no_writes
+):
+    first = look(cloud, missing)
+    servers.migrate(missing)
+    servers.confirm(missing)
+    assert look_again(cloud, first)['steps'] == []
+    assert servers.held(missing) == {bridge('cmp2'): GUARANTEE}
+
+
+@long
+def test_a_migration_starts_just_before_the_write(cloud, servers, leaking):
+    first = look(cloud, leaking)
+
+    def migrate_first(request):
+        if request.is_write:
+            servers.begin(leaking, 'migrate')
+            # Not to its end: the plugin's request would time out.
+            eventually(lambda: leaking not in cloud.read(BR_B, 'allocations'))
+
+    with (
+        cloud.proxy.injecting(migrate_first),
+        cloud.proxy.recording() as requests,
+    ):
+        outcome = look_again(cloud, first)
+    assert [each.status for each in proxy.writes(requests)] == [409]
+    assert 'Placement refused' in reason(outcome)
+    servers.wait(leaking, 'VERIFY_RESIZE')
+    assert servers.held(leaking) == {bridge('cmp2'): GUARANTEE}
+
+
+@long
+def test_nova_is_asked_again_after_the_write(cloud, servers, leaking):
+    first = look(cloud, leaking)
+
+    def pause_first(request):
+        if request.is_write:
+            servers.begin(leaking, 'pause')
+
+    with cloud.proxy.injecting(pause_first):
+        outcome = look_again(cloud, first)
+    assert results(outcome) == ['repaired']
+    assert 'written, but is not verified' in outcome['error']
+    servers.wait(leaking, 'PAUSED')
+
+
+@long
+def test_the_allocation_changes_while_nova_is_asked(
+    cloud, nova, servers, leaking
+):
+    first = look(cloud, leaking)
+    with (
+        concurrent.futures.ThreadPoolExecutor() as pool,
+        nova.proxy.injecting(proxy.Gate()) as question,
+        cloud.proxy.recording() as requests,
+    ):
+        second = pool.submit(look_again, cloud, first)
+        question.wait()
+        edit(cloud, leaking, BR_B, {EGRESS: 600})
+        question.open()
+        assert 'changed after the first' in reason(second.result())
+    assert proxy.writes(requests) == []
+
+
+@long
+def test_the_reply_to_the_write_is_lost(cloud, servers, missing):
+    first = look(cloud, missing)
+    with (
+        cloud.proxy.injecting(
+            lambda r: proxy.LOSE_REPLY if r.is_write else None
+        ),
+        cloud.proxy.recording() as requests,
+    ):
+        outcome = look_again(cloud, first)
+    assert len(proxy.writes(requests)) == 1
+    assert 'may have been written' in outcome['steps'][0]['reason']
+    assert servers.held(missing) == {BR_A: GUARANTEE}
+
+
+def test_a_port_is_being_detached(
+    cloud, nova, servers, tenant, port, server, no_writes
+):
+    gate = proxy.Gate(lambda request: request.is_write)
+    with nova.placement_proxy.injecting(gate):
+        servers.begin_detach(server, port)
+        gate.wait()
+        assert not tenant.show(port)['device_id']
+        assert servers.held(server) == {BR_A: GUARANTEE}
+        assert servers.show(server)['OS-EXT-STS:task_state'] is None
+        assert brief(cloud) == []
+        assert 'detach_interface' in repair(cloud, server)['error']
+    servers.wait(server)
+    assert servers.held(server) == {}
+
+
+def test_a_member_disowns_a_port(cloud, servers, port, server, no_writes):
+    for device_id, owner in (
+        ('', 'compute:nova'),
+        ('../os-services?\x1b[2J', 'compute:nova'),
+        (str(uuid.uuid4()), 'compute:nova'),
+        (server.upper(), 'compute:nova'),
+        (server, 'mine'),
+    ):
+        as_member(
+            cloud, servers, port, device_id=device_id, device_owner=owner
+        )
+        assert ('leaked', server, {}, GUARANTEE) in brief(cloud, host='cmp1')
+        assert f'{port} names this provider' in reason(repair(cloud, server))
+        if owner != 'mine':
+            assert 'Nova has no server' in reason(repair(cloud, device_id))
+    assert servers.held(server) == {BR_A: GUARANTEE}
+
+
+@long
+@pytest.mark.parametrize(
+    ('host', 'why'),
+    [('cmp1', 'of the same project holds'), ('cmp2', "server is on 'cmp2'")],
+)
+def test_a_member_gives_a_port_to_another_server(
+    cloud, servers, port, server, no_writes, shell, host, why
+):
+    other = servers.boot(host=host)
+    as_member(cloud, servers, port, device_id=other)
+    assert brief(cloud, host='cmp1') == [
+        ('leaked', server, {}, GUARANTEE),
+        ('missing', other, GUARANTEE, {}),
+    ]
+    said = shell('allocation repair', server, other, status=1).stderr
+    assert why in said
+    assert f'{port} names this provider' in said
+
+
+@long
+def test_all_mends_what_is_missing_before_it_frees(
+    cloud, servers, tenant, shell, missing
+):
+    other = servers.boot()
+    edit(cloud, other, BR_A, {EGRESS: 500})
+    assert 'repair its server first' in reason(look(cloud, other))
+    assert shell.column('Result', 'allocation repair --all') == 2 * [
+        'repaired'
+    ]
+    assert servers.held(missing) == {BR_A: GUARANTEE}
+    assert servers.held(other) == {}
+
+
+@long
+def test_a_leak_is_kept_for_a_port_that_lost_its_profile(
+    cloud, tenant, port, server, no_writes
+):
+    tenant.update(port, profile={})
+    steps = {s['finding']: s for s in repair(cloud, server)['steps']}
+    assert 'may be what uses this' in steps['leaked']['reason']
+    assert steps['unplaced']['needs_other_cure']
+
+
+def test_nova_does_not_answer(cloud, nova, shell, missing, no_writes):
+    first = look(cloud, missing)
+    for fault, words in (
+        (proxy.RESET, 'Nova cannot be asked'),
+        (proxy.Reply(503), 'Nova answered 503'),
+        (proxy.Reply(404), 'Nova answered 404 to GET /os-migrations'),
+        (proxy.Reply(200, b'<html>'), "not JSON of Nova's kind"),
+    ):
+        with nova.proxy.injecting(fault):
+            (found,) = allocations.findings(cloud)
+            assert (found['finding'], found['verified']) == ('missing', False)
+            assert words in found['cure']
+            assert words in reason(look_again(cloud, first))
+    with nova.proxy.refusing():
+        said = shell('allocation repair --all', status=1).stderr
+    assert 'Nova cannot be asked' in said
+
+
+@long
+def test_nova_hangs(cloud, nova, servers, tenant, missing, no_writes):
+    for _ in range(12):
+        cloud.allocate(BR_B, 1)
+    with nova.proxy.injecting(proxy.Gate()), nova.proxy.recording() as asked:
+        found = allocations.findings(cloud)
+    assert [each['verified'] for each in found] == 13 * [False]
+    assert len(asked) <= 4
+
+
+@long
+def test_the_user_of_nova_is_no_admin(cloud, missing, no_writes):
+    reader = cloud.plane.keystone.credentials('reader')
+    cloud.forget_configuration()
+    cloud.plane.reconfigure('neutron-api', {'nova': reader})
+    (found,) = allocations.findings(cloud)
+    assert found['consumer_type'] == 'unverified'
+    assert 'needs the admin role' in found['cure']
+    assert 'needs the admin role' in reason(repair(cloud, missing))
+
+
+def test_the_amount_no_longer_fits(cloud, missing, no_writes):
+    first = look(cloud, missing)
+    rival = cloud.allocate(BR_A, 7000)
+    words = reason(look_again(cloud, first))
+    assert f'needs 4000 more of {EGRESS}, and 3000 of 10000 are free' in words
+    cloud.release(rival)
+    cloud.report(agent('cmp1', a=None))
+    assert '0 of 0 are free' in reason(repair(cloud, missing))
+
+
+@long
+def test_a_leak_on_a_withdrawn_device_is_freed(cloud, servers, server):
+    edit(cloud, server, BR_A, {EGRESS: 9000})
+    cloud.report(agent('cmp1', a=None))
+    assert results(repair(cloud, server)) == ['repaired']
+    assert servers.held(server) == {BR_A: GUARANTEE}
+
+
+@long
+def test_the_consumer_is_an_ended_migration_or_no_server(
+    cloud, servers, shell, server, no_writes
+):
+    servers.migrate(server)
+    (migration,) = cloud.read(BR_A, 'allocations')
+    servers.confirm(server)
+    edit(cloud, migration, BR_A, GUARANTEE)
+    stranger = cloud.allocate(BR_B, 1)
+
+    found = {f['consumer_id']: f for f in allocations.findings(cloud)}
+    assert found.keys() == {migration, stranger}
+    assert found[migration]['consumer_type'] == 'migration'
+    assert found[migration]['server_id'] == server
+    assert found[stranger]['consumer_type'] == 'other'
+    assert shell.column('Result', 'allocation repair --all') == 2 * ['left']
+    said = shell('allocation repair', migration, stranger, status=1).stderr
+    assert said.count('nova-manage placement audit') == 2
+
+
+@long
+def test_a_server_in_error_is_listed_and_left(
+    cloud, servers, missing, no_writes
+):
+    servers.begin(missing, 'os-resetState', {'state': 'error'})
+    assert brief(cloud) == [('missing', missing, GUARANTEE, {})]
+    assert 'is in ERROR' in reason(repair(cloud, missing))
+
+
+@long
+@pytest.mark.parametrize(
+    ('action', 'status'),
+    [('os-stop', 'SHUTOFF'), ('pause', 'PAUSED'), ('suspend', 'SUSPENDED')],
+)
+def test_a_server_that_does_not_run_is_at_rest(
+    cloud, servers, missing, action, status
+):
+    servers.do(missing, action, status=status)
+    assert results(repair(cloud, missing)) == ['repaired']
+    assert servers.held(missing) == {BR_A: GUARANTEE}
+
+
+@long
+def test_a_flavor_that_asks_for_bandwidth(cloud, servers, port):
+    specs = {
+        f'resources1:{EGRESS}': '300',
+        'trait1:CUSTOM_PHYSNET_PHYSNET0': 'required',
+        'group_policy': 'none',
+    }
+    server = servers.boot(port, flavor=servers.flavor('wide', specs))
+    assert servers.held(server) == {BR_A: {EGRESS: 4300}}
+    assert brief(cloud) == []
+    edit(cloud, server, BR_A, {EGRESS: 9000})
+    assert 'The flavor asks' in reason(repair(cloud, server))
+    assert servers.held(server) == {BR_A: {EGRESS: 9000}}
+
+
+@long
+def test_a_server_with_no_allocation_is_left_to_nova(cloud, server, no_writes):
+    cloud.release(server)
+    assert 'heal_allocations --instance' in reason(repair(cloud, server))
+
+
+def test_a_member_is_refused(cloud, servers, missing, no_writes):
+    (found,) = allocations.findings(cloud)
+    one = f'{allocations.FINDINGS}/{found["id"]}'
+    seen = allocations.long_ago(look(cloud, missing))
+    fields = {'consumer_id': missing, 'seen': seen}
+    second_look = {'agent_resource_allocation_repair': fields}
+    for method, path, body in (
+        ('GET', allocations.FINDINGS, None),
+        ('POST', allocations.FINDINGS, {'agent_resource_allocation': {}}),
+        ('GET', one, None),
+        ('PUT', one, {'agent_resource_allocation': {}}),
+        ('DELETE', one, None),
+        ('POST', allocations.REPAIRS, second_look),
+        ('POST', f'{allocations.REPAIRS}/', second_look),
+        ('GET', allocations.REPAIRS, None),
+    ):
+        with cloud.proxy.recording() as requests:
+            reply = cloud.neutron.request(
+                method, path, json=body, headers=servers.as_member
+            )
+        assert reply.status_code in (403, 404), (method, path, reply.text)
+        assert requests == []
