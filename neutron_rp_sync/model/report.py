@@ -10,12 +10,12 @@ import re
 from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
-import os_resource_classes as orc
 from neutron_lib import constants
 from neutron_lib.placement import constants as placement_constants
 from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.guarantees import BANDWIDTH, PACKET_RATE
 from neutron_rp_sync.model.naming import Driver, Position
 from neutron_rp_sync.model.providers import (
     MAX_INT,
@@ -27,15 +27,6 @@ from neutron_rp_sync.model.providers import (
 from neutron_rp_sync.model.raw_report import RawReport
 from neutron_rp_sync.text import quote, short_name
 
-_BANDWIDTH_CLASSES = {
-    constants.EGRESS_DIRECTION: orc.NET_BW_EGR_KILOBIT_PER_SEC,
-    constants.INGRESS_DIRECTION: orc.NET_BW_IGR_KILOBIT_PER_SEC,
-}
-_PACKET_RATE_CLASSES = {
-    constants.EGRESS_DIRECTION: orc.NET_PACKET_RATE_EGR_KILOPACKET_PER_SEC,
-    constants.INGRESS_DIRECTION: orc.NET_PACKET_RATE_IGR_KILOPACKET_PER_SEC,
-    constants.ANY_DIRECTION: orc.NET_PACKET_RATE_KILOPACKET_PER_SEC,
-}
 _ALL = frozenset({None})
 # '1.000' is a thousand in much of the world, so it is no whole number here.
 _WHOLE_TEXT = re.compile(r'[+-]?[0-9]{1,30}(\.00?)?')
@@ -211,7 +202,7 @@ def _device(
     inventories = _inventories(
         raw,
         subject,
-        _totals(option, subject, amounts, _BANDWIDTH_CLASSES),
+        _totals(option, subject, amounts, BANDWIDTH),
         constants.RP_INVENTORY_DEFAULTS,
     )
     try:
@@ -248,7 +239,7 @@ def _packet_rate(
     inventories = _inventories(
         raw,
         subject,
-        _totals(option, subject, amounts, _PACKET_RATE_CLASSES),
+        _totals(option, subject, amounts, PACKET_RATE),
         constants.RP_PP_INVENTORY_DEFAULTS,
     )
     if fault := _name_fault(raw.driver, hypervisor):

@@ -162,6 +162,9 @@ class Cloud:
             if table != 'rp_sync_audit':
                 self.sql(f'DELETE FROM {table}')
         self.sql('DELETE FROM agents')
+        # A port that an earlier test left must not be a finding.
+        for kind in ('port', 'network'):
+            self.sql(f'DELETE FROM qos_{kind}_policy_bindings')
         self.wipe_placement()
         self.log()
 
