@@ -68,7 +68,8 @@ class _Statements:
         )
         self.read_and_lock = self.read.with_for_update()
         self.update_agent = agents.update().where(agents.c.id == agent_id)
-        # Writing the row locks it, and Galera then sees a conflict too.
+        # This locks the row on one server. On Galera it is the write to our
+        # own row, which follows, that meets another node's.
         synced = agents.c.resources_synced
         self.lock = self.update_agent.values(resources_synced=synced)
         self.lock_and_end_true = self.update_agent.values(

@@ -99,9 +99,6 @@ class Placement:
             for name, fields in found.items()
         }
 
-    def usages(self, provider: Provider) -> dict[str, int]:
-        return dict(self._read(provider, 'usages')['usages'])
-
     def allocations(self, provider: Provider) -> Allocations:
         found = self._read(provider, 'allocations')['allocations']
         return {name: held['resources'] for name, held in found.items()}

@@ -37,17 +37,6 @@ class Snapshot:
     def of_cloud(cls, placement: Placement) -> 'Snapshot':
         return cls(placement, placement.all_providers(), whole_cloud=True)
 
-    @classmethod
-    def of_trees(
-        cls, placement: Placement, members: Iterable[str]
-    ) -> 'Snapshot':
-        """Take the trees that hold these UUIDs."""
-        found: dict[str, Provider] = {}
-        for uuid in members:
-            if uuid not in found:
-                found.update(placement.tree(uuid))
-        return cls(placement, found.values())
-
     def summary(self, uuid: str) -> Summary:
         """Give the contents of a listed provider; none if it has gone since.
 

@@ -42,8 +42,12 @@ def record(
                 LOG.warning(
                     '%s has %s: %s', who, warning.code, warning.message
                 )
-    if events:
-        history.add(events)
+    try:
+        if events:
+            history.add(events)
+    except Exception:
+        # The result must still be stored, and the log has it all.
+        LOG.exception('Cannot add the sync of %s to the history', who)
 
 
 def _note_write(who: str, write: Write, common: Event) -> Event:

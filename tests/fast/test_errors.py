@@ -268,6 +268,15 @@ def test_an_unexpected_exception_is_an_internal_error(cloud, synced):
     assert 'Traceback' in cloud.log()
 
 
+def test_a_broken_history_does_not_hold_up_a_result(cloud, synced):
+    cloud.sql('ALTER TABLE rp_sync_history RENAME TO hidden')
+    try:
+        assert cloud.report(cmp1(a=5))['state'] == 'synced'
+    finally:
+        cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_history')
+    assert 'to the history' in cloud.log()
+
+
 def test_a_broken_table_does_not_fail_the_heartbeat(cloud, synced):
     cloud.sql('ALTER TABLE rp_sync_agents RENAME TO hidden')
     try:
