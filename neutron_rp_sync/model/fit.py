@@ -110,19 +110,19 @@ def explain(wanted: Sequence[Demand], fleet: Fleet) -> Reason:
         return _no_vnic_type(first, reaching)
 
     best = min(options, key=_rank)
-    if best.switched_off:
-        also = '' if best.share == 1 else f' Besides, {_shortages(best)}.'
-        return Reason(
-            Misfit.DISABLED,
-            f'{quote(best.host)} comes closest, but '
-            f'{" and ".join(best.switched_off)}.{also}',
-            best,
-        )
+    switched_off = ' and '.join(best.switched_off)
     if best.share < 1:
+        also = f' Besides, {switched_off}.' if switched_off else ''
         return Reason(
             Misfit.AMOUNT,
             f'No host has enough free. {quote(best.host)} comes closest: '
-            f'{_shortages(best)}.',
+            f'{_shortages(best)}.{also}',
+            best,
+        )
+    if switched_off:
+        return Reason(
+            Misfit.DISABLED,
+            f'{quote(best.host)} has enough free, but {switched_off}.',
             best,
         )
     return Reason(

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from neutron_rp_sync.codes import Action
 from neutron_rp_sync.osc import arguments, lookup, output, render
 from neutron_rp_sync.osc.client import EVENTS, Resource
+from neutron_rp_sync.text import amount, label
 
 _PAGE = 1000
+_VNIC_TYPE = 'CUSTOM_VNIC_TYPE_'
 # Free text comes last, so that awk can count the columns before it.
 _FIELDS = (
     'id',
@@ -68,8 +70,8 @@ class ListEvents(output.Lister):
         parser.add_argument(
             '--long',
             action='store_true',
-            help='Add the request ID to the table, and whole user IDs and '
-            'messages',
+            help='Add the request ID to the table, and whole user IDs, '
+            'traits and messages',
         )
         return parser
 
@@ -138,10 +140,27 @@ def _change(event: Resource, whole: bool) -> Iterator[str]:
         yield f'recovered from {event["before"]}'
     elif action in _VERBS:
         yield _VERBS[action] + (f': {message}' if message else '')
+    elif action == Action.REPAIR:
+        yield f'repaired: {message}'
+        sides = event['before'], event['after']
+        for name in sorted({*sides[0], *sides[1]}):
+            old, new = (amount(name, side.get(name, 0)) for side in sides)
+            yield f'{label(name)}: {old} -> {new}'
+    elif action == Action.SET_TRAITS and not whole:
+        yield from _count_vnic_types(list(render.change(event)))
     else:
         yield from render.change(event)
         if message:
             yield message
+
+
+def _count_vnic_types(lines: list[str]) -> Iterator[str]:
+    """Each device has the same few, which would fill the screen."""
+    yield from (line for line in lines if _VNIC_TYPE not in line)
+    for verb in ('add', 'remove'):
+        start = f'{verb} {_VNIC_TYPE}'
+        if count := sum(line.startswith(start) for line in lines):
+            yield f'{verb} {count} {_VNIC_TYPE}*'
 
 
 def _in_words(event: Resource, long: bool) -> Resource:

@@ -168,6 +168,8 @@ class _Changing(output.Lister):
                 if isinstance(error, ApiError) and error.status == 503:
                     raise  # Every other provider would wait as long.
                 self.failures.append(str(error))
+                if not (':' in each or arguments.as_uuid(each)):
+                    self.failures.append('For a whole host, give --host.')
 
     def on_host(self, host: str) -> list[Resource]:
         found = lookup.providers(
@@ -252,8 +254,9 @@ class SetProviders(_Changing):
         if not agent_ids:
             return
         awaited = waiting.Awaited(self.client, self.app.stderr)
-        for sync in lookup.syncs(self.client, id=sorted(agent_ids)):
-            awaited.add(sync)
+        for agent_id in sorted(agent_ids):
+            for sync in lookup.syncs(self.client, id=agent_id):
+                awaited.add(sync)
         awaited.wait(_SET_TIMEOUT)
         if names := awaited.unfinished():
             awaited.failures.append(f'Still pending: {names}.')
@@ -266,12 +269,12 @@ class SetProviders(_Changing):
 
     def _advise(self, rows: Sequence[Resource], by_host: bool) -> None:
         parents = {row['parent_id'] for row in rows}
+        if any(row['servers'] for row in rows):
+            self.footer.append(
+                'The servers keep running. "openstack network agent provider '
+                'show" names them.'
+            )
         for row in rows:
-            if row['servers']:
-                self.footer.append(
-                    'To see what still uses it: openstack network agent '
-                    f'provider show {row["id"]}'
-                )
             if not (by_host or row['device'] or row['id'] in parents):
                 self.notes.append(
                     f'{row["name"]} holds only the packet rate. Its devices '

@@ -10,6 +10,9 @@ from neutron_rp_sync.text import amount, label, scaled
 
 def usage(resource_class: str, figures: Mapping[str, int]) -> str:
     """Say ``2.5 / 10 Gbit/s``; a small use keeps a unit of its own."""
+    if figures['used'] == figures['total'] and not figures['capacity']:
+        # Withdrawn or disabled: only what is allocated is left.
+        return f'{amount(resource_class, figures["used"])} used, closed'
     used, unit = scaled(resource_class, figures['used'])
     total, total_unit = scaled(resource_class, figures['total'])
     if unit == total_unit or not figures['used']:

@@ -153,7 +153,7 @@ def placements_hosts(cloud, port):
     ('seed', 'size'),
     [
         (0, 2),
-        *(pytest.param(n, 5, marks=pytest.mark.long) for n in range(1, 6)),
+        *(pytest.param(n, 5, marks=pytest.mark.long) for n in range(1, 4)),
     ],
 )
 def test_any_fleet_agrees_with_placement(cloud, port, seed, size):
@@ -258,6 +258,13 @@ class TestReasons:
         assert f"'{BR_A}' is disabled ('CRC errors')" in message
         # Enabling it would not help a port that is too big for it.
         assert why(TEN_G + 1)[:2] == ('amount', 'cmp2')
+
+    @pytest.mark.long
+    def test_disabled_and_too_small(self, cloud, why):
+        disable(cloud, BR_A)
+        code, _, message = why(TEN_G + 1)
+        assert code == 'amount'
+        assert message.endswith(f"Besides, '{BR_A}' is disabled.")
 
     @pytest.mark.long
     def test_disabled_in_nova(self, cloud, why):

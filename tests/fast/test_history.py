@@ -80,6 +80,8 @@ def test_it_tells_the_whole_story_after_the_agent_is_gone(
         'failed: invalid_report',
         'recovered from invalid_report',
         'disabled: CRC errors',
+        'remove CUSTOM_PHYSNET_PHYSNET1',
+        ' CUSTOM_VNIC_TYPE_* ',
         'pruned',
     ):
         assert words in table
@@ -108,9 +110,11 @@ def test_what_is_no_news_adds_no_row(cloud, synced, times):
     start = events(cloud)[-1]['id']
     cloud.report(agents.restarted(cmp1()))
     cloud.audit()
+    failing = agents.ovs('cmp2', {'br-a': 5})
     for _ in range(times):
-        sync = cloud.report(agents.ovs('cmp2', {'br-a': 5}))
-    assert sync['attempts'] == times
+        cloud.heartbeat(failing)
+        cloud.settle()
+    assert cloud.sync(failing)['attempts'] == times
     assert [e['action'] for e in events(cloud, marker=start)] == ['failed']
 
 

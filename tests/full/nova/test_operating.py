@@ -41,5 +41,6 @@ def test_a_missing_allocation_is_critical_until_it_is_repaired(
         'and Nova confirms 1.\n'
     )
     allocations.repair(cloud, server)
+    assert 'egress: 0 kbit/s -> 10 kbit/s' in shell('sync history').stdout
     cloud.audit()
     shell('sync status --check')
