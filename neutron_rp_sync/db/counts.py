@@ -10,6 +10,7 @@ from neutron_rp_sync.db import engine, listing
 from neutron_rp_sync.db.models import TABLES
 
 _NO_CAUSE = 'no_recorded_cause'
+_DETAILS = 'host', 'failed', 'stuck', 'error_code', 'warnings', 'cache_if_down'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +56,7 @@ def count(
             found.states[name] += size
             troubled += of_those
         if troubled:
-            columns = (column.label(name) for name, column in fields.items())
+            columns = (fields[name].label(name) for name in _DETAILS)
             query = agents.add_columns(*columns).where(in_trouble)
             for row in connection.execute(query).mappings():
                 _note(found, listing.to_sync(row))

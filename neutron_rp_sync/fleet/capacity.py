@@ -10,7 +10,7 @@ from neutron_rp_sync.db import status
 from neutron_rp_sync.fleet.providers import Directory, Entry, Listing
 from neutron_rp_sync.model import capacity, fit, problems
 from neutron_rp_sync.model.capacity import Supply
-from neutron_rp_sync.model.providers import Inventories, Usage, owns_class
+from neutron_rp_sync.model.providers import Inventories, Usage
 from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.placement import candidates
 from neutron_rp_sync.placement.snapshot import Snapshot
@@ -32,13 +32,24 @@ class Capacity:
         listing = self.directory.describe(snapshot, fleet)
         physnets = _physnets(listing)
         orphans = self._find_abandoned(listing)
+        # A port on a physnet with no bandwidth can land on another's too.
+        mapped = capacity.physnet_names(
+            name
+            for each in fleet
+            if each.report
+            for name in each.report.mappings
+        )
         status.put(
             STATUS,
             {
                 'sums': capacity.sums(_supplies(listing), physnets),
                 'orphans': len(orphans),
                 'orphan_hosts': sorted(set(orphans)),
-                'collisions': {k: v for k, v in physnets.items() if v[1:]},
+                'collisions': {
+                    trait: names
+                    for trait, names in mapped.items()
+                    if len(names) > 1 and trait in physnets
+                },
             },
         )
 
@@ -48,10 +59,7 @@ class Capacity:
             entry
             for entry in listing.entries.values()
             if entry.reporter is None
-            and any(
-                owns_class(name) and capacity.free(usage)
-                for name, usage in listing.summary(entry).resources.items()
-            )
+            and capacity.has_room(listing.summary(entry))
         ]
         # An agent that looks there is about to withdraw it, or to report it.
         # It may have come since the audit read the agents.

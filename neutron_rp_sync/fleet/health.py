@@ -47,7 +47,8 @@ class Health:
     def read(self) -> Reading:
         names = [_WORKER, _FIRST_START]
         # Leave out what is switched off: its last word would never clear.
-        if models.CHASSIS in self.sources.agent_types:
+        watches_ovn = models.CHASSIS in self.sources.agent_types
+        if watches_ovn:
             names.append(watcher.STATUS)
         if self.audit_interval:
             names += [audit.STATUS, capacity.STATUS, allocation_audit.STATUS]
@@ -74,7 +75,8 @@ class Health:
             warnings=agents.warnings,
             stuck=agents.stuck,
             ovn_error=value(watcher.STATUS).get('error'),
-            ovn_age=age(watcher.STATUS),
+            # A periodic worker that lacks ML2's file never starts to watch.
+            ovn_age=age(watcher.STATUS, _FIRST_START) if watches_ovn else None,
             findings=allocations.get('counts', {}),
             findings_truncated=allocations.get('truncated', False),
             confirmed_missing=allocations.get('confirmed_missing', 0),

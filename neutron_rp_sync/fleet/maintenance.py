@@ -1,5 +1,6 @@
 """What an operator does to one provider: disable, enable and prune."""
 
+import contextlib
 import dataclasses
 import json
 from collections.abc import Iterable, Mapping, Sequence
@@ -10,10 +11,12 @@ from oslo_log import log
 
 from neutron_rp_sync.codes import Action, Trigger
 from neutron_rp_sync.db import disabled, history, queue
-from neutron_rp_sync.fleet.providers import Directory, Entry
-from neutron_rp_sync.model import problems, steps, tree
+from neutron_rp_sync.fleet.providers import Directory, Entry, NotFound
+from neutron_rp_sync.model import capacity, problems, steps, tree
 from neutron_rp_sync.model.history import Event
 from neutron_rp_sync.model.providers import Allocations, Provider
+from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.placement.snapshot import Snapshot
 from neutron_rp_sync.sources.base import Wake
 from neutron_rp_sync.text import printable, quote, some_of
 
@@ -21,6 +24,7 @@ LOG = log.getLogger(__name__)
 
 # The user_id and request_id of whoever asked.
 Caller = Mapping[str, Any]
+_THE_AUDIT: Caller = {'trigger': Trigger.AUDIT}
 
 
 class StillNeeded(Exception):
@@ -49,7 +53,7 @@ class Maintenance:
             disabled.add(entry.provider, reason, caller['user_id'])
             _record(Action.DISABLE, entry, caller, message=reason)
         self._request_syncs(entry, caller)
-        if entry.in_placement and not (entry.reporter and entry.reporter.raw):
+        if _needs_our_write(entry):
             self._withdraw(entry, caller)
 
     def enable(self, entry: Entry, caller: Caller) -> None:
@@ -57,6 +61,15 @@ class Maintenance:
             _record(Action.ENABLE, entry, caller)
         # Even if it was enabled: an earlier call may have died here.
         self._request_syncs(entry, caller)
+
+    def inspect(self, snapshot: Snapshot, fleet: Sequence[Reporter]) -> None:
+        """Close a disabled orphan again, as after a restore of Placement."""
+        for uuid in sorted(disabled.list_ids() & snapshot.providers.keys()):
+            if capacity.has_room(snapshot.summary(uuid)):
+                with contextlib.suppress(NotFound):
+                    entry = self.directory.find(uuid)
+                    if entry.drain and _needs_our_write(entry):
+                        self._withdraw(entry, _THE_AUDIT)
 
     def check_prune(self, entry: Entry, held: Allocations) -> PruneCheck:
         if agent := entry.reporter:
@@ -147,17 +160,16 @@ class Maintenance:
             _record(action, entry, caller, before=before, after=after)
 
 
+def _needs_our_write(entry: Entry) -> bool:
+    """Tell whether no agent's sync would close a disabled provider."""
+    return entry.in_placement and not (entry.reporter and entry.reporter.raw)
+
+
 def _record(
     action: Action, entry: Entry, caller: Caller, **details: Any
 ) -> None:
     agent, provider = entry.reporter, entry.provider
-    LOG.info(
-        'User %s: %s on %s %s',
-        caller['user_id'],
-        action,
-        quote(provider.name),
-        json.dumps(details),
-    )
+    LOG.info('%s on %s: %s', action, quote(provider.name), json.dumps(details))
     event = Event(
         action,
         agent.id if agent else None,

@@ -8,7 +8,7 @@ from neutron_lib.placement import constants
 from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.codes import CapacityKind as Kind
-from neutron_rp_sync.model.providers import Usage
+from neutron_rp_sync.model.providers import Summary, Usage, owns_class
 
 PHYSNET = f'CUSTOM_{constants.TRAIT_PREFIX_PHYSNET}'
 VNIC_TYPE = f'CUSTOM_{constants.TRAIT_PREFIX_VNIC_TYPE}'
@@ -22,6 +22,14 @@ _Key = tuple[Kind, str | None, str | None, str, str]
 def free(usage: Usage) -> int:
     """A provider that is overcommitted takes nothing from the others."""
     return max(usage.capacity - usage.used, 0)
+
+
+def has_room(summary: Summary) -> bool:
+    """Tell whether a port could land on a provider."""
+    return any(
+        owns_class(name) and free(usage)
+        for name, usage in summary.resources.items()
+    )
 
 
 class Supply(NamedTuple):

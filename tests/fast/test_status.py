@@ -4,6 +4,7 @@ import types
 
 import pytest
 
+from neutron_rp_sync.db import status
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.watcher import Watcher
@@ -200,9 +201,18 @@ def test_chassis_count_like_agents(cloud, run):
         fleet.remove('ch1')
         assert problems(cloud) == {}
         cloud.tick(3601)
+        status.put('ovn', {'error': None})  # This tier runs no watcher.
         assert problems(cloud) == {'agent_down': 'warning'}
         fleet.report('ch1', ovn.cms_options(a=10))
         assert problems(cloud) == {}
+
+
+def test_a_watcher_that_never_starts(cloud):
+    with chassis.enabled(cloud):
+        cloud.audit()
+        assert problems(cloud) == {}
+        cloud.tick(121)
+        assert problems(cloud) == {'ovn_unreadable': 'critical'}
 
 
 def test_an_ovn_database_that_cannot_be_read(cloud, run):
@@ -253,7 +263,9 @@ def test_an_orphan_that_offers_capacity(cloud, run, sound):
 
 def test_physnets_of_two_hosts_that_make_one_trait(cloud, run, sound):
     cloud.add_hypervisor('cmp2')
-    cloud.report(amend(CMP2, bridge_mappings={'PhysNet0': 'br-a'}))
+    cloud.report(
+        amend(CMP2, bridge_mappings={'PhysNet0': 'br-x', 'p': 'br-a'})
+    )
     cloud.audit()
     assert "'PhysNet0' and 'physnet0'" in check(run, 1)
     cloud.report(CMP2)
