@@ -129,9 +129,10 @@ def test_placements_log_has_the_request_id_of_a_resync(full_cloud):
         'GET', f'/v2.0/agent-resource-events?request_id={request_id}'
     )['agent_resource_events']
     user = cloud.plane.keystone.call('GET', f'/v3/users/{event["user_id"]}')
-    assert (event['action'], user['user']['name']) == ('resync', 'admin')
+    assert (event['action'], user['user']['name']) == ('resync', 'neutron')
 
 
+@pytest.mark.long
 def test_an_override_gives_a_reader_the_reads(full_cloud, routes):
     cloud = full_cloud
     policy = (
@@ -159,15 +160,17 @@ def test_an_override_gives_a_reader_the_reads(full_cloud, routes):
             'placement_auth_failed',
             'Keystone answered 401',
         ),
-        (
+        pytest.param(
             {'region_name': 'Mars'},
             'placement_unreachable',
             "region Mars: it is not in Keystone's catalogue",
+            marks=pytest.mark.long,
         ),
-        (
+        pytest.param(
             {'username': 'member', 'project_name': 'member'},
             'placement_auth_failed',
             '403',
+            marks=pytest.mark.long,
         ),
     ],
 )

@@ -19,6 +19,10 @@ FROM_THE_DATABASE = {
 FROM_THE_SNAPSHOT = {
     'capacity list': f'{_BASE}-capacities?all_pages=True',
     'provider list': f'{PROVIDERS}?all_pages=True&sort_key=name&sort_dir=asc',
+    # As much work for us, and few items for Neutron to check its policy on.
+    'provider list --physnet physnet0': (
+        f'{PROVIDERS}?all_pages=True&physnet=physnet0'
+    ),
 }
 
 
@@ -39,9 +43,9 @@ def compare(cloud, commands, baseline, measure_baseline, rounds):
         )
 
 
-def count_requests(cloud):
+def count_requests(cloud, commands):
     """Run the real commands, against a server that pages by the hundred."""
-    for name in (*FROM_THE_DATABASE, *FROM_THE_SNAPSHOT):
+    for name in commands:
         form = '' if name == 'sync metrics' else '-f value'
         with cloud.proxy.recording() as requests:
             lines = Shell(cloud)(f'{name} {form}').stdout.splitlines()
@@ -52,37 +56,45 @@ def count_requests(cloud):
         )
 
 
-def measure(cloud, rounds):
-    """:param cloud: with a big fleet, which an audit has seen."""
-    cloud.postpone_audit()
-    compare(
-        cloud,
-        FROM_THE_DATABASE,
-        '100 agents',
-        lambda: timed(cloud.neutron, '/v2.0/agents?limit=100')[0],
-        15,
-    )
-    compare(
-        cloud,
-        FROM_THE_SNAPSHOT,
-        'fetching the snapshot',
-        lambda: sum(timed(cloud.placement, path)[0] for path in SNAPSHOT[:2]),
-        rounds,
-    )
-    count_requests(cloud)
-    print(f'load average: {os.getloadavg()[1]:.1f}')
+def measure_lists(cloud, hosts):
+    def fetch_snapshot():
+        return sum(timed(cloud.placement, path)[0] for path in SNAPSHOT[:2])
+
+    big_fleet.populate(cloud, hosts)
+    cloud.audit(seconds=900)
+    compare(cloud, FROM_THE_SNAPSHOT, 'the snapshot', fetch_snapshot, 3)
+    count_requests(cloud, FROM_THE_SNAPSHOT)
+
+
+def measure_status(cloud, hosts):
+    def fetch_agents():
+        return timed(cloud.neutron, '/v2.0/agents?limit=100')[0]
+
+    # What an audit stores does not grow with the fleet, so keep the last one.
+    stored = cloud.sql('SELECT name, value, updated_ms FROM rp_sync_status')
+    big_fleet.populate(cloud, hosts)
+    for row in stored:
+        cloud.sql(
+            'REPLACE INTO rp_sync_status VALUES (:name, :value, :updated_ms)',
+            **row._asdict(),
+        )
+    compare(cloud, FROM_THE_DATABASE, '100 agents', fetch_agents, 15)
+    count_requests(cloud, FROM_THE_DATABASE)
+    print('With every agent failed:')
+    cloud.sql('UPDATE agents SET resources_synced = 0')
+    compare(cloud, FROM_THE_DATABASE, '100 agents', fetch_agents, 5)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument('--hosts', type=int, default=5000)
-    parser.add_argument('--rounds', type=int, default=3)
+    parser.add_argument('--list-hosts', type=int, default=500)
+    parser.add_argument('--status-hosts', type=int, default=5000)
     args = parser.parse_args()
     with planes.running(full.Full) as cloud:
         cloud.reset(OPTIONS)
-        big_fleet.populate(cloud, args.hosts)
-        cloud.audit(seconds=900)
-        measure(cloud, args.rounds)
+        measure_lists(cloud, args.list_hosts)
+        measure_status(cloud, args.status_hosts)
+    print(f'load average: {os.getloadavg()[1]:.1f}')
 
 
 if __name__ == '__main__':
