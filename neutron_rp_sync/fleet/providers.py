@@ -2,12 +2,12 @@
 
 import collections
 import dataclasses
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from neutron_rp_sync.db import disabled
 from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.consumers import is_uuid
 from neutron_rp_sync.model.naming import Driver, Position
 from neutron_rp_sync.model.providers import Provider, Summary
 from neutron_rp_sync.model.report import Offer
@@ -17,8 +17,6 @@ from neutron_rp_sync.placement.snapshot import Snapshot
 from neutron_rp_sync.sources.base import Sources
 from neutron_rp_sync.text import quote
 
-# Python takes more spellings for a UUID than Placement does.
-_UUID = re.compile(r'[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}')
 _EMPTY = Summary(frozenset(), {})
 # Up to so many trees, each is summarized alone, and not the whole cloud.
 _FEW_TREES = 4
@@ -131,7 +129,7 @@ class Directory:
         return {name: inventory.total for name, inventory in reported.items()}
 
     def _by_uuid(self, uuid: str) -> Provider | None:
-        return self.placement.by_uuid(uuid) if _UUID.fullmatch(uuid) else None
+        return self.placement.by_uuid(uuid) if is_uuid(uuid) else None
 
     def _spellings(self, host: str) -> set[str]:
         """Find the hypervisors with this name, or under agents with it."""
