@@ -146,7 +146,11 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
                 placement,
                 pool.wake,
                 settings.audit_interval,
-                [capacity.inspect, functools.partial(count_findings, finder)],
+                [
+                    maintenance.inspect,
+                    capacity.inspect,
+                    functools.partial(count_findings, finder),
+                ],
             )
             self._add_periodic('audit', audit.run_if_due, tick)
 

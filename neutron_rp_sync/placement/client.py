@@ -104,7 +104,8 @@ class Placement:
         return {name: held['resources'] for name, held in found.items()}
 
     def read_whole(self, provider: Provider) -> Observed:
-        traits, _ = self.traits(provider)
+        traits, generation = self.traits(provider)
+        provider = provider._replace(generation=generation)
         inventories = self.inventories(provider)
         allocations = self.allocations(provider) if inventories else {}
         return Observed(provider, traits, inventories, allocations)

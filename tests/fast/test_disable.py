@@ -77,6 +77,7 @@ def test_its_server_keeps_its_allocation_and_can_move(cloud, run, synced):
     (row,) = run.json('provider set --disable', BR_A)
     assert (row['Disabled'], row['Servers']) == (True, 1)
     assert list(cloud.read(BR_A, 'allocations')) == [server]
+    assert '1 Mbit/s used, closed' in run('provider list').stdout
     cloud.release(cloud.migrate(BR_A, server))
     cloud.audit()
     assert cloud.totals(BR_A) == {}
@@ -122,6 +123,26 @@ def test_an_orphan_is_closed_though_no_agent_syncs_it(cloud, run, synced):
     assert cloud.candidates('physnet0') == cloud.candidates('physnet1') == []
     assert list(cloud.read(BR_A, 'allocations')) == [server]
 
+    # As in a backup from before the drain.
+    cloud.write(BR_A, 'inventories', {EGRESS: {'total': TEN_G}})
+    cloud.audit()
+    assert cloud.candidates('physnet0') == []
+
+
+def test_an_orphan_is_closed_though_a_server_lands_meanwhile(cloud, synced):
+    cloud.delete_agent(cmp1())
+    path, servers = f'{PROVIDERS}/{cloud.provider(BR_A)["uuid"]}', []
+
+    def land_once(request):
+        if request.is_write and not servers:
+            servers.append(cloud.allocate(BR_A, 1000))
+
+    with cloud.proxy.injecting(land_once):
+        body = {'agent_resource_provider': {'disabled': True}}
+        cloud.neutron.call('PUT', path, json=body)
+    assert cloud.candidates('physnet0') == []
+    assert list(cloud.read(BR_A, 'allocations')) == servers
+
 
 @pytest.mark.long
 def test_a_prune_forgets_that_it_was_disabled(cloud, run, synced):
@@ -160,7 +181,7 @@ def test_the_reason_shows_with_the_provider_and_stays_text(cloud, run, synced):
 
 def test_what_is_refused_changes_nothing(cloud, run, synced):
     for words, status, note in (
-        (['--disable'], 1, '--host'),
+        (['--disable', 'cmp1'], 1, 'give --host'),
         (['--disable', BR_A, '--host', 'cmp1'], 1, 'Either'),
         (['--disable', '--host', ''], 2, 'must not be empty'),
         (['--disable', '--host', 'cmp1.example.org'], 1, "--host 'cmp1'?"),
