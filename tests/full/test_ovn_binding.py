@@ -10,7 +10,7 @@ from tests.harness.binding import FAILED
 from tests.harness.cloud import EGRESS, IN_TREE, eventually
 from tests.harness.ovn import cms_options
 
-pytestmark = [pytest.mark.series, pytest.mark.needs(*ovn.PROGRAMS)]
+pytestmark = pytest.mark.needs(*ovn.PROGRAMS)
 
 FQDN = 'short.example.org'
 BR_A, BR_B = ovn.provider('br-a'), ovn.provider('br-b')
@@ -67,7 +67,7 @@ def add_chassis(cloud, central, host, options):
     [
         pytest.param('in-tree', marks=pytest.mark.long),
         pytest.param('unassisted', marks=pytest.mark.long),
-        'assisted',
+        pytest.param('assisted', marks=pytest.mark.series),
     ],
 )
 def test_what_binds_on_ovn(full_plane, central, plugin):
