@@ -1,6 +1,7 @@
 """Serve a WSGI module as deployments do."""
 
 import sys
+import time
 
 from neutron_rp_sync.sandbox.processes import LOOPBACK, script
 
@@ -22,5 +23,5 @@ def command(module, port, processes=1, threads=4):
         # uWSGI closes every connection; a client that is not told gets resets.
         '--add-header=Connection: close',
         # Before 29, ML2/OVN asks uWSGI for this.
-        '--set=start-time=%t',
+        f'--set=start-time={int(time.time())}',
     ]
