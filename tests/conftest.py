@@ -23,7 +23,7 @@ def pytest_addoption(parser):
     parser.addoption(
         '--faults',
         type=int,
-        default=200,
+        default=300,
         help='how many faults the simulation must meet',
     )
     parser.addoption(

@@ -9,26 +9,33 @@ from tests.simulation.world import World
 STEPS = 40
 WEIGHTS = {
     World.change_report: 10,
-    World.send_heartbeats: 10,
-    World.end_hold: 6,
-    World.allocate: 4,
-    World.add_foreign_thing: 4,
-    World.audit: 3,
+    World.change_amounts: 6,
+    World.send_heartbeats: 4,
+    World.allocate: 3,
+    World.add_foreign_things: 1,
+    World.audit: 2,
     World.release: 2,
-    World.resync: 2,
+    World.resync: 1,
     World.disable_or_enable: 2,
-    World.lose_lease: 2,
-    World.kill_neutron: 2,
+    World.kill_neutron: 1,
     World.delete_agent: 1,
     World.add_hypervisor: 1,
     World.rename_host: 0.5,
 }
+WHILE_HELD = {
+    World.end_hold: 25,
+    World.add_foreign_things: 12,
+    World.lose_lease: 4,
+    World.kill_neutron: 3,
+}
+# The share of requests that fail, drawn anew for each step.
+OUTAGE = 0.85
+FAILURE_RATES = (0, 0, 0, 0.1, 0.3, OUTAGE)
 OF_CHASSIS = {World.stop_chassis: 3, World.rename_chassis: 1.5}
 # Half of the runs go without these, and so have fewer excuses for True.
 TAMPERING = {
     World.edit_placement: 3,
-    World.back_up_placement: 1,
-    World.restore_placement: 2,
+    World.restore_placement: 8,
 }
 # These let the plugin run. Every other step is someone else's doing.
 OURS = (
@@ -55,20 +62,26 @@ class Episode:
         self.cloud.proxy.fault = world.inject
         try:
             for _ in range(STEPS):
-                (step,) = world.random.choices(
-                    list(weights), list(weights.values())
-                )
-                step(world)
-                self._check(by_us=step in OURS)
-                if world.chance(0.8):
-                    self._work()
-                    self._retry()
-                if world.chance(0.04):
-                    self._audit_in_calm()
+                self._step(weights | (WHILE_HELD if world.hold else {}))
             self._end()
         finally:
             self.cloud.proxy.fault = None
             world.end_hold()
+
+    def _step(self, weights):
+        world = self.world
+        world.failure_rate = world.pick(FAILURE_RATES)
+        (step,) = world.random.choices(list(weights), list(weights.values()))
+        step(world)
+        self._check(by_us=step in OURS)
+        if world.chance(0.85):
+            self._work()
+            if world.failure_rate == OUTAGE:
+                self._retry(world.random.randrange(80))
+            world.failure_rate = world.pick(FAILURE_RATES[:-1])
+            self._retry(1)
+        if world.chance(0.3 if step is World.restore_placement else 0.02):
+            self._audit_in_calm()
 
     def _work(self):
         """Run the queued work, with a check after each attempt."""
@@ -80,16 +93,14 @@ class Episode:
             self._check()
         raise AssertionError('the workers wake each other for ever')
 
-    def _retry(self):
-        """While retries meet faults, the next one may follow at once."""
+    def _retry(self, times):
         world = self.world
-        faults = None
-        while faults != world.faults and world.chance(0.87):
-            faults = world.faults
+        for _ in range(times):
             verdicts = world.source.read_verdicts()
-            world.send_heartbeats(
-                [each for each in world.existing if verdicts[each.name] == 0]
-            )
+            failed = [e for e in world.existing if verdicts[e.name] == 0]
+            if not failed:
+                return
+            world.send_heartbeats(failed)
             self._work()
 
     def _audit_in_calm(self):
@@ -132,6 +143,8 @@ class Episode:
         self._foreign = foreign
 
         world, verdicts = self.world, self.world.source.read_verdicts()
+        for name in world.source.list_requested():
+            assert not verdicts[name], f'{name} is True, and a sync is owed'
         # One agent's write reaches the others' verdicts by a recheck, which
         # may be waiting, or may have met a fault.
         shared = self._find_shared()

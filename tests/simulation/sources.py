@@ -12,6 +12,8 @@ from tests.harness import chassis
 from tests.simulation import oracle
 from tests.simulation.world import OPTIONS
 
+_REQUESTED = 'WHERE requested_revision > finished_revision'
+
 
 @contextlib.contextmanager
 def choose(cloud, seed):
@@ -73,6 +75,10 @@ class Agents:
         query = 'SELECT host, resources_synced FROM agents'
         return dict(self._cloud.sql(query))
 
+    def list_requested(self):
+        query = 'SELECT host FROM agents JOIN rp_sync_agents ON agent_id = id'
+        return [row[0] for row in self._cloud.sql(f'{query} {_REQUESTED}')]
+
 
 class Chassis:
     kind = 'OVN Controller agent'
@@ -126,3 +132,7 @@ class Chassis:
     def read_verdicts(self):
         query = 'SELECT id, resources_synced FROM rp_sync_chassis'
         return dict(self._cloud.sql(query))
+
+    def list_requested(self):
+        query = f'SELECT agent_id FROM rp_sync_chassis_syncs {_REQUESTED}'
+        return [row[0] for row in self._cloud.sql(query)]

@@ -47,7 +47,9 @@ class World:
         self.faults = 0
         self.reporters = [Reporter(host, host, source.kind) for host in HOSTS]
         self.hold = None
-        self.failure_rate = self.random.choice((0.1, 0.3, 0.5, 0.6))
+        self.failure_rate = 0
+        # Sharing gives True an excuse, so half of the runs go without.
+        self._shares = self.chance(0.5)
         # Hypervisors under which the manual lets True be wrong until the
         # next audit, and those where someone else may have left capacity.
         self.excused = set()
@@ -86,9 +88,11 @@ class World:
 
     def make_report(self, reporter, valid=False):
         def pick_hypervisor():
-            return (
-                reporter.host if self.chance(0.7) else self.pick(self._names)
-            )
+            if self.chance(0.7):
+                return reporter.host
+            if self._shares:
+                return self.pick(self._names)
+            return 'dpu1' if reporter.host == HOSTS[0] else reporter.host
 
         def pick_amount():
             broken = not valid and self.chance(0.03)
@@ -118,9 +122,17 @@ class World:
         reporter = self.pick(self.reporters)
         self.send(reporter, self.make_report(reporter), self.chance(0.6))
 
+    def change_amounts(self):
+        """The commonest change: the same bridges, with another total."""
+        for reporter in self.existing:
+            if not reporter.vanished and self.chance(0.6):
+                bridges = {
+                    name: (*bridge[:2], self.pick((100, 90, 40)), bridge[3])
+                    for name, bridge in reporter.report.bridges.items()
+                }
+                self.send(reporter, Report(bridges, reporter.report.rates))
+
     def send_heartbeats(self, reporters=None):
-        if reporters == []:
-            return
         self.note('heartbeats')
         if not self.source.has_heartbeats:
             self._let_a_write_come_late()  # Time passes.
@@ -229,14 +241,11 @@ class World:
         assert reply.ok, reply.text
         self.disabled ^= {name}
 
-    def add_foreign_thing(self):
+    def add_foreign_things(self):
         name, provider = self.pick_provider()
-        if name and self.chance(0.6):
-            trait = f'CUSTOM_GOLD_{len(self.trace)}'
-            self.note(f'{name} is given {trait}')
-            self.cloud.add_trait(name, trait)
-        elif name:
-            self.note(f'{name} is given another class')
+        if name:
+            self.note(f'{name} is given a trait and a class')
+            self.cloud.add_trait(name, f'CUSTOM_GOLD_{len(self.trace)}')
             other = {'PCI_DEVICE': {'total': len(self.trace)}}
             self.cloud.write(name, 'inventories', provider.inventories | other)
 
@@ -260,16 +269,16 @@ class World:
             )
         self._tamper([hypervisor_of(name)])
 
-    def back_up_placement(self):
-        self.note('Placement is backed up')
-        self._restore = self.cloud.save('placement')
-
     def restore_placement(self):
+        """Take a backup, and restore it the next time."""
         if not self._restore:
-            return self.back_up_placement()
+            self.note('Placement is backed up')
+            self._restore = self.cloud.save('placement')
+            return
         self.note('Placement is restored', is_fault=True)
         before = self.cloud.providers()
         self._restore()
+        self._restore = None
         self._tamper(self._names)
         # On a busy cloud, generations soon reach their old values again.
         for name, provider in sorted(self.cloud.providers().items()):
@@ -324,7 +333,8 @@ class World:
             verdict = self.pick(FAILURES)
             self.note(f'  {what}: {str(verdict)[:20]}', is_fault=True)
             return verdict
-        if not self.hold and self.chance(0.2 if request.is_write else 0.05):
+        may_hold = not self.hold and self.failure_rate < 0.5
+        if may_hold and self.chance(0.15 if request.is_write else 0.08):
             self.note(f'  {what}: held', is_fault=True)
             self.hold = Hold(request)
             return self.hold(request)
