@@ -19,11 +19,10 @@ demo: $(READY)
 sandbox: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox up
 
-# The embedded plane keeps one processor busy; the full one needs two.
+# Two at a time: the full plane, and beside it the rest in turn.
 test: bindep lint
-	@$(MAKE) -j2 --output-sync --no-print-directory \
-		fast functional unit docs oldest packaging
-	$(PYTEST) tests/full
+	@$(MAKE) -k -j2 --output-sync --no-print-directory \
+		full fast functional unit docs oldest packaging
 
 lint: $(READY)
 	$(BIN)/ruff check
