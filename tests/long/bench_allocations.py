@@ -1,7 +1,7 @@
 """Measure ``allocation list`` on two clouds, one ten times the other.
 
 Ten real servers have a fault each. The sound ports and their allocations are
-written into the tables, forty to a host.
+written into the tables, a hundred to a host.
 """
 
 import argparse
@@ -20,7 +20,7 @@ from tests.harness.compute import Nova
 from tests.harness.shell import Shell
 from tests.harness.tenant import Tenant
 
-PORTS_A_HOST = 40
+PORTS_A_HOST = 100
 POLICIES = 10
 
 # In a process of its own, where Python can count exactly what a list takes.

@@ -127,6 +127,7 @@ def test_a_second_look_must_come_ten_seconds_later(cloud, missing, no_writes):
     assert '10 seconds' in reply.text
 
 
+@long
 def test_a_migration_starts_between_the_looks(cloud, servers, leaking):
     first = look(cloud, leaking)
     servers.migrate(leaking)
@@ -305,6 +306,7 @@ def test_a_leak_is_kept_for_a_port_that_lost_its_profile(
     assert steps['unplaced']['needs_other_cure']
 
 
+@long
 def test_nova_does_not_answer(cloud, nova, shell, missing, no_writes):
     first = look(cloud, missing)
     for fault, words in (

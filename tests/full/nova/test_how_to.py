@@ -1,0 +1,218 @@
+"""Each how-to of allocations.rst runs as written, and does what it says."""
+
+import pathlib
+import re
+import shlex
+import subprocess
+
+import pytest
+
+from neutron_rp_sync.sandbox import processes
+from tests.harness import allocations
+from tests.harness.allocations import brief
+from tests.harness.cloud import EGRESS, PACKETS
+from tests.harness.servers import HOSTS, agent, bridge
+
+MANUAL = pathlib.Path(__file__).parents[3] / 'doc/source/allocations.rst'
+BR_A = bridge('cmp1')
+GUARANTEE = {EGRESS: 8000}
+long = pytest.mark.long
+
+
+class HowTo:
+    def __init__(self, cloud, nova, title):
+        section = re.search(
+            rf'^{title}\n~+\n(.*?)^[^\n]+\n[~-]+$',
+            MANUAL.read_text(),
+            re.MULTILINE | re.DOTALL,
+        )
+        self.commands = re.findall(r'^ +\$ (.*)', section[1], re.MULTILINE)
+        self._environment = processes.environment(
+            **cloud.plane.client_environment(), **nova.environment
+        )
+
+    def next(self, status=0, **values):
+        """Run the next command, with values for its words in capitals."""
+        program, *words = shlex.split(self.commands.pop(0))
+        done = subprocess.run(
+            [processes.script(program), *(values.get(w, w) for w in words)],
+            env=self._environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == status, (words, done.stdout, done.stderr)
+        return done.stdout
+
+
+@pytest.fixture
+def how_to(cloud, nova):
+    return lambda title: HowTo(cloud, nova, title)
+
+
+@long
+def test_after_placement_is_rebuilt(cloud, nova, servers, tenant, how_to):
+    steps = how_to('After Placement is rebuilt or restored')
+    server = servers.boot(tenant.port(egress=8000, packets=10))
+    before = allocations.resources(cloud, server)
+    nova.stop_computes(*HOSTS)
+    cloud.wipe_placement()
+
+    nova.restart_computes(*HOSTS)
+    steps.next()
+    assert BR_A in cloud.candidates('physnet0', 10_000)
+    assert brief(cloud) == [
+        ('missing', server, GUARANTEE, {}),
+        ('missing', server, {PACKETS: 10}, {}),
+    ]
+    steps.next()
+    assert servers.held(server) == {}
+    assert 'would be repaired' in steps.next()
+    assert servers.held(server) == {}
+    steps.next()
+    assert steps.next() == 'No finding.\n'
+    assert steps.commands == []
+    assert allocations.resources(cloud, server) == before
+    assert BR_A not in cloud.candidates('physnet0', 2001)
+
+
+@long
+def test_a_server_that_moved_since_the_backup(cloud, nova, servers, tenant):
+    server = servers.boot(tenant.port(egress=8000))
+    backup = allocations.read(cloud, server)
+    servers.live_migrate(server)
+    sound = allocations.resources(cloud, server)
+    generation = allocations.read(cloud, server)['consumer_generation']
+    backup['consumer_generation'] = generation
+    cloud.placement.call('PUT', f'/allocations/{server}', json=backup)
+
+    cures = {f['finding']: f['cure'] for f in allocations.findings(cloud)}
+    assert 'Its guaranteed ports are on cmp2.' in cures['leaked']
+    command = re.search('"nova-manage (.*?)"', cures['missing'])[1]
+    nova.manage(*command.split())
+    allocations.repair(cloud, server)
+    assert allocations.resources(cloud, server) == sound
+
+
+@pytest.mark.parametrize(
+    'how', ['unbound', pytest.param('deleted', marks=long)]
+)
+def test_a_bridge_is_full(cloud, servers, tenant, how_to, how):
+    steps = how_to('A bridge is full and nothing runs on it')
+    port = tenant.port(egress=10_000)
+    server = servers.boot(port)
+    if how == 'unbound':
+        tenant.update(port, host_id='')
+    else:
+        cloud.neutron.call('DELETE', f'/v2.0/ports/{port}')
+    assert BR_A not in cloud.candidates('physnet0')
+
+    assert server in steps.next(PROVIDER=BR_A)
+    assert 'no guaranteed port that is bound' in steps.next(HOST='cmp1')
+    assert 'repaired' in steps.next(SERVER=server)
+    assert steps.commands == []
+    assert BR_A in cloud.candidates('physnet0', 10_000)
+    assert servers.show(server)['status'] == 'ACTIVE'
+
+
+def test_a_new_guarantee_is_unplaced(cloud, servers, tenant):
+    port = tenant.port()
+    server = servers.boot(port)
+    tenant.update(port, qos_policy_id=tenant.policy(egress=8000))
+    assert brief(cloud) == [('unplaced', server, GUARANTEE, {})]
+
+
+@long
+def test_a_server_was_given_a_guarantee(cloud, servers, tenant, how_to):
+    steps = how_to('A running server was given a guarantee')
+    port = tenant.port()
+    server = servers.boot(port)
+    steps.next(POLICY=tenant.policy(egress=8000), PORT=port)
+    assert f'heal_allocations --instance {server}' in steps.next()
+    steps.next(SERVER=server)
+    assert servers.held(server) == {BR_A: GUARANTEE}
+    assert brief(cloud) == []
+
+    tenant.update(port, qos_policy_id=tenant.policy(egress=8000, packets=10))
+    assert brief(cloud) == [('unplaced', server, {PACKETS: 10}, {})]
+    steps.next(SERVER=server)
+    servers.wait(server)
+    assert steps.commands == []
+    assert servers.held(server) == {
+        bridge('cmp2'): GUARANTEE,
+        'cmp2:Open vSwitch agent': {PACKETS: 10},
+    }
+    assert brief(cloud) == []
+
+
+@long
+def test_a_confirmed_migration_places_a_port(cloud, servers, tenant):
+    port = tenant.port()
+    server = servers.boot(port)
+    tenant.update(port, qos_policy_id=tenant.policy(egress=8000))
+    servers.migrate(server)
+    servers.confirm(server)
+    assert servers.held(server) == {bridge('cmp2'): GUARANTEE}
+    assert brief(cloud) == []
+
+
+@long
+@pytest.mark.parametrize('finding', ['missing', 'leaked', 'unplaced'])
+def test_the_warning_on_a_revert(cloud, servers, tenant, finding):
+    port = tenant.port(egress=8000) if finding != 'unplaced' else tenant.port()
+    server = servers.boot(port)
+    if finding == 'unplaced':
+        tenant.update(port, qos_policy_id=tenant.policy(egress=8000))
+    else:
+        amounts = {EGRESS: 9000} if finding == 'leaked' else {}
+        allocations.edit(cloud, server, BR_A, amounts)
+    assert [each[0] for each in brief(cloud)] == [finding]
+    servers.migrate(server)
+    servers.revert(server, status='ERROR')
+
+
+@long
+def test_the_warning_on_a_network_in_use(cloud, servers, tenant):
+    network = tenant.network()
+    port = tenant.port(fields={'network_id': network})
+    server = servers.boot(port)
+    tenant.update(port, profile={'trusted_by': 'me'})
+    body = {'network': {'qos_policy_id': tenant.policy(egress=8000)}}
+    cloud.neutron.call('PUT', f'/v2.0/networks/{network}', json=body)
+    assert tenant.show(port)['binding:profile'] == {}
+    assert brief(cloud) == [('unplaced', server, GUARANTEE, {})]
+
+
+@long
+def test_retire_a_nic_and_a_host(cloud, nova, servers, tenant, how_to):
+    steps = how_to('Retire a NIC or a host')
+    nova.start_computes({'old': 'old'})
+    agent_id = cloud.report(agent('old'))['id']
+    nic = bridge('old')
+    port = tenant.port(egress=8000)
+    server = servers.boot(port, host='old')
+
+    steps.next(PROVIDER=nic)
+    cloud.settle()
+    assert nic not in cloud.candidates('physnet0')
+    shown = steps.next(PROVIDER=nic)
+    assert server in shown
+    assert port in shown
+    steps.next(SERVER=server)
+    servers.wait(server)
+    cloud.report(agent('old', a=None))
+    assert cloud.totals(nic) == {}
+    assert servers.held(server) == {bridge(servers.host(server)): GUARANTEE}
+
+    steps.next(HOST='old')
+    steps.next(HOST='old')
+    cloud.settle()
+    assert not [name for name in cloud.capacity() if name.startswith('old:')]
+    nova.stop_computes('old')
+    steps.next(AGENT=agent_id)
+    steps.next(HOST='old')
+    assert not [name for name in cloud.tree() if name.startswith('old:')]
+    (service,) = nova.call('GET', '/os-services?host=old')['services']
+    steps.next(SERVICE=service['id'])
+    assert steps.commands == []
+    assert cloud.provider('old') is None
