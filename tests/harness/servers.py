@@ -92,6 +92,10 @@ class Servers:
     def live_migrate(self, server):
         body = {'host': None, 'block_migration': 'auto'}
         self.do(server, 'os-migrateLive', body)
+        # Nova frees the source a while after the server is ACTIVE again.
+        path = f'/os-migrations?instance_uuid={server}'
+        for migration in self._nova.call('GET', path)['migrations']:
+            eventually(lambda uuid=migration['uuid']: not self.held(uuid), 120)
 
     def attach(self, server, port):
         body = {'interfaceAttachment': {'port_id': port}}

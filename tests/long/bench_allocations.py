@@ -24,8 +24,9 @@ PORTS_A_HOST = 100
 POLICIES = 10
 
 # In a process of its own, where Python can count exactly what a list takes.
-_PEAK_MEMORY = """
+_COUNT = """
 import sys, tracemalloc
+import sqlalchemy as sa
 from neutron import manager, policy
 from neutron.common import config
 from neutron_lib import context
@@ -36,10 +37,14 @@ manager.init()
 policy.init()
 plugin = directory.get_plugin(constants.PLACEMENT_REPORT)
 plugin.get_agent_resource_allocations(context.get_admin_context())
+statements = []
+sa.event.listen(
+    sa.Engine, 'before_cursor_execute', lambda *_: statements.append(None)
+)
 tracemalloc.start()
 found = plugin.get_agent_resource_allocations(context.get_admin_context())
 assert len(found) == 10, found
-print(tracemalloc.get_traced_memory()[1])
+print(len(statements), tracemalloc.get_traced_memory()[1])
 """
 
 
@@ -162,19 +167,22 @@ def measure(cloud, faults):
     assert all(row['Verified'] for row in rows), rows
 
     folder = cloud.plane.folder
-    peak = backends.run(
+    counted = backends.run(
         sys.executable,
         '-c',
-        _PEAK_MEMORY,
+        _COUNT,
         folder / 'neutron-api.conf',
         env={'PYTHONPATH': f'{folder}:{backends.STAY_ON_LOOPBACK}'},
     )
+    ours, peak = map(int, counted.split()[-2:])
     return {
         'findings': len(rows),
         'requests to Placement': len(requests),
-        'SQL statements': statements,
+        'SQL statements': ours,
+        # Nova asks Neutron for the security groups of each server it shows.
+        'SQL, with those for Nova': statements,
         'seconds': statistics.median(seconds),
-        'MB at the peak': int(peak.split()[-1]) / 1e6,
+        'MB at the peak': peak / 1e6,
     }
 
 
