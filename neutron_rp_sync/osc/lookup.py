@@ -1,7 +1,6 @@
 """Find what someone means, or say what comes close."""
 
 import argparse
-import difflib
 import re
 from collections.abc import Iterable, Sequence
 
@@ -199,4 +198,7 @@ def _is_like(typed: str, name: str) -> bool:
     # cmp2 is another host than cmp1, and no slip of the finger.
     if re.findall(r'\d+', typed) != re.findall(r'\d+', name):
         return False
+    # Here, so that it does not slow every other command of the client.
+    import difflib
+
     return difflib.SequenceMatcher(None, typed, name).ratio() >= 0.75

@@ -77,7 +77,7 @@ def test_what_the_in_tree_plugin_left_is_withdrawn_then_pruned(cloud):
     cloud.restart({'rp_sync': {'audit_interval': 0}})
     before = cloud.tree()
     preview = cloud.openstack_json(
-        'network', 'agent', 'resync', '--all', '--dry-run'
+        'network', 'agent', 'resync', '--all', '--dry-run', warns=True
     )
     assert {row['Provider Name'] for row in preview} == {BR_B, tunnel}
     assert cloud.tree() == before

@@ -64,6 +64,11 @@ def servers(cloud, tenant, _servers):
     with cloud.plane.placement_db.begin() as connection:
         for table in ('allocations', 'consumers'):
             connection.exec_driver_sql(f'DELETE FROM {table}')
+        # No sync removes a class that a test has added.
+        connection.exec_driver_sql(
+            'DELETE inventories FROM inventories JOIN resource_classes c '
+            "ON c.id = resource_class_id WHERE LEFT(c.name, 7) = 'CUSTOM_'"
+        )
 
 
 @pytest.fixture
