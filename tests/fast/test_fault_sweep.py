@@ -35,7 +35,14 @@ def fail_once(cloud, number, fault, verdicts):
     return inject
 
 
-@pytest.mark.parametrize('fault', FAULTS)
+@pytest.mark.parametrize(
+    'fault',
+    [
+        pytest.param('refused', marks=pytest.mark.long),
+        pytest.param('500', marks=pytest.mark.long),
+        'reply lost',
+    ],
+)
 @pytest.mark.parametrize('scene', [first_sync, change])
 def test_every_run_ends_right_and_says_true_no_sooner(
     stepped_cloud, scene, fault
