@@ -112,8 +112,11 @@ class _Handler(http.server.BaseHTTPRequestHandler):
             self.client_address[1],
             self.headers.get('X-OpenStack-Request-ID'),
         )
-        with proxy.in_flight(request):
-            fault = proxy.fault
+        # Seconds after a network is deleted, Neutron's segments plugin looks
+        # for its providers, in this version. That is no part of any test.
+        stray = self.headers.get('OpenStack-API-Version') == 'placement 1.1'
+        with contextlib.nullcontext() if stray else proxy.in_flight(request):
+            fault = None if stray else proxy.fault
             verdict = fault(request) if fault else None
             reply = verdict
             if verdict in (None, LOSE_REPLY):
