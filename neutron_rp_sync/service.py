@@ -40,7 +40,7 @@ from neutron_rp_sync.fleet.maintenance import Maintenance
 from neutron_rp_sync.fleet.providers import Directory
 from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.placement import session
-from neutron_rp_sync.placement.allocations import Allocations
+from neutron_rp_sync.placement.allocations import AllocationClient
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.placement.transport import Transport
@@ -117,7 +117,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         cloud_health = health.Health(sources, settings.audit_interval)
         finder = Finder(
             providers,
-            Allocations(placement.transport),
+            AllocationClient(placement),
             Nova(cfg.CONF, settings.request_timeout),
         )
         self._add_resources(
@@ -142,8 +142,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         )
         if settings.audit_interval:
             audit = Audit(
-                sources,
-                placement,
+                providers,
                 pool.wake,
                 settings.audit_interval,
                 [

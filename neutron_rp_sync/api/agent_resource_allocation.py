@@ -78,7 +78,7 @@ def describe(difference: Difference) -> Item:
         'finding': difference.finding.value,
         'consumer_id': difference.consumer,
         'provider_id': difference.provider,
-        'provider_name': supplier.name if supplier else None,
+        'provider_name': supplier.provider.name if supplier else None,
         'host': difference.host,
         'hypervisor': supplier.hypervisor if supplier else None,
         'port_ids': [port.id for port in difference.ports],

@@ -57,7 +57,7 @@ class Fits(Resource):
         if not (id.isascii() and uuidutils.is_uuid_like(id)):
             raise exceptions.PortNotFound(port_id=quote(id))
         port = directory.get_plugin().get_port(context, id.lower())
-        wanted = fit.demands(port.get('resource_request'))
+        wanted = fit.read_groups(port.get('resource_request'))
         hosts = self.capacity.find_hosts(wanted) if wanted else []
         reason = None
         if wanted and not hosts:

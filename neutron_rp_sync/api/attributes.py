@@ -15,6 +15,10 @@ def shown(**flags: object) -> dict[str, Any]:
     }
 
 
+def filterable(convert: Callable[[Any], Any] = str) -> dict[str, Any]:
+    return shown(is_filter=True, convert_to=convert)
+
+
 def key(convert: Callable[[Any], Any] = str) -> dict[str, Any]:
     """Describe an attribute that a list can be filtered and sorted by."""
     return shown(is_filter=True, is_sort_key=True, convert_to=convert)

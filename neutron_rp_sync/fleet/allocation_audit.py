@@ -8,11 +8,11 @@ from oslo_log import log
 from neutron_rp_sync.codes import Finding
 from neutron_rp_sync.db import status
 from neutron_rp_sync.fleet.allocations import Finder
+from neutron_rp_sync.fleet.providers import Listing
 from neutron_rp_sync.model.consumers import Kind
 from neutron_rp_sync.model.findings import Difference
 from neutron_rp_sync.model.raw_report import make_digest
 from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.placement.snapshot import Snapshot
 
 LOG = log.getLogger(__name__)
 
@@ -23,12 +23,10 @@ _MOST = 500
 
 
 def count_findings(
-    finder: Finder, snapshot: Snapshot, reporters: Sequence[Reporter]
+    finder: Finder, listing: Listing, fleet: Sequence[Reporter]
 ) -> None:
     """Store how many findings this audit and the last one have in common."""
-    supply, differences = finder.compare(
-        finder.directory.describe(snapshot, reporters)
-    )
+    supply, differences = finder.compare(listing)
     differences.sort(key=lambda d: (d.finding is not Finding.MISSING, d.id))
     seen = {_digest(each): each for each in differences[:_MOST]}
     last = status.read(STATUS).get(STATUS)

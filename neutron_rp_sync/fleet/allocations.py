@@ -14,7 +14,7 @@ from neutron_rp_sync.model.findings import Difference
 from neutron_rp_sync.model.guarantees import Supply
 from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.nova.inquiry import Inquiry
-from neutron_rp_sync.placement.allocations import Allocations
+from neutron_rp_sync.placement.allocations import AllocationClient
 
 _BATCH = 50
 _NOVA_REQUESTS_AT_ONCE = 4
@@ -36,7 +36,7 @@ class Comparison(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Finder:
     directory: Directory
-    allocations: Allocations
+    allocations: AllocationClient
     nova: Nova
 
     def compare_cloud(self) -> Comparison:
@@ -47,9 +47,7 @@ class Finder:
         supply = supplies.of_listing(listing)
         demands = findings.demands_of_servers(supply, port_db.everywhere())
         held = {
-            each.uuid: self.allocations.on_provider(each.uuid)
-            if each.used
-            else {}
+            each.uuid: self.allocations.on_provider(each) if each.used else {}
             for each in findings.unbalanced(supply, demands)
         }
         return Comparison(supply, findings.compare(supply, demands, held))
@@ -68,8 +66,7 @@ class Finder:
         named = {uuid for port in ports for uuid in port.providers}
         supply = supplies.widen(self.directory, supply, named)
         held = {
-            each.uuid: self.allocations.on_provider(each.uuid)
-            for each in local
+            each.uuid: self.allocations.on_provider(each) for each in local
         }
         demands = findings.demands_of_servers(supply, ports)
         return Comparison(

@@ -14,27 +14,26 @@ from oslo_log import log
 
 from neutron_rp_sync.codes import Trigger, WarningCode
 from neutron_rp_sync.db import disabled, queue, schedule, status
+from neutron_rp_sync.fleet.providers import Directory, Listing
 from neutron_rp_sync.model import advice, drift, problems
 from neutron_rp_sync.model.report import Report
 from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.model.status import Key
-from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.snapshot import Snapshot
-from neutron_rp_sync.sources.base import Sources, Wake
+from neutron_rp_sync.sources.base import Wake
 
 LOG = log.getLogger(__name__)
 
 # The name under which db.status has the last audit that finished.
 STATUS = 'audit'
 
-# Further work on the audit's snapshot, and on the reporters read before it.
-Inspection = Callable[[Snapshot, Sequence[Reporter]], None]
+# Further work on the audit's listing, and on the reporters read before it.
+Inspection = Callable[[Listing, Sequence[Reporter]], None]
 
 
 @dataclasses.dataclass(frozen=True)
 class Audit:
-    sources: Sources
-    placement: Placement
+    directory: Directory
     wake: Wake
     interval: int
     inspections: Sequence[Inspection] = ()
@@ -47,21 +46,22 @@ class Audit:
         started = time.monotonic()
         # Our side first: a sync that runs meanwhile then looks like a moved
         # generation, and not like a provider that has gone missing.
-        fleet = self.sources.list_all()
+        fleet = self.directory.sources.list_all()
         idle = [each for each in fleet if each.raw and each.sync.owed is None]
         behind = {each.key: each for each in idle if _is_behind(each)}
         for key in behind:
             self.wake([queue.request(key, Trigger.AUDIT)])
         try:
-            snapshot = Snapshot.of_cloud(self.placement)
+            snapshot = Snapshot.of_cloud(self.directory.placement)
         except problems.SyncError as error:
             LOG.warning('The audit did not finish: %s', error)
             return
 
-        found = _Comparison(snapshot, fleet)
+        listing = self.directory.describe(snapshot, fleet)
+        found = _Comparison(listing, fleet)
         for reporter in idle:
             found.compare(reporter, is_behind=reporter.key in behind)
-        found.assign_strays(self.sources)
+        found.assign_strays()
         for key in sorted(found.differ):
             self.wake([queue.request(key, Trigger.AUDIT)])
         for key, hypervisors in sorted(found.recheck.items()):
@@ -69,7 +69,7 @@ class Audit:
             self.wake([queue.recheck(key, hypervisors, ignore_cache)])
         for inspect in self.inspections:
             try:
-                inspect(snapshot, fleet)
+                inspect(listing, fleet)
             except problems.SyncError as error:
                 LOG.warning('A part of the audit was left out: %s', error)
             except Exception:
@@ -103,12 +103,13 @@ def _is_behind(reporter: Reporter) -> bool:
 
 
 class _Comparison:
-    def __init__(self, snapshot: Snapshot, fleet: Sequence[Reporter]) -> None:
+    def __init__(self, listing: Listing, fleet: Sequence[Reporter]) -> None:
         self.differ: set[Key] = set()
         # With the hypervisors that the recheck must look under as well.
         self.recheck: dict[Key, set[str]] = collections.defaultdict(set)
         self.hidden_by_generation: set[Key] = set()
-        self._snapshot = snapshot
+        self._snapshot = listing.snapshot
+        self._entries = listing.entries
         self._fleet = fleet
         self._disabled = disabled.list_ids()
         self._has_summaries = True
@@ -190,18 +191,16 @@ class _Comparison:
             self._has_summaries = False
             return False
 
-    def assign_strays(self, sources: Sources) -> None:
+    def assign_strays(self) -> None:
         """Show the providers that nobody has cached to their likely agents."""
         # By driver and hypervisor, and by driver and root: a host that was
         # renamed has them under its old name.
         strays = collections.defaultdict(set)
-        for uuid, provider in self._snapshot.providers.items():
-            if uuid not in self._cached and (
-                ours := sources.identify(provider)
-            ):
-                driver, position = ours
-                for place in (position.hypervisor, provider.root):
-                    strays[driver, place].add(position.hypervisor)
+        for uuid, entry in self._entries.items():
+            if entry.in_placement and uuid not in self._cached:
+                hypervisor = entry.position.hypervisor
+                for place in (hypervisor, entry.provider.root):
+                    strays[entry.driver, place].add(hypervisor)
         for reporter in self._fleet if strays else ():
             if not reporter.report:
                 continue

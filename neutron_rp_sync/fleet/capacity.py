@@ -9,11 +9,10 @@ import os_traits
 from neutron_rp_sync.db import status
 from neutron_rp_sync.fleet.providers import Directory, Entry, Listing
 from neutron_rp_sync.model import capacity, fit, problems
-from neutron_rp_sync.model.capacity import Supply
+from neutron_rp_sync.model.capacity import Stock
 from neutron_rp_sync.model.providers import Inventories, Usage
 from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.placement import candidates
-from neutron_rp_sync.placement.snapshot import Snapshot
 
 # The name under which db.status has what the last audit saw.
 STATUS = 'capacity'
@@ -25,11 +24,10 @@ class Capacity:
 
     def sums(self, by_host: bool) -> list[dict[str, Any]]:
         listing = self.directory.of_cloud()
-        return capacity.sums(_supplies(listing), _physnets(listing), by_host)
+        return capacity.sums(_stocks(listing), _physnets(listing), by_host)
 
-    def inspect(self, snapshot: Snapshot, fleet: Sequence[Reporter]) -> None:
+    def inspect(self, listing: Listing, fleet: Sequence[Reporter]) -> None:
         """Store what the status and the metrics need of an audit."""
-        listing = self.directory.describe(snapshot, fleet)
         physnets = _physnets(listing)
         orphans = self._find_abandoned(listing)
         # A port on a physnet with no bandwidth can land on another's too.
@@ -42,7 +40,7 @@ class Capacity:
         status.put(
             STATUS,
             {
-                'sums': capacity.sums(_supplies(listing), physnets),
+                'sums': capacity.sums(_stocks(listing), physnets),
                 'orphans': len(orphans),
                 'orphan_hosts': sorted(set(orphans)),
                 'collisions': {
@@ -58,8 +56,7 @@ class Capacity:
         found = [
             entry
             for entry in listing.entries.values()
-            if entry.reporter is None
-            and capacity.has_room(listing.summary(entry))
+            if entry.reporter is None and listing.summary(entry).has_room
         ]
         # An agent that looks there is about to withdraw it, or to report it.
         # It may have come since the audit read the agents.
@@ -78,14 +75,16 @@ class Capacity:
             if (entry.driver, entry.position.hypervisor) not in looked_after
         ]
 
-    def find_hosts(self, wanted: Sequence[fit.Demand]) -> list[dict[str, Any]]:
+    def find_hosts(
+        self, wanted: Sequence[fit.RequestGroup]
+    ) -> list[dict[str, Any]]:
         """Give each host that has a candidate, with its roomiest one."""
         placement = self.directory.placement
         found = candidates.find(placement, wanted)
         if not found:
             return []
         names = {each.uuid: each.name for each in placement.all_providers()}
-        found.sort(key=lambda shares: capacity.free(shares[0].usage))
+        found.sort(key=lambda shares: shares[0].usage.free)
         roomiest = {
             names[shares[0].root]: shares
             for shares in found
@@ -101,7 +100,7 @@ class Capacity:
                         'provider_name': names[share.provider],
                         'resource_class': share.resource_class,
                         'requested': share.amount,
-                        'free': capacity.free(share.usage),
+                        'free': share.usage.free,
                     }
                     for share in shares
                 ],
@@ -109,12 +108,12 @@ class Capacity:
             for host, shares in sorted(roomiest.items())
         ]
 
-    def explain(self, wanted: Sequence[fit.Demand]) -> fit.Reason:
+    def explain(self, wanted: Sequence[fit.RequestGroup]) -> fit.Reason:
         listing = self.directory.of_cloud()
         entries = listing.entries.values()
         roots = {e.provider.root: e.position.hypervisor for e in entries}
         fleet = fit.Fleet(
-            [_if_enabled(_supply(listing, each), each) for each in entries],
+            [_if_enabled(_stock(listing, each), each) for each in entries],
             {e.provider.uuid: e.drain.reason for e in entries if e.drain},
             {
                 hypervisor
@@ -127,7 +126,7 @@ class Capacity:
         )
         reason = fit.explain(wanted, fleet)
         needs = reason.closest.needs if reason.closest else ()
-        closest = {need.supply.uuid for need in needs}
+        closest = {need.stock.uuid for need in needs}
         return fit.with_units(
             reason,
             {uuid: self._read_units(listing, uuid) for uuid in closest},
@@ -143,13 +142,13 @@ class Capacity:
             return {}  # Deleted since.
 
 
-def _supplies(listing: Listing) -> Iterator[Supply]:
-    return (_supply(listing, entry) for entry in listing.entries.values())
+def _stocks(listing: Listing) -> Iterator[Stock]:
+    return (_stock(listing, entry) for entry in listing.entries.values())
 
 
-def _supply(listing: Listing, entry: Entry) -> Supply:
+def _stock(listing: Listing, entry: Entry) -> Stock:
     summary, offer = listing.summary(entry), entry.offer
-    return Supply(
+    return Stock(
         entry.provider.uuid,
         entry.provider.name,
         entry.provider.parent,
@@ -161,16 +160,14 @@ def _supply(listing: Listing, entry: Entry) -> Supply:
     )
 
 
-def _if_enabled(supply: Supply, entry: Entry) -> Supply:
+def _if_enabled(stock: Stock, entry: Entry) -> Stock:
     if not (entry.drain and entry.offer):
-        return supply
+        return stock
     usages = {
-        name: Usage(
-            inventory.capacity, supply.usages.get(name, Usage(0, 0)).used
-        )
+        name: Usage(inventory.capacity, stock.usages.get(name, Usage()).used)
         for name, inventory in entry.offer.inventories.items()
     }
-    return supply._replace(traits=entry.offer.traits, usages=usages)
+    return stock._replace(traits=entry.offer.traits, usages=usages)
 
 
 def _physnets(listing: Listing) -> Mapping[str, list[str]]:

@@ -6,11 +6,10 @@ from typing import Any
 
 from oslo_config import cfg
 
-from neutron_rp_sync.db import counts, disabled, models, status
+from neutron_rp_sync.db import counts, disabled, status
 from neutron_rp_sync.fleet import allocation_audit, audit, capacity
 from neutron_rp_sync.model import health
 from neutron_rp_sync.sources.base import Sources
-from neutron_rp_sync.sources.ovn import watcher
 
 # Names in db.status.
 _WORKER, _FIRST_START = 'worker', 'first_start'
@@ -45,11 +44,8 @@ class Health:
     audit_interval: int
 
     def read(self) -> Reading:
-        names = [_WORKER, _FIRST_START]
         # Leave out what is switched off: its last word would never clear.
-        watches_ovn = models.CHASSIS in self.sources.agent_types
-        if watches_ovn:
-            names.append(watcher.STATUS)
+        names = [_WORKER, _FIRST_START, *self.sources.watcher_statuses]
         if self.audit_interval:
             names += [audit.STATUS, capacity.STATUS, allocation_audit.STATUS]
         stored = status.read(*names)
@@ -74,9 +70,13 @@ class Health:
             errors=agents.errors,
             warnings=agents.warnings,
             stuck=agents.stuck,
-            ovn_error=value(watcher.STATUS).get('error'),
-            # A periodic worker that lacks ML2's file never starts to watch.
-            ovn_age=age(watcher.STATUS, _FIRST_START) if watches_ovn else None,
+            watchers=[
+                # A periodic worker that lacks ML2's file never starts one.
+                health.Watcher(
+                    value(name).get('error'), age(name, _FIRST_START)
+                )
+                for name in self.sources.watcher_statuses
+            ],
             findings=allocations.get('counts', {}),
             findings_truncated=allocations.get('truncated', False),
             confirmed_missing=allocations.get('confirmed_missing', 0),

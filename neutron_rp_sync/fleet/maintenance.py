@@ -11,12 +11,11 @@ from oslo_log import log
 
 from neutron_rp_sync.codes import Action, Trigger
 from neutron_rp_sync.db import disabled, history, queue
-from neutron_rp_sync.fleet.providers import Directory, Entry, NotFound
-from neutron_rp_sync.model import capacity, problems, steps, tree
+from neutron_rp_sync.fleet.providers import Directory, Entry, Listing, NotFound
+from neutron_rp_sync.model import problems, steps, tree
 from neutron_rp_sync.model.history import Event
 from neutron_rp_sync.model.providers import Allocations, Provider
 from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.placement.snapshot import Snapshot
 from neutron_rp_sync.sources.base import Wake
 from neutron_rp_sync.text import printable, quote, some_of
 
@@ -62,10 +61,10 @@ class Maintenance:
         # Even if it was enabled: an earlier call may have died here.
         self._request_syncs(entry, caller)
 
-    def inspect(self, snapshot: Snapshot, fleet: Sequence[Reporter]) -> None:
+    def inspect(self, listing: Listing, fleet: Sequence[Reporter]) -> None:
         """Close a disabled orphan again, as after a restore of Placement."""
-        for uuid in sorted(disabled.list_ids() & snapshot.providers.keys()):
-            if capacity.has_room(snapshot.summary(uuid)):
+        for uuid, listed in listing.entries.items():
+            if listed.drain and listing.summary(listed).has_room:
                 with contextlib.suppress(NotFound):
                     entry = self.directory.find(uuid)
                     if entry.drain and _needs_our_write(entry):

@@ -83,7 +83,7 @@ class Repairer:
                 host=step.difference.host,
                 hypervisor=supplier.hypervisor,
                 provider_id=supplier.uuid,
-                provider_name=supplier.name,
+                provider_name=supplier.provider.name,
                 before=step.difference.allocated,
                 after=step.after,
                 message=f'The allocation of {step.difference.consumer}. '
@@ -124,7 +124,7 @@ class Repairer:
             if each.supplier
         ]
         held = {
-            each.uuid: self.finder.allocations.on_provider(each.uuid)
+            each.uuid: self.finder.allocations.on_provider(each)
             for each in suppliers
         }
         neighbours = port_db.near(held) if held else []

@@ -9,9 +9,7 @@ from neutron_rp_sync.model.guarantees import Supplier, Supply
 def of_listing(listing: Listing) -> Supply:
     ours = {
         uuid: Supplier(
-            uuid,
-            entry.provider.name,
-            entry.provider.root or uuid,
+            entry.provider,
             entry.position,
             _find_host(entry),
             listing.summary(entry),

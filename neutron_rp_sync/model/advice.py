@@ -1,12 +1,10 @@
 """Warnings about a report that is valid, but will not do what was meant."""
 
-import collections
 from collections.abc import Iterator, Mapping
 
 from neutron_lib import constants
-from neutron_lib.placement import utils as placement_utils
 
-from neutron_rp_sync.model import problems
+from neutron_rp_sync.model import capacity, problems
 from neutron_rp_sync.model.naming import Position
 from neutron_rp_sync.model.peers import Peers
 from neutron_rp_sync.model.providers import Inventory, Provider
@@ -92,9 +90,6 @@ def _trait_collisions(report: Report) -> Iterator[problems.Problem]:
         if offer.inventories
         for trait in offer.traits
     }
-    physnets = collections.defaultdict(list)
-    for physnet in report.mappings:
-        physnets[placement_utils.physnet_trait(physnet)].append(physnet)
-    for trait, names in physnets.items():
+    for trait, names in capacity.physnet_names(report.mappings).items():
         if len(names) > 1 and trait in offered:
-            yield problems.trait_collision(trait, sorted(names))
+            yield problems.trait_collision(trait, names)

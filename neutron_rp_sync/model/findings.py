@@ -17,16 +17,10 @@ from neutron_rp_sync.model.guarantees import (
     ours,
     total,
 )
+from neutron_rp_sync.model.providers import Held
 from neutron_rp_sync.text import quote, some_of
 
 _NAMESPACE = uuid.UUID('0b1e6d3c-5a0f-4c57-9f43-7d8a2c1e64b9')
-
-
-class Held(NamedTuple):
-    """What one consumer holds on one provider."""
-
-    resources: Amounts
-    consumer_generation: int | None
 
 
 class Difference(NamedTuple):
@@ -184,7 +178,10 @@ def other_cure(
             'Placement has no such provider. Resync the agent. If it no '
             f'longer reports the device, {move}.'
         )
-    if difference.lacking and difference.supplier.root not in has.resources:
+    if (
+        difference.lacking
+        and difference.supplier.provider.root not in has.resources
+    ):
         host = difference.supplier.host
         if host and host.lower() != (consumer.host or '').lower():
             return (

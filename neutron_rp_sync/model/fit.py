@@ -8,15 +8,20 @@ from neutron_lib.placement import constants
 
 from neutron_rp_sync.codes import Misfit
 from neutron_rp_sync.model import capacity
-from neutron_rp_sync.model.capacity import Supply
-from neutron_rp_sync.model.providers import Inventory, Usage
+from neutron_rp_sync.model.capacity import Stock
+from neutron_rp_sync.model.providers import (
+    BANDWIDTH_PREFIX,
+    PACKET_RATE_PREFIX,
+    PHYSNET_PREFIX,
+    VNIC_TYPE_PREFIX,
+    Inventory,
+    Usage,
+)
 from neutron_rp_sync.text import amount, label, quote, some_of
-
-_NOTHING = Usage(0, 0)
 
 
 @dataclasses.dataclass(frozen=True)
-class Demand:
+class RequestGroup:
     """One group of a ``resource_request``, which one provider must meet."""
 
     traits: frozenset[str]
@@ -24,35 +29,37 @@ class Demand:
 
     @property
     def is_bandwidth(self) -> bool:
-        return any(c.startswith(capacity.BANDWIDTH) for c in self.amounts)
+        return any(c.startswith(BANDWIDTH_PREFIX) for c in self.amounts)
 
     @property
     def vnic_traits(self) -> frozenset[str]:
-        prefix = capacity.VNIC_TYPE
-        return frozenset(t for t in self.traits if t.startswith(prefix))
+        return frozenset(
+            t for t in self.traits if t.startswith(VNIC_TYPE_PREFIX)
+        )
 
 
-def demands(resource_request: Mapping[str, Any] | None) -> list[Demand]:
+def read_groups(
+    resource_request: Mapping[str, Any] | None,
+) -> list[RequestGroup]:
     """Leave out an amount of zero, as Nova does. Bandwidth comes first."""
     found = [
-        Demand(frozenset(group['required']), amounts)
+        RequestGroup(frozenset(group['required']), amounts)
         for group in (resource_request or {}).get('request_groups', ())
         if (amounts := {k: v for k, v in group['resources'].items() if v})
     ]
-    return sorted(found, key=lambda demand: not demand.is_bandwidth)
+    return sorted(found, key=lambda group: not group.is_bandwidth)
 
 
 class Need(NamedTuple):
     """One amount, and the provider that would have to give it."""
 
-    supply: Supply
+    stock: Stock
     resource_class: str
     wanted: int
 
     @property
     def free(self) -> int:
-        usage = self.supply.usages.get(self.resource_class, _NOTHING)
-        return capacity.free(usage)
+        return self.stock.usages.get(self.resource_class, Usage()).free
 
 
 @dataclasses.dataclass(frozen=True)
@@ -65,7 +72,7 @@ class Option:
 
     @property
     def host(self) -> str:
-        return self.needs[0].supply.hypervisor
+        return self.needs[0].stock.hypervisor
 
     @property
     def share(self) -> float:
@@ -83,7 +90,7 @@ class Reason:
 @dataclasses.dataclass(frozen=True)
 class Fleet:
     # A disabled provider is here with what it would offer if it were enabled.
-    supplies: Sequence[Supply]
+    stocks: Sequence[Stock]
     # By provider UUID, the reason for which it was disabled.
     disabled: Mapping[str, str | None]
     # The hypervisors on which Nova's compute service is disabled.
@@ -91,16 +98,16 @@ class Fleet:
     physnets: Mapping[str, list[str]]
 
 
-def explain(wanted: Sequence[Demand], fleet: Fleet) -> Reason:
+def explain(wanted: Sequence[RequestGroup], fleet: Fleet) -> Reason:
     first = wanted[0]
     network = first.traits - first.vnic_traits
-    prefix = capacity.BANDWIDTH if first.is_bandwidth else capacity.PACKET_RATE
+    prefix = BANDWIDTH_PREFIX if first.is_bandwidth else PACKET_RATE_PREFIX
     offering = [
-        supply
-        for supply in fleet.supplies
-        if any(name.startswith(prefix) for name in supply.usages)
+        stock
+        for stock in fleet.stocks
+        if any(name.startswith(prefix) for name in stock.usages)
     ]
-    reaching = [supply for supply in offering if network <= supply.traits]
+    reaching = [stock for stock in offering if network <= stock.traits]
     if not reaching and first.is_bandwidth:
         return _no_network(network, offering, fleet)
     if not reaching:
@@ -140,9 +147,9 @@ def with_units(
     if reason.closest is None:
         return reason
     faults = [
-        f'{quote(need.supply.name)} {fault}'
+        f'{quote(need.stock.name)} {fault}'
         for need in reason.closest.needs
-        if (held := inventories[need.supply.uuid].get(need.resource_class))
+        if (held := inventories[need.stock.uuid].get(need.resource_class))
         and (fault := _unit_fault(need, held))
     ]
     if not faults:
@@ -160,32 +167,32 @@ def with_units(
 
 
 def _options(
-    wanted: Sequence[Demand], reaching: Sequence[Supply], fleet: Fleet
+    wanted: Sequence[RequestGroup], reaching: Sequence[Stock], fleet: Fleet
 ) -> Iterator[Option]:
-    by_uuid = {supply.uuid: supply for supply in fleet.supplies}
-    for supply in reaching:
-        if not wanted[0].traits <= supply.traits:
+    by_uuid = {stock.uuid: stock for stock in fleet.stocks}
+    for stock in reaching:
+        if not wanted[0].traits <= stock.traits:
             continue
         # A packet rate beside bandwidth comes from the device's own agent.
-        parent = by_uuid.get(supply.parent or '')
+        parent = by_uuid.get(stock.parent or '')
         if parent is None or not wanted[-1].vnic_traits <= parent.traits:
-            parent = supply._replace(
-                uuid=supply.parent or '',
-                name=f'{supply.hypervisor}:{supply.agent_type}',
+            parent = stock._replace(
+                uuid=stock.parent or '',
+                name=f'{stock.hypervisor}:{stock.agent_type}',
                 usages={},
             )
-        chosen = [supply, *[parent] * (len(wanted) - 1)]
+        chosen = [stock, *[parent] * (len(wanted) - 1)]
         off = [
             _disabled(each, fleet.disabled[each.uuid])
             for each in chosen
             if each.uuid in fleet.disabled
         ]
-        if supply.hypervisor in fleet.closed_hosts:
+        if stock.hypervisor in fleet.closed_hosts:
             off.append('its compute service is disabled in Nova')
         needs = [
             Need(each, *asked)
-            for each, demand in zip(chosen, wanted, strict=True)
-            for asked in sorted(demand.amounts.items())
+            for each, group in zip(chosen, wanted, strict=True)
+            for asked in sorted(group.amounts.items())
         ]
         yield Option(needs, off)
 
@@ -197,29 +204,29 @@ def _rank(option: Option) -> tuple[object, ...]:
         bool(option.switched_off),
         -option.share,
         -sum(min(1, n.free / n.wanted) for n in option.needs),
-        option.needs[0].supply.name,
+        option.needs[0].stock.name,
     )
 
 
-def _disabled(supply: Supply, reason: str | None) -> str:
+def _disabled(stock: Stock, reason: str | None) -> str:
     why = f' ({quote(reason)})' if reason else ''
-    return f'{quote(supply.name)} is disabled{why}'
+    return f'{quote(stock.name)} is disabled{why}'
 
 
 def _no_network(
-    traits: frozenset[str], offering: Sequence[Supply], fleet: Fleet
+    traits: frozenset[str], offering: Sequence[Stock], fleet: Fleet
 ) -> Reason:
     def names(some: Collection[str]) -> list[str]:
         return [
             quote(capacity.physnet_of(trait, fleet.physnets))
-            if trait.startswith(capacity.PHYSNET)
+            if trait.startswith(PHYSNET_PREFIX)
             else 'the tunnel'
             for trait in sorted(some)
-            if trait.startswith(capacity.PHYSNET)
+            if trait.startswith(PHYSNET_PREFIX)
             or trait == constants.TRAIT_NETWORK_TUNNEL
         ]
 
-    others = names({t for supply in offering for t in supply.traits})
+    others = names({t for stock in offering for t in stock.traits})
     return Reason(
         Misfit.PHYSNET,
         f'No host offers bandwidth on {some_of(names(traits))}. '
@@ -229,10 +236,10 @@ def _no_network(
     )
 
 
-def _no_vnic_type(demand: Demand, reaching: Sequence[Supply]) -> Reason:
-    (wanted,) = capacity.vnic_types(demand.traits)
+def _no_vnic_type(group: RequestGroup, reaching: Sequence[Stock]) -> Reason:
+    (wanted,) = capacity.vnic_types(group.traits)
     offered = capacity.vnic_types({t for s in reaching for t in s.traits})
-    what = 'device on its network' if demand.is_bandwidth else 'packet rate'
+    what = 'device on its network' if group.is_bandwidth else 'packet rate'
     return Reason(
         Misfit.VNIC_TYPE,
         f'No {what} serves the vnic type {quote(wanted)}. Those there serve '
@@ -247,8 +254,8 @@ def _shortages(option: Option) -> str:
 
 
 def _shortage(need: Need) -> str:
-    name, kind = quote(need.supply.name), need.resource_class
-    if kind not in need.supply.usages:
+    name, kind = quote(need.stock.name), need.resource_class
+    if kind not in need.stock.usages:
         return f'{name} offers no {kind}'
     free, wanted = amount(kind, need.free), amount(kind, need.wanted)
     if free == wanted:  # Rounding hides the difference.

@@ -8,7 +8,12 @@ import os_resource_classes as orc
 from neutron_lib import constants
 
 from neutron_rp_sync.model.naming import Position
-from neutron_rp_sync.model.providers import Summary, Usage, owns_class
+from neutron_rp_sync.model.providers import (
+    Provider,
+    Summary,
+    Usage,
+    owns_class,
+)
 
 Amounts = Mapping[str, int]
 
@@ -49,13 +54,15 @@ class Port(NamedTuple):
 class Supplier(NamedTuple):
     """One of our providers, as Placement has it."""
 
-    uuid: str
-    name: str
-    root: str
+    provider: Provider
     position: Position
     # That of the agent or chassis. None if its hypervisor has none.
     host: str | None
     summary: Summary
+
+    @property
+    def uuid(self) -> str:
+        return self.provider.uuid
 
     @property
     def hypervisor(self) -> str:
@@ -66,7 +73,7 @@ class Supplier(NamedTuple):
         return ours({k: v.used for k, v in self.summary.resources.items()})
 
     def usage(self, resource_class: str) -> Usage:
-        return self.summary.resources.get(resource_class, Usage(0, 0))
+        return self.summary.resources.get(resource_class, Usage())
 
 
 class Demand(NamedTuple):

@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from neutron_rp_sync.codes import AlarmCode, Finding, Level
 from neutron_rp_sync.text import duration, printable, quote, some_of
@@ -12,6 +12,13 @@ _AUDITS_MISSED = 3
 # Seconds. A periodic worker shows itself at least four times a minute.
 _WORKER_SILENCE = 120
 _COMMAND = 'openstack network agent'
+
+
+class Watcher(NamedTuple):
+    """The last word of what reads a database of reports. Only OVN has one."""
+
+    error: str | None
+    age: float | None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,8 +32,7 @@ class Facts:
     errors: Mapping[str, Sequence[str]]
     warnings: Mapping[str, Sequence[str]]
     stuck: Sequence[str]
-    ovn_error: str | None
-    ovn_age: float | None
+    watchers: Sequence[Watcher]
     # The rest is what the last audit found.
     findings: Mapping[str, int]
     findings_truncated: bool
@@ -98,15 +104,15 @@ def _of_servers(facts: Facts) -> Iterator[Alarm]:
             'unnoticed.',
             'Set [rp_sync] audit_interval in neutron.conf.',
         )
-    if facts.ovn_error or (facts.ovn_age or 0) > _WORKER_SILENCE:
-        yield Alarm(
-            Level.CRITICAL,
-            AlarmCode.OVN_UNREADABLE,
-            1,
-            facts.ovn_error
-            or f'The OVN database has not been read {_since(facts.ovn_age)}.',
-            'Search the log of neutron-periodic-workers for "OVN".',
-        )
+    for error, age in facts.watchers:
+        if error or (age or 0) > _WORKER_SILENCE:
+            yield Alarm(
+                Level.CRITICAL,
+                AlarmCode.OVN_UNREADABLE,
+                1,
+                error or f'The OVN database has not been read {_since(age)}.',
+                'Search the log of neutron-periodic-workers for "OVN".',
+            )
 
 
 def _of_agents(facts: Facts) -> Iterator[Alarm]:

@@ -11,22 +11,21 @@ MAX_INT = 2**31 - 1
 MAX_NAME = 200
 MAX_TRAIT = 255
 
-_OWNED_TRAITS = (
-    f'CUSTOM_{placement_constants.TRAIT_PREFIX_PHYSNET}',
-    f'CUSTOM_{placement_constants.TRAIT_PREFIX_VNIC_TYPE}',
-)
-_OWNED_CLASSES = ('NET_BW_', 'NET_PACKET_RATE_')
+PHYSNET_PREFIX = f'CUSTOM_{placement_constants.TRAIT_PREFIX_PHYSNET}'
+VNIC_TYPE_PREFIX = f'CUSTOM_{placement_constants.TRAIT_PREFIX_VNIC_TYPE}'
+BANDWIDTH_PREFIX = 'NET_BW_'
+PACKET_RATE_PREFIX = 'NET_PACKET_RATE_'
 
 
 def owns_trait(trait: str) -> bool:
     return (
-        trait.startswith(_OWNED_TRAITS)
+        trait.startswith((PHYSNET_PREFIX, VNIC_TYPE_PREFIX))
         or trait == placement_constants.TRAIT_NETWORK_TUNNEL
     )
 
 
 def owns_class(resource_class: str) -> bool:
-    return resource_class.startswith(_OWNED_CLASSES)
+    return resource_class.startswith((BANDWIDTH_PREFIX, PACKET_RATE_PREFIX))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,6 +63,13 @@ Inventories = Mapping[str, Inventory]
 Allocations = Mapping[str, Mapping[str, int]]
 
 
+class Held(NamedTuple):
+    """What one consumer holds on one provider."""
+
+    resources: Mapping[str, int]
+    consumer_generation: int | None
+
+
 class Provider(NamedTuple):
     """A row of a listing. A tuple, as an audit holds 100,000 of them."""
 
@@ -94,8 +100,13 @@ class Observed:
 
 
 class Usage(NamedTuple):
-    capacity: int
-    used: int
+    capacity: int = 0
+    used: int = 0
+
+    @property
+    def free(self) -> int:
+        """A provider that is overcommitted takes nothing from the others."""
+        return max(self.capacity - self.used, 0)
 
 
 class Summary(NamedTuple):
@@ -104,3 +115,11 @@ class Summary(NamedTuple):
     traits: frozenset[str]
     # By resource class.
     resources: Mapping[str, Usage]
+
+    @property
+    def has_room(self) -> bool:
+        """Tell whether a port could land on the provider."""
+        return any(
+            owns_class(name) and usage.free
+            for name, usage in self.resources.items()
+        )

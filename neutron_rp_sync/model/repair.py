@@ -7,7 +7,7 @@ from typing import NamedTuple
 from neutron_rp_sync.codes import Finding
 from neutron_rp_sync.model import findings
 from neutron_rp_sync.model.consumers import Allocation, Consumer
-from neutron_rp_sync.model.findings import Difference, Held
+from neutron_rp_sync.model.findings import Difference
 from neutron_rp_sync.model.guarantees import (
     Amounts,
     Demand,
@@ -18,6 +18,7 @@ from neutron_rp_sync.model.guarantees import (
     ours,
     total,
 )
+from neutron_rp_sync.model.providers import Held
 from neutron_rp_sync.model.raw_report import make_digest
 from neutron_rp_sync.text import some_of
 
@@ -133,13 +134,12 @@ def _why_not_raise(
             'changed. If not, migrate one of the servers.'
         )
     for name, amount in difference.lacking.items():
-        capacity, used = supplier.usage(name)
-        free = max(capacity - used, 0)
-        if amount > free:
+        usage = supplier.usage(name)
+        if amount > usage.free:
             return (
                 f'It no longer fits: it needs {amount} more of {name}, and '
-                f'{free} of {capacity} are free. Move a server to another '
-                'host, or lower a guarantee.'
+                f'{usage.free} of {usage.capacity} are free. Move a server '
+                'to another host, or lower a guarantee.'
             )
     return None
 
@@ -176,7 +176,7 @@ def _unaccounted(case: Case) -> Amounts:
             demand.resources
             for demand in case.supply.demands(case.ports)
             if (supplier := case.supply.ours.get(demand.provider or ''))
-            and supplier.root in case.allocation.resources
+            and supplier.provider.root in case.allocation.resources
         ),
     )
 

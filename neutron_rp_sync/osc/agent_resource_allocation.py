@@ -9,22 +9,12 @@ from osc_lib import exceptions
 from neutron_rp_sync.codes import Finding, RepairResult
 from neutron_rp_sync.osc import arguments, lookup, output
 from neutron_rp_sync.osc.client import (
+    ALLOCATIONS,
+    REPAIRS,
     ApiError,
-    Collection,
-    Extension,
     Resource,
 )
 from neutron_rp_sync.text import amount, label, quote
-
-_EXTENSION = Extension('agent-resource-allocation', 'check allocations')
-ALLOCATIONS = Collection(
-    'agent_resource_allocations', 'agent_resource_allocation', _EXTENSION
-)
-REPAIRS = Collection(
-    'agent_resource_allocation_repairs',
-    'agent_resource_allocation_repair',
-    _EXTENSION,
-)
 
 # The server asks Nova about each finding of a page.
 _PAGE = 200

@@ -39,6 +39,7 @@ STATUS = Extension('agent-resource-status', 'give a status or metrics')
 HISTORY = Extension('agent-resource-history', 'give a history')
 DISABLE = Extension('agent-resource-provider-disable', 'disable providers')
 CAPACITY = Extension('agent-resource-capacity', 'sum up capacity')
+ALLOCATION = Extension('agent-resource-allocation', 'check allocations')
 
 SYNCS = Collection('agent_resource_syncs', 'agent_resource_sync', SYNC)
 PROVIDERS = Collection(
@@ -53,6 +54,14 @@ CAPACITIES = Collection(
     'agent_resource_capacities', 'agent_resource_capacity', CAPACITY
 )
 FITS = Collection('agent_resource_fits', 'agent_resource_fit', CAPACITY)
+ALLOCATIONS = Collection(
+    'agent_resource_allocations', 'agent_resource_allocation', ALLOCATION
+)
+REPAIRS = Collection(
+    'agent_resource_allocation_repairs',
+    'agent_resource_allocation_repair',
+    ALLOCATION,
+)
 
 _NOT_ALLOWED = 'Not allowed; by default this needs the admin role'
 

@@ -4,28 +4,24 @@ import dataclasses
 
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.consumers import Allocation, is_uuid
-from neutron_rp_sync.model.findings import Held
-from neutron_rp_sync.placement.transport import Request, Transport
+from neutron_rp_sync.model.guarantees import Supplier
+from neutron_rp_sync.model.providers import Held
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.placement.transport import Request
 
 
 @dataclasses.dataclass(frozen=True)
-class Allocations:
+class AllocationClient:
     """Every method may raise one of the kinds of ``problems.SyncError``."""
 
-    transport: Transport
+    placement: Placement
 
-    def on_provider(self, uuid: str) -> dict[str, Held]:
+    def on_provider(self, supplier: Supplier) -> dict[str, Held]:
         """Read what each consumer holds; nothing if the provider is gone."""
-        path = f'/resource_providers/{uuid}/allocations'
-        request = Request(f'read the allocations on {uuid}', 'GET', path)
         try:
-            body = self.transport.fetch(request, 'allocations')
+            return self.placement.consumers(supplier.provider)
         except problems.Stale:
             return {}
-        return {
-            consumer: Held(held['resources'], held['consumer_generation'])
-            for consumer, held in body['allocations'].items()
-        }
 
     def of_consumer(self, uuid: str) -> Allocation:
         """:param uuid: a port's device_id too, which may be any text."""
@@ -33,7 +29,7 @@ class Allocations:
             return Allocation({})
         path = f'/allocations/{uuid}'
         request = Request(f'read the allocation of {uuid}', 'GET', path)
-        body = self.transport.fetch(request, 'allocations')
+        body = self.placement.transport.fetch(request, 'allocations')
         return Allocation(
             {k: v['resources'] for k, v in body['allocations'].items()},
             body.get('consumer_generation'),
@@ -53,6 +49,6 @@ class Allocations:
             'user_id': allocation.user_id,
         }
         action = f'replace the allocation of {uuid}'
-        self.transport.send(
+        self.placement.transport.send(
             Request(action, 'PUT', f'/allocations/{uuid}', body)
         )

@@ -6,7 +6,7 @@ from urllib import parse
 
 import os_traits
 
-from neutron_rp_sync.model.fit import Demand
+from neutron_rp_sync.model.fit import RequestGroup
 from neutron_rp_sync.model.providers import Usage
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.refusals import UnknownTrait
@@ -23,17 +23,19 @@ class Share(NamedTuple):
     usage: Usage
 
 
-def find(placement: Placement, demands: Sequence[Demand]) -> list[list[Share]]:
-    groups = [f'_port{number}' for number in range(len(demands))]
+def find(
+    placement: Placement, groups: Sequence[RequestGroup]
+) -> list[list[Share]]:
+    suffixes = [f'_port{number}' for number in range(len(groups))]
     query = {
         'group_policy': 'none',
-        'same_subtree': ','.join(groups),
+        'same_subtree': ','.join(suffixes),
         'root_required': f'!{os_traits.COMPUTE_STATUS_DISABLED}',
     }
-    for group, demand in zip(groups, demands, strict=True):
-        amounts = (f'{k}:{v}' for k, v in demand.amounts.items())
-        query[f'resources{group}'] = ','.join(amounts)
-        query[f'required{group}'] = ','.join(sorted(demand.traits))
+    for suffix, group in zip(suffixes, groups, strict=True):
+        amounts = (f'{k}:{v}' for k, v in group.amounts.items())
+        query[f'resources{suffix}'] = ','.join(amounts)
+        query[f'required{suffix}'] = ','.join(sorted(group.traits))
     path = f'/allocation_candidates?{parse.urlencode(query)}'
     try:
         reply = placement.transport.fetch(

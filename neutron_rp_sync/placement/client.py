@@ -13,6 +13,7 @@ from urllib import parse
 from neutron_rp_sync.model import problems, steps
 from neutron_rp_sync.model.providers import (
     Allocations,
+    Held,
     Inventories,
     Inventory,
     Observed,
@@ -100,8 +101,14 @@ class Placement:
         }
 
     def allocations(self, provider: Provider) -> Allocations:
+        return {k: v.resources for k, v in self.consumers(provider).items()}
+
+    def consumers(self, provider: Provider) -> dict[str, Held]:
         found = self._read(provider, 'allocations')['allocations']
-        return {name: held['resources'] for name, held in found.items()}
+        return {
+            consumer: Held(held['resources'], held['consumer_generation'])
+            for consumer, held in found.items()
+        }
 
     def read_whole(self, provider: Provider) -> Observed:
         traits, generation = self.traits(provider)

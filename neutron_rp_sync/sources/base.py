@@ -22,6 +22,9 @@ class Source(abc.ABC):
     drivers: Mapping[str, Driver]
     # The ML2 mechanism driver that each of them was read from.
     mechanisms: Mapping[Driver, object]
+    # If its reports must be fetched: the name under which db.status has
+    # {'error': why that fails, or None}.
+    watcher_status: str | None = None
 
     @abc.abstractmethod
     def read_report(self, row: reporters.Row) -> RawReport | None:
@@ -43,6 +46,11 @@ class Sources:
             for driver, mechanism in source.mechanisms.items()
         }
         self.drivers = list(self.mechanisms)
+        self.watcher_statuses = [
+            source.watcher_status
+            for source in self._sources.values()
+            if source.watcher_status
+        ]
 
     def identify(self, provider: Provider) -> tuple[Driver, Position] | None:
         """Place a provider whose name and UUID show it to be ours."""

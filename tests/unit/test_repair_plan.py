@@ -8,10 +8,9 @@ import pytest
 
 from neutron_rp_sync.model import findings, repair
 from neutron_rp_sync.model.consumers import Allocation, Consumer, Kind
-from neutron_rp_sync.model.findings import Held
 from neutron_rp_sync.model.guarantees import Group, Port, Supplier, Supply
 from neutron_rp_sync.model.naming import Position
-from neutron_rp_sync.model.providers import Summary, Usage
+from neutron_rp_sync.model.providers import Held, Provider, Summary, Usage
 from tests.harness.cloud import EGRESS, INGRESS
 
 BRIDGES = ('br-a', 'br-b')
@@ -56,9 +55,7 @@ def case(all_ports, held):
     supply = Supply(
         {
             bridge: Supplier(
-                bridge,
-                bridge,
-                'root',
+                Provider(bridge, bridge, 'agent', 0, 'root'),
                 Position('cmp1', bridge),
                 'cmp1',
                 Summary(
@@ -146,7 +143,8 @@ def test_a_port_that_names_the_wrong_provider_keeps_its_share(named):
     held['br-a']['s1'] = {EGRESS: 3}
     before = case([port], held)
     far = before.supply.ours['br-b']._replace(
-        uuid='on another host', root='other root', host='cmp2'
+        provider=Provider('on another host', 'br-b', 'agent', 0, 'other root'),
+        host='cmp2',
     )
     supply = Supply({**before.supply.ours, far.uuid: far}, frozenset())
     steps = repair.plan(dataclasses.replace(before, supply=supply))

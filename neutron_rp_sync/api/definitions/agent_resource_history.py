@@ -9,6 +9,7 @@ from oslo_utils import timeutils
 
 from neutron_rp_sync.api.attributes import (
     filter_only,
+    filterable,
     key,
     shown,
 )
@@ -42,27 +43,23 @@ def _time(value: str) -> datetime.datetime:
     return normalized
 
 
-def _filter(convert: Any = str) -> dict[str, Any]:
-    return shown(is_filter=True, convert_to=convert)
-
-
 RESOURCE_ATTRIBUTE_MAP = {
     EVENTS: {
         'id': {**key(converters.convert_to_int), 'primary_key': True},
         'created_at': shown(),
-        'action': _filter(),
-        'agent_id': _filter(),
-        'agent_type': _filter(),
-        'host': _filter(),
-        'hypervisor': _filter(),
-        'provider_id': _filter(str.lower),
+        'action': filterable(),
+        'agent_id': filterable(),
+        'agent_type': filterable(),
+        'host': filterable(),
+        'hypervisor': filterable(),
+        'provider_id': filterable(str.lower),
         'provider_name': shown(),
         'before': shown(),
         'after': shown(),
         'message': shown(),
-        'trigger': _filter(),
-        'user_id': _filter(),
-        'request_id': _filter(),
+        'trigger': filterable(),
+        'user_id': filterable(),
+        'request_id': filterable(),
         'agent_id_prefix': filter_only(),
         'since': filter_only(_time),
     },

@@ -19,8 +19,6 @@ from neutron_rp_sync.sources.ovn.store import Behind, ChassisStore
 
 LOG = log.getLogger(__name__)
 
-# The name under which db.status has {'error': why OVN cannot be read}.
-STATUS = 'ovn'
 
 # All in seconds.
 _CHECK_INTERVAL = 5
@@ -110,7 +108,7 @@ class Watcher:
             LOG.info('The OVN southbound database can be read again')
         elif now < self._next_status:
             return
-        status.put(STATUS, {'error': error})
+        status.put(self._store.source.watcher_status, {'error': error})
         self._error, self._next_status = error, now + 3 * _CHECK_INTERVAL
 
 
