@@ -11,6 +11,7 @@ hypothesis.settings.register_profile(
     'seeded', derandomize=True, database=None, deadline=None
 )
 hypothesis.settings.load_profile('seeded')
+backends.collect_garbage_rarely()
 
 
 def pytest_addoption(parser):
@@ -29,6 +30,14 @@ def pytest_addoption(parser):
     parser.addoption(
         '--seed', type=int, default=1, help="the simulation's first seed"
     )
+
+
+def pytest_collection_modifyitems(config, items):
+    """With --form, leave out the tests that must step the clock or workers."""
+    if config.getoption('form'):
+        stepping = [i for i in items if 'stepped_cloud' in i.fixturenames]
+        config.hook.pytest_deselected(items=stepping)
+        items[:] = [item for item in items if item not in stepping]
 
 
 def pytest_runtest_setup(item):

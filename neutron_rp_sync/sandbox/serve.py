@@ -1,5 +1,6 @@
 """The two server processes: ``python -m ...serve SERVICE CONFIG PORT``."""
 
+import gc
 import json
 import os
 import socketserver
@@ -148,7 +149,11 @@ def main() -> None:
     service, config_file, port = sys.argv[1:]
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     load = {'neutron': _whole_neutron, 'placement': load_placement}[service]
-    listen(int(port), load(config_file)).serve_forever()
+    gc.disable()  # Or a third of the start would go to the collector.
+    application = load(config_file)
+    gc.freeze()
+    gc.enable()
+    listen(int(port), application).serve_forever()
 
 
 if __name__ == '__main__':

@@ -20,6 +20,11 @@ AS_REPORTED = {BR_A: both(10), BR_B: both(20)}
 
 
 @pytest.fixture
+def cloud(stepped_cloud):
+    return stepped_cloud
+
+
+@pytest.fixture
 def fleet(cloud):
     with chassis.enabled(cloud) as fleet:
         cloud.add_hypervisor('cmp1')

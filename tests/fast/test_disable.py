@@ -101,7 +101,8 @@ def test_a_host_is_every_agent_and_the_packet_rate(cloud, run, synced):
 
 
 @pytest.mark.long
-def test_a_chassis_is_drained_like_an_agent(cloud, run):
+def test_a_chassis_is_drained_like_an_agent(stepped_cloud, run):
+    cloud = stepped_cloud
     cloud.add_hypervisor('cmp1')
     bridge, options = ovn.provider('br-a'), ovn.cms_options(a=10)
     with chassis.enabled(cloud) as fleet:

@@ -7,7 +7,6 @@ import pytest
 
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sandbox.agents import OVS, restarted
-from tests.harness import inline_client
 from tests.harness.cloud import (
     BR_A,
     BR_B,
@@ -85,12 +84,10 @@ def read_api(cloud):
     return replies
 
 
-def run_here(cloud, command, *arguments):
-    """Run today's client in this process, which saves seconds each time."""
-    return inline_client.run(
-        ['network', 'agent', *command.split(), *arguments],
-        cloud.plane.client_environment(),
-    )
+def run_command(cloud, command, *arguments, release=None):
+    client = {'PYTHONPATH': str(release)} if release else {}
+    words = 'network', 'agent', *command.split(), *arguments
+    return cloud.plane.openstack(*words, **client)
 
 
 def run_commands(cloud, release=None):
@@ -104,12 +101,7 @@ def run_commands(cloud, release=None):
         f'resync {failed} --wait -f json -c Host -c State',
         f'provider prune {cloud.provider(BR_B)["uuid"]}',
     ):
-        if release:
-            done = cloud.plane.openstack(
-                'network', 'agent', *command.split(), PYTHONPATH=str(release)
-            )
-        else:
-            done = run_here(cloud, command)
+        done = run_command(cloud, command, release=release)
         assert 'Traceback' not in done.stderr
         printed = json.loads(done.stdout) if '-f json' in command else None
         results.append([done.returncode, printed])
@@ -117,7 +109,7 @@ def run_commands(cloud, release=None):
 
 
 def check_the_new_client_on_1_0(cloud):
-    run = functools.partial(run_here, cloud)
+    run = functools.partial(run_command, cloud)
 
     for command, lacking in (
         ('sync status', 'status'),

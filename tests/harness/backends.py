@@ -1,6 +1,7 @@
 """MariaDB and RabbitMQ, run from a private folder on loopback ports."""
 
 import contextlib
+import gc
 import os
 import pathlib
 import shutil
@@ -16,6 +17,14 @@ from neutron_rp_sync.sandbox.processes import LOOPBACK
 _PATH = f'/usr/lib/rabbitmq/bin:{os.environ["PATH"]}:/usr/sbin'
 # For the PYTHONPATH of whatever imports Neutron's or Nova's options.
 STAY_ON_LOOPBACK = pathlib.Path(__file__).with_name('loopback')
+SERVER_ENV = {'PYTHONPATH': str(STAY_ON_LOOPBACK)}
+_GC_THRESHOLD = 100_000
+
+
+def collect_garbage_rarely():
+    """Save a third of each server's start. No benchmark may call this."""
+    os.environ['GC_THRESHOLD'] = str(_GC_THRESHOLD)
+    gc.set_threshold(_GC_THRESHOLD)
 
 
 def program(name):

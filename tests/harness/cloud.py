@@ -158,13 +158,16 @@ class Cloud:
 
     def wipe(self):
         self.postpone_audit()
-        for table in self.our_tables():
-            if table != 'rp_sync_audit':
-                self.sql(f'DELETE FROM {table}')
-        self.sql('DELETE FROM agents')
-        # A port that an earlier test left must not be a finding.
-        for kind in ('port', 'network'):
-            self.sql(f'DELETE FROM qos_{kind}_policy_bindings')
+        tables = [
+            *(name for name in self.our_tables() if name != 'rp_sync_audit'),
+            'agents',
+            # A port that an earlier test left must not be a finding.
+            'qos_port_policy_bindings',
+            'qos_network_policy_bindings',
+        ]
+        with self.plane.neutron_db.begin() as connection:
+            for table in tables:
+                connection.exec_driver_sql(f'DELETE FROM {table}')
         self.wipe_placement()
         self.log()
 

@@ -9,10 +9,10 @@ from neutron_rp_sync.sandbox import config, processes
 from neutron_rp_sync.sandbox.plane import Service
 from neutron_rp_sync.sandbox.processes import LOOPBACK
 from tests.harness import backends, uwsgi
+from tests.harness.backends import SERVER_ENV
 from tests.harness.proxy import Proxy
 
 _HARNESS = pathlib.Path(__file__).parent
-_ENV = {'PYTHONPATH': str(_HARNESS / 'loopback')}
 _ETC = f'{sys.prefix}/etc'
 _IMAGE_STORES = ('file', 'os_glance_staging_store', 'os_glance_tasks_store')
 # Those that nova_compute.py makes up.
@@ -39,7 +39,7 @@ class Nova(Service):
         self._conf = plane.folder / '.nova' / 'nova.conf'
         self._hypervisors = {}
         # What nova-manage needs, to be run with no option.
-        self.environment = {**_ENV, 'HOME': str(plane.folder)}
+        self.environment = {**SERVER_ENV, 'HOME': str(plane.folder)}
 
     def start(self, hosts):
         keystone = self._plane.keystone
@@ -107,11 +107,11 @@ class Nova(Service):
             },
         )
         manage = processes.script('glance-manage'), f'--config-file={path}'
-        backends.run(*manage, 'db', 'sync', env=_ENV)
+        backends.run(*manage, 'db', 'sync', env=SERVER_ENV)
         self._processes.start(
             'glance-api',
             uwsgi.command('glance.wsgi.api', self.glance.port),
-            {**_ENV, 'OS_GLANCE_CONFIG_DIR': str(self._folder)},
+            {**SERVER_ENV, 'OS_GLANCE_CONFIG_DIR': str(self._folder)},
         )
         self._processes.wait_until('glance-api', self.glance.answers)
         image = self.glance.call(
@@ -185,13 +185,13 @@ class Nova(Service):
         self._processes.start(
             'nova-api',
             uwsgi.command('nova.wsgi.osapi_compute', self.port, threads=8),
-            {**_ENV, 'OS_NOVA_CONFIG_FILES': files},
+            {**SERVER_ENV, 'OS_NOVA_CONFIG_FILES': files},
         )
         for name in ('nova-conductor', 'nova-scheduler'):
             self._processes.start(
                 name,
                 [processes.script(name), f'--config-file={self._conf}'],
-                _ENV,
+                SERVER_ENV,
             )
 
     def start_computes(self, hypervisors):
@@ -212,7 +212,7 @@ class Nova(Service):
                     _HARNESS / 'nova_compute.py',
                     f'--config-file={path}',
                 ],
-                {**_ENV, 'HYPERVISOR': hypervisor},
+                {**SERVER_ENV, 'HYPERVISOR': hypervisor},
             )
         self._processes.wait_until('nova-api', self.answers)
         for host, hypervisor in hypervisors.items():

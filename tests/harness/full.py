@@ -10,7 +10,7 @@ import psutil
 from oslo_config import cfg
 
 from neutron_rp_sync.sandbox import config, plane, processes
-from tests.harness import backends, uwsgi
+from tests.harness import backends, inline_client, uwsgi
 from tests.harness.keystone import Keystone
 from tests.harness.proxy import Proxy
 
@@ -107,11 +107,15 @@ class Full(plane.Plane):
             f'--config-file={self.folder}/placement.conf',
             'db',
             'sync',
+            env=backends.SERVER_ENV,
         )
         self.processes.start(
             'placement',
             uwsgi.command('placement.wsgi.api', self.placement.port, 2, 1),
-            {'OS_PLACEMENT_CONFIG_DIR': str(self.folder)},
+            {
+                **backends.SERVER_ENV,
+                'OS_PLACEMENT_CONFIG_DIR': str(self.folder),
+            },
         )
 
     def start_neutron(self, overrides):
@@ -229,6 +233,14 @@ class Full(plane.Plane):
     def client_environment(self, user='admin'):
         credentials = self.keystone.credentials(user)
         return {f'OS_{k.upper()}': v for k, v in credentials.items()}
+
+    def openstack(self, *arguments, **variables):
+        """Run the shell in this process, which saves seconds each time."""
+        if 'PYTHONPATH' in variables:
+            return super().openstack(*arguments, **variables)
+        return inline_client.run(
+            arguments, self.client_environment() | variables
+        )
 
     def stop(self):
         if self._reports:

@@ -26,7 +26,10 @@ class _Stream(io.StringIO):
 
 def run(arguments, variables):
     from openstackclient import shell
+    from openstackclient.common import clientmanager
 
+    # Or it would keep the endpoint and the user of its first run.
+    clientmanager.get_plugin_modules('openstack.cli.base')
     stdout, stderr = _Stream(), _Stream()
     root = logging.getLogger()
     handlers, level = root.handlers[:], root.level

@@ -1,5 +1,6 @@
 """Keystone, with an admin, a service user, a member and a reader."""
 
+import functools
 import grp
 import os
 import pwd
@@ -35,16 +36,19 @@ class Keystone(Service):
             },
         )
         (folder / 'fernet').mkdir(mode=0o700)
-        manage = processes.script('keystone-manage'), '--config-file', path
-        backends.run(*manage, 'db_sync')
-        backends.run(
-            *manage,
+        manage = functools.partial(
+            backends.run,
+            processes.script('keystone-manage'),
+            f'--config-file={path}',
+            env=backends.SERVER_ENV,
+        )
+        manage('db_sync')
+        manage(
             'fernet_setup',
             f'--keystone-user={pwd.getpwuid(os.getuid()).pw_name}',
             f'--keystone-group={grp.getgrgid(os.getgid()).gr_name}',
         )
-        backends.run(
-            *manage,
+        manage(
             'bootstrap',
             f'--bootstrap-password={PASSWORD}',
             f'--bootstrap-public-url={self.url}/v3',
@@ -53,7 +57,7 @@ class Keystone(Service):
         self._processes.start(
             'keystone',
             uwsgi.command('keystone.wsgi.api', self.port),
-            {'OS_KEYSTONE_CONFIG_FILES': str(path)},
+            {**backends.SERVER_ENV, 'OS_KEYSTONE_CONFIG_FILES': str(path)},
         )
         self._processes.wait_until('keystone', self.answers)
         self.http.headers['X-Auth-Token'] = self.token('admin')

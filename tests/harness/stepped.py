@@ -76,7 +76,6 @@ class Stepped(Embedded):
         sa.event.listen(self.engine, 'engine_connect', workers.end_if_killed)
         # Or the collector would walk all of Neutron, again and again.
         gc.freeze()
-        gc.set_threshold(50_000)
 
     def _serve(self, name, path, service):
         if name == 'placement':

@@ -4,7 +4,7 @@ import pathlib
 
 from neutron_rp_sync import policies
 from neutron_rp_sync.sandbox.processes import script
-from tests.harness.backends import STAY_ON_LOOPBACK, run
+from tests.harness.backends import SERVER_ENV, run
 
 NAMESPACE = '--namespace', 'neutron-rp-sync'
 EXAMPLE = pathlib.Path(__file__).parents[2] / 'doc/source/examples/policy.yaml'
@@ -36,6 +36,6 @@ def test_neutrons_validator_takes_the_sample_policy_and_the_example(tmp_path):
             conf,
             '--namespace',
             'neutron',
-            env={'PYTHONPATH': str(STAY_ON_LOOPBACK)},
+            env=SERVER_ENV,
         )
         assert 'Unknown rule' not in said
