@@ -8,10 +8,13 @@ READY ?= $(VENV)/.ready
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -m 'not long' $(ARGS)
 RUN = $(BIN)/python -W ignore -m
+# The tests start Neutron dozens of times, and each would compile us anew.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo sandbox test lint docs unit fast functional full packaging oldest \
 	bindep test-long test-series simulate chaos bench bench-ovn bench-scale \
-	bench-allocations bench-binding bench-operating clean
+	bench-allocations bench-binding bench-operating tempest long-fast long-full \
+	fast-on-full clean
 
 demo: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox demo
@@ -34,8 +37,11 @@ docs: $(READY)
 	PYTHONPATH=tests/harness/loopback \
 		$(BIN)/sphinx-build -q -E -W --keep-going doc/source doc/build/html
 
-unit fast functional packaging: $(READY)
+unit functional packaging: $(READY)
 	$(PYTEST) tests/$@
+
+fast: $(READY)
+	$(PYTEST) -n 2 tests/fast
 
 full: bindep $(READY)
 	$(PYTEST) tests/full
@@ -47,10 +53,22 @@ bindep:
 	@tools/install-bindep.sh
 
 test-long: bindep $(READY)
-	$(MAKE) test-series
-	$(MAKE) simulate chaos
-	$(PYTEST) tests/fast tests/functional --form=full
-	$(PYTEST) -m long
+	@$(MAKE) -k -j2 --output-sync --no-print-directory \
+		test-series long-full tempest fast-on-full chaos simulate long-fast
+
+long-fast: $(READY)
+	$(BIN)/pytest -m long --ignore=tests/full $(ARGS)
+
+# test-series has run those that are marked for it.
+long-full: bindep $(READY)
+	$(BIN)/pytest -m 'long and not series' tests/full $(ARGS)
+
+fast-on-full: bindep $(READY)
+	$(BIN)/pytest -m 'not long and not smoke' tests/fast tests/functional \
+		--form=full $(ARGS)
+
+tempest: bindep $(READY) .venv-tempest/.ready
+	$(RUN) tests.long.tempest .venv-tempest $(ARGS)
 
 test-series: bindep $(ALL_SERIES:%=.venv-%/.ready)
 	@tools/test-series.sh $(ALL_SERIES)
@@ -95,6 +113,11 @@ endef
 .venv/.ready: setup.cfg constraints/neutron-$(NEWEST).txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Neutron $(NEWEST) needs Python 3.11: make PYTHON=python3.11")'
 	$(call environment,$(NEWEST),dev)
+
+.venv-tempest/.ready: constraints/tempest.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install -q -c $< tempest
+	@touch $@
 
 .venv-%/.ready: setup.cfg constraints/neutron-%.txt
 	$(call environment,$*,test)

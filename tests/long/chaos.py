@@ -21,12 +21,15 @@ import requests
 from neutron_rp_sync import compat
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sandbox.processes import SandboxError
-from tests.harness import fleet, full, planes
+from tests.harness import backends, fleet, full, galera, planes
 from tests.harness.cloud import EGRESS, INGRESS, PACKETS
 from tests.harness.proxy import LOSE_REPLY, Reply
 
+DATABASES = {'galera': galera.OnGalera, 'mariadb': full.Full}
 HOSTS = 25
 CHANGES_PER_FAULT = 8
+# A resync would mend what a fault has left, so the other hosts get none.
+RESYNCED_HOSTS = 4
 
 
 def _kill(name):
@@ -45,13 +48,18 @@ def _outage(verdict):
     return fault
 
 
-def _restart_mariadb(cloud, seconds):
-    cloud.plane.processes.kill('mariadb')
-    time.sleep(seconds)
-    cloud.plane.mariadb.start()
+def _kill_database(node=None):
+    def fault(cloud, seconds):
+        plane = cloud.plane
+        server = plane.mariadb if node is None else plane.nodes[node]
+        server.kill()
+        time.sleep(seconds)
+        server.start()
+
+    return fault
 
 
-FAULTS = {
+_OTHER_FAULTS = {
     'kill -9 RPC server 0': _kill('neutron-rpc-0'),
     'kill -9 RPC server 1': _kill('neutron-rpc-1'),
     'kill -9 periodic workers': _kill('neutron-periodic'),
@@ -59,7 +67,11 @@ FAULTS = {
     'Placement refuses': _outage(None),
     'Placement answers 503': _outage(Reply(503)),
     "Placement's replies are lost": _outage(LOSE_REPLY),
-    'MariaDB restarts': _restart_mariadb,
+}
+FAULTS = {**_OTHER_FAULTS, 'MariaDB restarts': _kill_database()}
+GALERA_FAULTS = {
+    **_OTHER_FAULTS,
+    **{f'kill -9 Galera node {n}': _kill_database(n) for n in range(3)},
 }
 
 
@@ -72,6 +84,7 @@ class Outcome:
     not_synced: list
     # Wrong in a device that is still reported, not only in a removed one.
     wrong_where_reported: list
+    resyncs: int
 
 
 def _random_report(dice, host, agent_type):
@@ -109,6 +122,20 @@ def _schedule(cloud, dice, stop):
                 server := cloud.try_allocate(name, 100)
             ):
                 held.append(server)
+                made += 1
+    return made
+
+
+def _resync(cloud, dice, stop):
+    """Write from the API to the rows that heartbeats write to, and count."""
+    made = 0
+    while not stop.wait(0.3):
+        host = dice.choice(fleet.names(RESYNCED_HOSTS))
+        kind = dice.choice([agents.OVS, agents.SRIOV])
+        state = {'host': host, 'agent_type': kind}
+        with contextlib.suppress(SandboxError, requests.RequestException):
+            if cloud.sync(state):
+                cloud.request_resync(state)
                 made += 1
     return made
 
@@ -188,6 +215,8 @@ def _judge(cloud, reports):
 def run(cloud, plugin, faults, seed):
     dice = random.Random(seed)
     ours = plugin == 'rp_sync'
+    on_galera = isinstance(cloud.plane, galera.OnGalera)
+    kinds = GALERA_FAULTS if on_galera else FAULTS
     cloud.reset(
         {} if ours else {'DEFAULT': {'service_plugins': 'qos,placement'}}
     )
@@ -210,19 +239,22 @@ def run(cloud, plugin, faults, seed):
         if ours:
             cloud.settle(300)
 
-    with concurrent.futures.ThreadPoolExecutor(CHANGES_PER_FAULT + 1) as pool:
+    with concurrent.futures.ThreadPoolExecutor(CHANGES_PER_FAULT + 2) as pool:
         scheduler = pool.submit(_schedule, cloud, random.Random(seed), stop)
+        operator = None
+        if ours and on_galera:
+            operator = pool.submit(_resync, cloud, random.Random(seed), stop)
         try:
             sent = restart_agents(keys)
             deck = []
             for _ in range(faults):
                 for heartbeat in sent:
                     heartbeat.result()
-                deck = deck or dice.sample(list(FAULTS), len(FAULTS))
+                deck = deck or dice.sample(list(kinds), len(kinds))
                 name = deck.pop()
                 sent = restart_agents(dice.sample(keys, CHANGES_PER_FAULT))
                 time.sleep(dice.uniform(0, 0.5))
-                FAULTS[name](cloud, dice.uniform(0.5, 3))
+                kinds[name](cloud, dice.uniform(0.5, 3))
                 injected[name] += 1
             for heartbeat in sent:
                 heartbeat.result()
@@ -248,6 +280,7 @@ def run(cloud, plugin, faults, seed):
         wrong,
         not_synced,
         wrong_where_reported,
+        operator.result() if operator else 0,
     )
 
 
@@ -256,11 +289,21 @@ def main():
     parser.add_argument(
         '--plugin', choices=('rp_sync', 'placement'), default='rp_sync'
     )
-    parser.add_argument('--faults', type=int, default=104)
+    parser.add_argument('--faults', type=int, default=100)
     parser.add_argument('--seed', type=int, default=1)
+    parser.add_argument('--database', choices=DATABASES, default='galera')
     args = parser.parse_args()
-    with planes.running(full.Full, rpc_servers=2) as cloud:
+    backends.collect_garbage_rarely()
+    lost, on_galera = [], []
+    with planes.running(DATABASES[args.database], rpc_servers=2) as cloud:
         outcome = run(cloud, args.plugin, args.faults, args.seed)
+        if args.database == 'galera':
+            lost = galera.find_failures_on_conflicts(cloud.log())
+            on_galera = [
+                (outcome.resyncs, 'resyncs requested'),
+                (cloud.plane.count_conflicts(), 'certification conflicts'),
+                (len(lost), '  of which failed a call or a sync'),
+            ]
     print(
         f'{args.plugin}: {2 * HOSTS} agents, {outcome.allocations} allocations'
     )
@@ -281,9 +324,12 @@ def main():
             len(outcome.wrong_before_audit),
             'agents that were wrong before the audit',
         ),
+        *on_galera,
     ):
         print(f'{count:5}  {what}')
-    return bool(outcome.wrong)
+    for record in lost:
+        print(record)
+    return bool(outcome.wrong or lost)
 
 
 if __name__ == '__main__':
