@@ -8,7 +8,8 @@ READY ?= $(VENV)/.ready
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -m 'not long' $(ARGS)
 RUN = $(BIN)/python -W ignore -m
-# The tests start Neutron dozens of times, and each would compile us anew.
+TWO_AT_A_TIME = $(MAKE) -k -j2 --output-sync --no-print-directory
+# pip compiles nothing here, so what is imported must be compiled only once.
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo sandbox test lint docs unit fast functional full packaging oldest \
@@ -23,9 +24,9 @@ sandbox: $(READY)
 	$(BIN)/neutron-rp-sync-sandbox up
 
 # Two at a time: the full plane, and beside it the rest in turn.
-test: bindep lint
-	@$(MAKE) -k -j2 --output-sync --no-print-directory \
-		full fast functional unit docs oldest packaging
+test:
+	@$(TWO_AT_A_TIME) bindep $(READY)
+	@$(TWO_AT_A_TIME) full lint fast functional unit docs oldest packaging
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -53,8 +54,8 @@ bindep:
 	@tools/install-bindep.sh
 
 test-long: bindep $(READY)
-	@$(MAKE) -k -j2 --output-sync --no-print-directory \
-		test-series long-full tempest fast-on-full chaos simulate long-fast
+	@$(TWO_AT_A_TIME) \
+		test-series long-full tempest chaos fast-on-full simulate long-fast
 
 long-fast: $(READY)
 	$(BIN)/pytest -m long --ignore=tests/full $(ARGS)
@@ -106,7 +107,8 @@ clean:
 # $(1): the series, $(2): the extras.
 define environment
 	$(PYTHON) -m venv $(@D)
-	$(@D)/bin/pip install -q -c constraints/neutron-$(1).txt -e '.[$(2)]'
+	$(@D)/bin/pip install -q --no-compile \
+		-c constraints/neutron-$(1).txt -e '.[$(2)]'
 	@touch $@
 endef
 

@@ -33,11 +33,12 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """With --form, leave out the tests that must step the clock or workers."""
+    """With --form, leave out the tests that need a form of their own."""
     if config.getoption('form'):
-        stepping = [i for i in items if 'stepped_cloud' in i.fixturenames]
-        config.hook.pytest_deselected(items=stepping)
-        items[:] = [item for item in items if item not in stepping]
+        own = {'stepped_cloud', 'embedded_cloud'}
+        left_out = [item for item in items if own & {*item.fixturenames}]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_runtest_setup(item):

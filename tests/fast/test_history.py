@@ -92,6 +92,7 @@ def test_it_tells_the_whole_story_after_the_agent_is_gone(
 
 def test_the_request_id_of_a_resync_goes_to_placement(cloud, synced):
     cloud.write(BR_A, 'inventories', {})
+    cloud.log()
     with cloud.proxy.recording() as requests:
         request_id = ask(cloud, 'PUT', f'{SYNCS}/{synced["id"]}/resync', {})
     assert {request.global_request_id for request in requests} == {request_id}
@@ -99,7 +100,7 @@ def test_the_request_id_of_a_resync_goes_to_placement(cloud, synced):
         'resync',
         'set_inventories',
     ]
-    (line,) = [x for x in cloud.log().splitlines() if '{} to {"NET' in x][-1:]
+    (line,) = [x for x in cloud.log().splitlines() if '{} to {"NET' in x]
     assert BR_A in line
 
 

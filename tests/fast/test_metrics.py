@@ -73,8 +73,8 @@ def test_metrics_come_while_placement_is_down(cloud, synced):
         assert f'``{name}``' in manual
 
 
-def test_metrics_before_any_agent_or_audit(cloud):
-    text = Shell(cloud)('sync metrics').stdout
+def test_metrics_before_any_agent_or_audit(stepped_cloud):
+    text = Shell(stepped_cloud)('sync metrics').stdout
     promtool('check', 'metrics', text=text)
     assert '\nneutron_rp_sync_level 2\n' in text
 

@@ -7,6 +7,7 @@ from tests.harness import ovn, ports
 from tests.harness.cloud import both, eventually
 from tests.harness.ovn import cms_options
 from tests.harness.proxy import writes
+from tests.harness.shell import Shell
 
 pytestmark = [pytest.mark.long, pytest.mark.needs(*ovn.PROGRAMS)]
 
@@ -84,8 +85,18 @@ def test_a_rolling_upgrade_and_the_way_back(full_plane, central, release_1_0):
     assert change(1200) == 1
     assert_a_port_binds()
 
+    # Leave for 1.0 a drained bridge, and a chassis that has vanished.
+    drained = ovn.provider('br-a', 'cmp2')
+    Shell(cloud)('provider set --disable', drained)
+    assert cloud.totals(drained) == {}
+    central.add('ch3', None, host='cmp3')
+    ovn.wait_for(cloud, 'ch3', state='synced')
+    central.remove('ch3')
+    ovn.wait_for(cloud, 'ch3', alive=False)
+
     plane.releases = old
     cloud.restart(central.neutron())
+    eventually(lambda: cloud.totals(drained) == both(10))
     assert change(1300) > 1
     assert_a_port_binds()
     cloud.audit(seconds=180)

@@ -7,6 +7,7 @@ import pytest
 
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sandbox.agents import OVS, restarted
+from tests.harness import allocations
 from tests.harness.cloud import (
     BR_A,
     BR_B,
@@ -22,6 +23,7 @@ from tests.harness.proxy import Gate, writes
 PINNED = cmp1(b=None, packet_rate=9)
 SYNCED = agents.sriov('cmp1', {'ens0': 5, 'ens1': 6})
 FAILED = agents.ovs('lost', {'br-a': 5})
+RETIRED = agents.sriov('cmp2', {'ens0': 5})
 PENDING = agents.ovs('cmp2', {'br-a': 7})
 
 
@@ -202,7 +204,8 @@ def test_up_side_by_side_and_back(cloud, release_1_0):
     assert 0 < recorded < len(totals)
     assert 'Traceback' not in cloud.log()
 
-    # Leave for 1.0 what only this release makes: a pin with traits, a drain.
+    # Leave for 1.0 what only this release makes: a pin with traits, a drain,
+    # a deleted agent's hypervisors, the audit's findings and the history.
     plane.processes.kill('neutron-rpc-1')
     cloud.allocate(pending, 4)
     cloud.report(agents.ovs('cmp2', {}))
@@ -212,9 +215,19 @@ def test_up_side_by_side_and_back(cloud, release_1_0):
         f'{PROVIDERS}/{cloud.provider(BR_A)["uuid"]}',
         json={'agent_resource_provider': {'disabled': True}},
     )
+    cloud.report(RETIRED)
+    cloud.delete_agent(RETIRED)
     cloud.request_resync(FAILED)
-    cloud.settle()
+    for _ in range(2):
+        cloud.audit()
     assert cloud.candidates('physnet0') == []
+    assert allocations.audited(cloud)['counts']['leaked'] == 3
+    assert {
+        name
+        for name in cloud.our_tables()
+        if not cloud.sql(f'SELECT 1 FROM {name}')
+    } == {'rp_sync_chassis', 'rp_sync_chassis_syncs'}, 'see test_ovn_upgrade'
+    history = cloud.sql('SELECT * FROM rp_sync_history')
 
     # And back.
     plane.releases = dict.fromkeys(plane.neutron_processes, release_1_0)
@@ -229,3 +242,11 @@ def test_up_side_by_side_and_back(cloud, release_1_0):
     assert cloud.report(PENDING)['state'] == 'synced'
     assert sorted(cloud.candidates('physnet0')) == [BR_A, pending]
     assert 'Traceback' not in cloud.log()
+
+    # And up again, to all that was stored.
+    plane.releases = {}
+    cloud.restart()
+    assert cloud.sql('SELECT * FROM rp_sync_history') == history
+    cloud.audit()
+    assert cloud.candidates('physnet0') == [pending]
+    assert sorted(cloud.read(BR_B, 'allocations')) == sorted(servers)

@@ -51,7 +51,13 @@ class Node(backends.MariaDB):
         """A test reads all that is committed. Neutron's reads may lag."""
         causal = {'init_command': 'SET wsrep_sync_wait = 1'}
         url = self.url(database, user)
-        return sa.create_engine(url, pool_pre_ping=True, connect_args=causal)
+        return sa.create_engine(
+            url,
+            pool_pre_ping=True,
+            # A node that is joining refuses even a rollback.
+            pool_reset_on_return=None,
+            connect_args=causal,
+        )
 
     def start(self):
         if self._is_founder:

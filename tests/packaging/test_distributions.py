@@ -70,7 +70,7 @@ def test_a_new_environment(source, repository, built, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     run(sys.executable, '-m', 'venv', 'env')
     commands = tmp_path / 'env/bin'
-    install = commands / 'pip', 'install', PINS
+    install = commands / 'pip', 'install', '--no-compile', PINS
 
     run(*install, 'python-openstackclient', f'neutron-rp-sync @ {url}')
     assert '--dry-run' in run(

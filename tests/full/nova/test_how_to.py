@@ -1,53 +1,47 @@
-"""Each how-to of allocations.rst runs as written, and does what it says."""
+"""Each how-to that needs Nova runs as written, and does what it says."""
 
-import pathlib
 import re
-import shlex
-import subprocess
 
 import pytest
 
-from neutron_rp_sync.sandbox import processes
 from tests.harness import allocations
 from tests.harness.allocations import brief
 from tests.harness.cloud import EGRESS, PACKETS
+from tests.harness.manual import Steps
 from tests.harness.servers import HOSTS, agent, bridge
 
-MANUAL = pathlib.Path(__file__).parents[3] / 'doc/source/allocations.rst'
 BR_A = bridge('cmp1')
 GUARANTEE = {EGRESS: 8000}
 long = pytest.mark.long
 
 
-class HowTo:
-    def __init__(self, cloud, nova, title):
-        section = re.search(
-            rf'^{title}\n~+\n(.*?)^[^\n]+\n[~-]+$',
-            MANUAL.read_text(),
-            re.MULTILINE | re.DOTALL,
-        )
-        self.commands = re.findall(r'^ +\$ (.*)', section[1], re.MULTILINE)
-        self._environment = processes.environment(
-            **cloud.plane.client_environment(), **nova.environment
-        )
-
-    def next(self, status=0, **values):
-        """Run the next command, with values for its words in capitals."""
-        program, *words = shlex.split(self.commands.pop(0))
-        done = subprocess.run(
-            [processes.script(program), *(values.get(w, w) for w in words)],
-            env=self._environment,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == status, (words, done.stdout, done.stderr)
-        return done.stdout
-
-
 @pytest.fixture
 def how_to(cloud, nova):
-    return lambda title: HowTo(cloud, nova, title)
+    environment = cloud.plane.client_environment() | nova.environment
+    return lambda title, page='allocations.rst': Steps(
+        page, title, environment
+    )
+
+
+@long
+def test_from_an_ini_file_to_a_bound_port(cloud, nova, servers, how_to):
+    steps = how_to('From an ini file to a bound port', 'configure.rst')
+    # So that the server boots on cmp1.
+    cloud.report(agent('cmp2', a=None))
+    assert BR_A in steps.next()
+    while len(steps.commands) > 2:
+        steps.next()
+    steps.next(FLAVOR='small', IMAGE=nova.image)
+    (server,) = servers.all()
+    servers.wait(server)
+    assert server in steps.next()
+    assert servers.held(server) == {
+        BR_A: {EGRESS: 1000},
+        'cmp1:Open vSwitch agent': {PACKETS: 100},
+    }
+    servers.delete(server)
+    cloud.openstack('port', 'delete', 'port0')
+    cloud.openstack('network', 'delete', 'fast')
 
 
 @long
