@@ -26,7 +26,8 @@ sandbox: $(READY)
 # Two at a time: the full plane, and beside it the rest in turn.
 test:
 	@$(TWO_AT_A_TIME) bindep $(READY)
-	@$(TWO_AT_A_TIME) full lint fast functional unit docs oldest packaging
+	@$(TWO_AT_A_TIME) -o bindep \
+		full lint fast functional unit docs oldest packaging
 
 lint: $(READY)
 	$(BIN)/ruff check
@@ -41,8 +42,9 @@ docs: $(READY)
 unit functional packaging: $(READY)
 	$(PYTEST) tests/$@
 
+# It yields to the full plane, which takes longest.
 fast: $(READY)
-	$(PYTEST) -n 2 tests/fast
+	nice $(PYTEST) -n 2 tests/fast
 
 full: bindep $(READY)
 	$(PYTEST) tests/full
@@ -53,8 +55,8 @@ oldest: .venv-$(OLDEST)/.ready
 bindep:
 	@tools/install-bindep.sh
 
-test-long: bindep $(READY)
-	@$(TWO_AT_A_TIME) \
+test-long: bindep $(READY) $(ALL_SERIES:%=.venv-%/.ready) .venv-tempest/.ready
+	@$(TWO_AT_A_TIME) -o bindep \
 		test-series long-full tempest chaos fast-on-full simulate long-fast
 
 long-fast: $(READY)
@@ -66,7 +68,7 @@ long-full: bindep $(READY)
 
 fast-on-full: bindep $(READY)
 	$(BIN)/pytest -m 'not long and not smoke' tests/fast tests/functional \
-		--form=full $(ARGS)
+		--ignore=tests/functional/test_sandbox.py --form=full $(ARGS)
 
 tempest: bindep $(READY) .venv-tempest/.ready
 	$(RUN) tests.long.tempest .venv-tempest $(ARGS)

@@ -82,8 +82,18 @@ def embedded_plane():
 @pytest.fixture(scope='session')
 def full_plane():
     _require(*full.PROGRAMS)
-    with planes.running(full.Full, rpc_servers=2) as cloud:
+    with planes.running(full.Full) as cloud:
         yield cloud
+
+
+@pytest.fixture
+def two_rpc_servers(full_plane):
+    """For the next start of Neutron. Most tests save a second one's time."""
+    full_plane.kill()
+    full_plane.plane.rpc_servers = 2
+    yield
+    full_plane.kill()
+    full_plane.plane.rpc_servers = 1
 
 
 @pytest.fixture(scope='session')

@@ -11,10 +11,10 @@ if [ "$1" = --one ]; then
         shift
         "$venv/bin/pytest" -q -p no:cacheprovider "$@" >"$log" 2>&1 || failed=1
     }
+    run full -m 'smoke or series' --form=full
     run embedded -m 'not long' tests/unit tests/functional
     # Apart, since it loads Neutron into pytest's own process.
     run fast -m 'not long' tests/fast
-    run full -m 'smoke or series' --form=full
     exit $failed
 fi
 
@@ -27,7 +27,7 @@ for series in "$@"; do
     versions=$(".venv-$series/bin/python" -c '
 from importlib.metadata import version
 print(*map(version, ["neutron", "openstack-placement", "python-openstackclient"]))')
-    for form in embedded fast full; do
+    for form in full embedded fast; do
         printf "$row" $versions $form "$(tail -n 1 ".venv-$series/$form.log")"
     done
 done

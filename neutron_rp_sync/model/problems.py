@@ -8,6 +8,7 @@ from neutron_lib import constants
 from oslo_utils import strutils
 
 from neutron_rp_sync.codes import ErrorCode, WarningCode
+from neutron_rp_sync.model.naming import Driver
 from neutron_rp_sync.text import printable, quote, some_of
 
 _MOST_CAUSES = 8
@@ -82,7 +83,7 @@ def hypervisor_not_found(
     host: str,
     options: Collection[str],
     near: Sequence[str],
-    configured_in: str | None,
+    driver: Driver,
 ) -> Problem:
     parts = [
         f'Placement has no provider named {quote(name)}, which the agent '
@@ -92,10 +93,11 @@ def hypervisor_not_found(
         parts.append(f'It has {some_of(map(quote, near), 3)}.')
     else:
         parts.append('Check that nova-compute runs on that host.')
-    if configured_in:
+    if driver.configured_in:
         parts.append(
-            f'If Nova uses another name, correct {configured_in}. If the host '
-            f'runs no servers, remove {constants.RP_BANDWIDTHS} there.'
+            f'If Nova uses another name, correct {driver.configured_in}. If '
+            f'the host runs no servers, remove {constants.RP_BANDWIDTHS} '
+            'there.'
         )
         return Problem(ErrorCode.HYPERVISOR_NOT_FOUND, ' '.join(parts))
     fixes, removals = [], []
@@ -111,9 +113,13 @@ def hypervisor_not_found(
             'write it before the colon of the packet rate (a rate written '
             "':5000' is keyed by the agent's host)"
         )
+    parts.append(f'If Nova uses another name, {" and ".join(fixes)}.')
+    if driver.binds_by_host:
+        parts.append(
+            "Ports bind only if the agent's [DEFAULT] host, now "
+            f'{quote(host)}, is that name too.'
+        )
     parts.append(
-        f'If Nova uses another name, {" and ".join(fixes)}. Ports bind only '
-        f"if the agent's [DEFAULT] host, now {quote(host)}, is that name too. "
         f'If the host runs no servers, remove {" and ".join(removals)} from '
         'its configuration.'
     )

@@ -144,7 +144,7 @@ class _Reading:
                 report.host,
                 options,
                 near,
-                report.driver.configured_in,
+                report.driver,
             )
         self.errors.append(problem)
         return None

@@ -36,8 +36,9 @@ def test_a_short_host_name_is_told_of_the_fqdn(cloud):
         "named 'cmp1'",
         "It has 'cmp1.example.org'.",
         'resource_provider_hypervisors',
-        '[DEFAULT] host',
     )
+    # With assist_binding the host may keep its short name.
+    assert '[DEFAULT] host' not in sync['error_message']
     assert cloud.tree() == {}
 
 
@@ -73,6 +74,7 @@ def test_a_bare_packet_rate_names_its_option(cloud):
         "named 'cmp2'",
         'resource_provider_packet_processing_without_direction',
         "':5000'",
+        '[DEFAULT] host',
     )
     assert codes(sync) == ['host_mismatch']
     for words in ("'cmp2.example.org'", "'cmp2'", 'binding_failed'):

@@ -1,7 +1,10 @@
+import pytest
+
 from tests.long import chaos
 
 
-def test_a_short_run_leaves_no_tree_wrong(full_plane):
+@pytest.mark.long
+def test_a_short_run_leaves_no_tree_wrong(full_plane, two_rpc_servers):
     outcome = chaos.run(
         full_plane, 'rp_sync', faults=len(chaos.FAULTS), seed=1
     )

@@ -43,8 +43,8 @@ def test_the_syncs_of_a_process_share_one_token(full_cloud):
         for state in states:
             full_cloud.heartbeat(state)
         full_cloud.settle()
-    # Two servers with two kinds of RPC worker each, and the periodic worker.
-    assert len({request.token for request in requests}) <= 5
+    # Two kinds of RPC worker, and the periodic worker.
+    assert len({request.token for request in requests}) <= 3
 
 
 def test_a_quiet_audit_runs_as_many_statements_for_any_fleet(full_cloud):

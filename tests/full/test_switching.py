@@ -43,8 +43,11 @@ def test_there_and_back_with_an_allocation(full_cloud):
     assert cloud.sql('SELECT COUNT(*) FROM rp_sync_agents') == [(3,)]
 
 
+@pytest.mark.long
 @pytest.mark.neutron(IN_TREE)
-def test_a_rolling_change_ends_right_after_one_audit(full_cloud):
+def test_a_rolling_change_ends_right_after_one_audit(
+    two_rpc_servers, full_cloud
+):
     cloud, ours = full_cloud, {'DEFAULT': {'service_plugins': 'qos,rp_sync'}}
     hosts = fleet.names(6)
     for host in hosts:

@@ -28,10 +28,10 @@ PENDING = agents.ovs('cmp2', {'br-a': 7})
 
 
 @pytest.fixture
-def cloud(full_cloud, release_1_0):
+def cloud(full_plane, two_rpc_servers, release_1_0):
     """A cloud with the servers and the tables of 1.0."""
-    cloud, plane = full_cloud, full_cloud.plane
-    cloud.kill()
+    cloud, plane = full_plane, full_plane.plane
+    cloud.wipe()
     cloud.drop_our_tables()
     queues, cloud.queues = cloud.queues, ['rp_sync_agents']
     plane.releases = dict.fromkeys(plane.neutron_processes, release_1_0)

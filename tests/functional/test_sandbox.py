@@ -8,9 +8,18 @@ import psutil
 import pytest
 
 from neutron_rp_sync.sandbox import processes
+from tests.harness.backends import run
 
 
-@pytest.mark.parametrize('stop', [signal.SIGINT, signal.SIGKILL])
+def test_the_demo():
+    said = run(processes.script('neutron-rp-sync-sandbox'), 'demo')
+    assert 'OK: agents: 3 synced' in said
+
+
+@pytest.mark.parametrize(
+    'stop',
+    [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.long)],
+)
 def test_up_serves_until_it_is_stopped(stop, tmp_path):
     with subprocess.Popen(
         [processes.script('neutron-rp-sync-sandbox'), 'up'],

@@ -16,7 +16,7 @@ class Steps:
         """:param title: of a section. None stands for the whole page."""
         text = (SOURCE / page).read_text()
         if title:
-            section = rf'^{title}\n[~-]+\n(.*?)^[^\n]+\n[~-]+$'
+            section = rf'^{title}\n[~-]+\n(.*?)(^[^\n]+\n[~-]+$|\Z)'
             text = re.search(section, text, re.MULTILINE | re.DOTALL)[1]
         # A line that ends in a backslash, a pipe or && goes on.
         self.commands = re.findall(r'^ +\$ ((?:.*[\\|&]\n)*.*)', text, re.M)

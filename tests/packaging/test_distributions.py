@@ -59,9 +59,8 @@ def test_both_hold_every_file_of_the_package(repository, built):
     assert packaged == set(files)
 
 
-@pytest.mark.parametrize(
-    'source', ['wheel', pytest.param('git', marks=pytest.mark.long)]
-)
+@pytest.mark.long
+@pytest.mark.parametrize('source', ['wheel', 'git'])
 def test_a_new_environment(source, repository, built, tmp_path, monkeypatch):
     url = {
         'wheel': built[1].as_uri(),

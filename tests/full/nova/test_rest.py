@@ -1,4 +1,4 @@
-"""The REST examples of allocations.rst, and the neutronclient bindings."""
+"""The examples of findings and repairs, and the neutronclient bindings."""
 
 import json
 import os
