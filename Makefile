@@ -74,7 +74,7 @@ tempest: bindep $(READY) .venv-tempest/.ready
 	$(RUN) tests.long.tempest .venv-tempest $(ARGS)
 
 test-series: bindep $(ALL_SERIES:%=.venv-%/.ready)
-	@tools/test-series.sh $(ALL_SERIES)
+	@NEWEST=$(NEWEST) tools/test-series.sh $(ALL_SERIES)
 
 simulate: $(READY)
 	$(BIN)/pytest -s -m 'not long' tests/fast/test_simulation.py \

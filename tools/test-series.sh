@@ -1,6 +1,7 @@
 #!/bin/sh
 # Run the tests on each Neutron series named, and end with a table.
 # JOBS series run at a time. PYTEST_ADDOPTS='-k WORD' runs fewer tests.
+# On NEWEST only the full plane runs, since make test has the rest.
 cd "$(dirname "$0")/.." || exit
 
 if [ "$1" = --one ]; then
@@ -12,6 +13,7 @@ if [ "$1" = --one ]; then
         "$venv/bin/pytest" -q -p no:cacheprovider "$@" >"$log" 2>&1 || failed=1
     }
     run full -m 'smoke or series' --form=full
+    [ "$2" != "$NEWEST" ] || exit $failed
     run embedded -m 'not long' tests/unit tests/functional
     # Apart, since it loads Neutron into pytest's own process.
     run fast -m 'not long' tests/fast
@@ -28,6 +30,7 @@ for series in "$@"; do
 from importlib.metadata import version
 print(*map(version, ["neutron", "openstack-placement", "python-openstackclient"]))')
     for form in full embedded fast; do
+        [ $form = full ] || [ "$series" != "$NEWEST" ] || continue
         printf "$row" $versions $form "$(tail -n 1 ".venv-$series/$form.log")"
     done
 done

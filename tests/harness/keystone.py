@@ -57,7 +57,8 @@ class Keystone(Service):
         self._processes.start(
             'keystone',
             uwsgi.command('keystone.wsgi.api', self.port),
-            {**backends.SERVER_ENV, 'OS_KEYSTONE_CONFIG_FILES': str(path)},
+            # No GC_THRESHOLD: it leaves SQL connections to the collector.
+            {'OS_KEYSTONE_CONFIG_FILES': str(path)},
         )
         self._processes.wait_until('keystone', self.answers)
         self.http.headers['X-Auth-Token'] = self.token('admin')
