@@ -134,7 +134,7 @@ class OnGalera(full.Full):
 def find_failures_on_conflicts(log):
     """List the errors in Neutron's log that a conflict has caused.
 
-    Galera reports a conflict as a deadlock. One that was retried is logged at
-    DEBUG or not at all; one that reached a caller is an ERROR.
+    Galera reports a conflict as a deadlock, error 1213. One that was retried
+    is logged at DEBUG or not at all; one that reached a caller is an ERROR.
     """
-    return re.findall(r'^.* (?:ERROR|CRITICAL) .*Deadlock found.*$', log, re.M)
+    return re.findall(r'^.* (?:ERROR|CRITICAL) .*\(1213, .*$', log, re.M)

@@ -186,7 +186,10 @@ def run(cloud, nova, flavor, python, backend, plugin):
             print(f'{backend} with {plugin}: {count} {result}', flush=True)
         if done.returncode:
             print(done.stderr, flush=True)
-        is_sound = plugin != 'rp_sync' or _check(cloud, backend)
+        if plugin != 'rp_sync':
+            # It is there for comparison, and its faults are not ours.
+            return results['ok'] > 0
+        is_sound = _check(cloud, backend)
     return done.returncode == 0 and results['ok'] > 0 and is_sound
 
 
