@@ -58,6 +58,8 @@ class MariaDB:
         self._options = [
             '--no-defaults',
             f'--datadir={self.data}',
+            # At its start it empties this of any server's temporary tables.
+            f'--tmpdir={self.data}',
             *(['--user=root'] if os.geteuid() == 0 else []),
         ]
         self.root = self.engine('mysql', user='root')
