@@ -153,7 +153,9 @@ class EmbeddedPlane(Plane):
         # osc-placement takes the endpoint of "auth", and reads no override.
         cloud = {
             'auth_type': 'admin_token',
-            'auth': {'token': 'admin', 'endpoint': self.placement.url},
+            # Client 7 would replace a token under "auth" with "None".
+            'token': 'admin',
+            'auth': {'endpoint': self.placement.url},
             'network_endpoint_override': self.neutron.url,
         }
         path = self.folder / 'clouds.yaml'
