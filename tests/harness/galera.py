@@ -54,7 +54,7 @@ class Node(backends.MariaDB):
         return sa.create_engine(
             url,
             pool_pre_ping=True,
-            # A node that is joining refuses even a rollback.
+            # A node that is joining would refuse that rollback, loudly.
             pool_reset_on_return=None,
             connect_args=causal,
         )
@@ -66,9 +66,12 @@ class Node(backends.MariaDB):
         else:
             position = self._recover()
         super().start(*self._cluster_options, *position)
-        self._processes.wait_until(
-            self.name, lambda: self.status('local_state_comment') == 'Synced'
-        )
+
+    def _answers(self):
+        try:
+            return self.status('local_state_comment') == 'Synced'
+        except sa.exc.OperationalError:
+            return False  # It is not up, or is still joining.
 
     def _recover(self):
         """Find where a crash left it, as its service does."""
