@@ -13,7 +13,7 @@ from collections.abc import Callable, Sequence
 from oslo_log import log
 
 from neutron_rp_sync.codes import Trigger, WarningCode
-from neutron_rp_sync.db import disabled, queue, schedule, status
+from neutron_rp_sync.db import queue, schedule, status
 from neutron_rp_sync.fleet.providers import Directory, Listing
 from neutron_rp_sync.model import advice, drift, problems
 from neutron_rp_sync.model.report import Report
@@ -111,7 +111,7 @@ class _Comparison:
         self._snapshot = listing.snapshot
         self._entries = listing.entries
         self._fleet = fleet
-        self._disabled = disabled.list_ids()
+        self._disabled = {k for k, v in listing.entries.items() if v.drain}
         self._has_summaries = True
         # For each cached provider, whether some agent gave it capacity.
         self._cached: dict[str, bool] = collections.defaultdict(bool)

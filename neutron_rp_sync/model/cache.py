@@ -119,7 +119,7 @@ class ProviderCache:
 def _load_tree(stored: Any) -> CachedTree:
     known = len(CachedProvider._fields)
     try:
-        return CachedTree(
+        tree = CachedTree(
             stored['root_uuid'],
             stored['root_name'],
             {
@@ -127,5 +127,8 @@ def _load_tree(stored: Any) -> CachedTree:
                 for uuid, fields in stored['records'].items()
             },
         )
+        # These become keys, so a list or an object among them must raise here.
+        hash((tree.root_uuid, tree.root_name, *tree.providers.values()))
     except (LookupError, TypeError, AttributeError):
         return CachedTree()
+    return tree

@@ -6,6 +6,7 @@ wrote it. Add one when the format changes, and edit none.
 
 import json
 import pathlib
+import re
 
 import pytest
 
@@ -73,13 +74,15 @@ LATER = {
     ),
     'memory': lengthen_records,
 }
-BROKEN = {
-    'memory': lambda old: '{"cmp1": {"records": 5}}',
-    'warnings': lambda old: '[5]',
-}
+BROKEN = [
+    ('memory', lambda old: '{"cmp1": {"records": 5}}'),
+    ('memory', lambda old: old.replace('["br-a",', '[["br-a"],')),
+    ('memory', lambda old: re.sub('(?<="root_uuid":)"[^"]*"', '[]', old)),
+    ('warnings', lambda old: '[5]'),
+]
 
 
-@pytest.mark.parametrize(('column', 'edit'), [*LATER.items(), *BROKEN.items()])
+@pytest.mark.parametrize(('column', 'edit'), [*LATER.items(), *BROKEN])
 def test_what_this_release_does_not_know_is_passed_over(
     cloud, synced, column, edit
 ):
