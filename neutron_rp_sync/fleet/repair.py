@@ -19,6 +19,7 @@ from neutron_rp_sync.model.guarantees import Port
 from neutron_rp_sync.model.history import Event
 from neutron_rp_sync.model.repair import Case, Step
 from neutron_rp_sync.nova.inquiry import Inquiry
+from neutron_rp_sync.placement.refusals import InternalError
 from neutron_rp_sync.text import quote
 
 LOG = log.getLogger(__name__)
@@ -67,12 +68,12 @@ class Repairer:
             return _stopped(
                 outcome, f'Placement refused the write. {_CHANGED}'
             )
-        except problems.Rejected as refusal:
-            return _stopped(outcome, str(refusal))
-        except problems.PlacementDown as failure:
+        except (problems.PlacementDown, InternalError) as failure:
             doubt = f'It may have been written, or not. {failure}'
             self._record(outcome.steps, doubt)
             return _stopped(outcome, doubt)
+        except problems.Rejected as refusal:
+            return _stopped(outcome, str(refusal))
         self._record(outcome.steps)
         return Outcome(outcome.steps, True, self._doubt(case))
 

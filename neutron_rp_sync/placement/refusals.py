@@ -26,6 +26,10 @@ class UnknownTrait(problems.Rejected):
     """A trait must be defined before a provider can have it."""
 
 
+class InternalError(problems.Rejected):
+    """Placement failed, which it may do after it has written."""
+
+
 def raise_for(
     reply: requests.Response, action: str, endpoint: str
 ) -> NoReturn:
@@ -58,4 +62,6 @@ def raise_for(
     )
     if 'No such trait' in detail:
         raise UnknownTrait(problem)
+    if status == 500:
+        raise InternalError(problem)
     raise problems.Rejected(problem)

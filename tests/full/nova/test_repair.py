@@ -215,18 +215,31 @@ def test_the_allocation_changes_while_nova_is_asked(
 
 
 @long
-def test_the_reply_to_the_write_is_lost(cloud, servers, missing):
+@pytest.mark.parametrize(
+    ('fault', 'held'),
+    [
+        (proxy.LOSE_REPLY, {BR_A: GUARANTEE}),
+        (proxy.placement_error(500, 'Oops'), {}),
+    ],
+    ids=['lost reply', '500'],
+)
+def test_a_write_in_doubt_is_recorded(cloud, servers, missing, fault, held):
     first = look(cloud, missing)
     with (
-        cloud.proxy.injecting(
-            lambda r: proxy.LOSE_REPLY if r.is_write else None
-        ),
+        cloud.proxy.injecting(lambda r: fault if r.is_write else None),
         cloud.proxy.recording() as requests,
     ):
         outcome = look_again(cloud, first)
     assert len(proxy.writes(requests)) == 1
     assert 'may have been written' in outcome['steps'][0]['reason']
-    assert servers.held(missing) == {BR_A: GUARANTEE}
+    assert servers.held(missing) == held
+    events = cloud.neutron.call('GET', EVENTS, params={'action': 'repair'})
+    (message,) = (
+        event['message']
+        for event in events['agent_resource_events']
+        if missing in event['message']
+    )
+    assert 'may have been written' in message
 
 
 def test_a_port_is_being_detached(
