@@ -53,10 +53,14 @@ def guaranteed(
     )
 
 
-def boot_server(plane: Plane, port: Resource, host: str) -> None:
-    """Allocate the first candidate, and bind the port to it."""
-    query = {'group_policy': 'none'}
-    for group in port['resource_request']['request_groups']:
+def boot_server(plane: Plane, port: Resource, host: str) -> Resource:
+    """Allocate the first candidate, and return the port, bound to it."""
+    request = port['resource_request']
+    query = {
+        'group_policy': 'none',
+        'same_subtree': ','.join(request['same_subtree']),
+    }
+    for group in request['request_groups']:
         amounts = (f'{k}:{v}' for k, v in group['resources'].items())
         query[f'resources{group["id"]}'] = ','.join(amounts)
         query[f'required{group["id"]}'] = ','.join(group['required'])
@@ -75,9 +79,10 @@ def boot_server(plane: Plane, port: Resource, host: str) -> None:
         'binding:host_id': host,
         'binding:profile': {'allocation': providers},
     }
-    plane.neutron.call(
+    reply = plane.neutron.call(
         'PUT',
         f'/v2.0/ports/{port["id"]}',
         json={'port': binding},
         headers={'X-Roles': 'admin,service'},  # Only Nova may set a profile.
     )
+    return dict(reply['port'])

@@ -8,6 +8,7 @@ from tests.harness.cloud import (
     BR_A,
     BR_B,
     EGRESS,
+    EVENTS,
     PROVIDERS,
     SYNCS,
     TEN_G,
@@ -16,7 +17,6 @@ from tests.harness.cloud import (
 )
 from tests.harness.shell import Shell
 
-EVENTS = '/v2.0/agent-resource-events'
 DAY = 86400
 
 

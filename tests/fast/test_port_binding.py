@@ -18,8 +18,7 @@ from neutron_lib.plugins.ml2 import api
 from neutron_rp_sync.db import reporters
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sandbox.agents import OVS, SRIOV
-from tests.harness import binding
-from tests.harness.binding import FAILED
+from tests.harness.binding import FAILED, Binder
 from tests.harness.cloud import (
     AGENT_RP,
     BR_A,
@@ -28,6 +27,7 @@ from tests.harness.cloud import (
     cmp1,
     codes,
 )
+from tests.harness.tenant import Tenant
 
 UNASSISTED = {'rp_sync': {'assist_binding': False}}
 FQDN = 'short.example.org'
@@ -79,9 +79,14 @@ def cloud(stepped_cloud, monkeypatch):
 
 
 @pytest.fixture
-def ports(cloud):
-    with binding.binder(cloud) as binder:
-        yield binder
+def tenant(cloud):
+    with Tenant(cloud) as tenant:
+        yield tenant
+
+
+@pytest.fixture
+def ports(cloud, tenant):
+    return Binder(cloud, tenant)
 
 
 @pytest.fixture
@@ -199,7 +204,7 @@ TABLE = [
 
 @pytest.mark.smoke
 def test_what_binds_with_the_drivers_own_answers_and_with_ours(
-    cloud, third_parties, ports
+    cloud, third_parties, tenant, ports
 ):
     def bind_all():
         return [
@@ -208,7 +213,8 @@ def test_what_binds_with_the_drivers_own_answers_and_with_ours(
         ]
 
     build_fleet(cloud)
-    normal, direct = ports.create(), ports.create('physnet2', 'direct')
+    normal = tenant.show(ports.create())
+    direct = tenant.show(ports.create('physnet2', 'direct'))
     profiles = [ports.profile(*row[1]) for row in TABLE]
     with cloud.proxy.recording() as requests:
         assisted = bind_all()
@@ -219,37 +225,14 @@ def test_what_binds_with_the_drivers_own_answers_and_with_ours(
     assert [(*row[:2], own, ours) for row, own, ours in found] == TABLE
 
 
-def test_a_guarantee_is_lowered_on_a_withdrawn_bridge(cloud, synced, ports):
-    def policy(kbps):
-        made = cloud.neutron.call(
-            'POST',
-            '/v2.0/qos/policies',
-            json={'policy': {'project_id': 'demo'}},
-        )['policy']['id']
-        cloud.neutron.call(
-            'POST',
-            f'/v2.0/qos/policies/{made}/minimum_bandwidth_rules',
-            json={'minimum_bandwidth_rule': {'min_kbps': kbps}},
-        )
-        return made
-
-    port = ports.create(qos_policy_id=policy(8000))
-    (group,) = port['resource_request']['request_groups']
-    allocation = {group['id']: cloud.provider(BR_A)['uuid']}
-    server = cloud.allocate(BR_A, 8000)
-    ports.update(
-        port,
-        {
-            'device_id': server,
-            'binding:host_id': 'cmp1',
-            'binding:profile': {'allocation': allocation},
-        },
-    )
+def test_a_guarantee_is_lowered_on_a_withdrawn_bridge(cloud, synced, tenant):
+    port = tenant.port(egress=8000)
+    before = tenant.schedule(port, 'cmp1')['binding:profile']['allocation']
     state = amend(cmp1(), bandwidths={'br-b': {'egress': 1}})
     assert codes(cloud.report(state)) == ['capacity_in_use']
 
-    lowered = ports.update(port, {'qos_policy_id': policy(3000)})
-    assert lowered['binding:profile']['allocation'] != allocation
+    lowered = tenant.update(port, qos_policy_id=tenant.policy(egress=3000))
+    assert lowered['binding:profile']['allocation'] != before
     assert lowered['binding:vif_type'] == 'ovs'
     assert sum(cloud.read(BR_A, 'usages').values()) == 3000
 

@@ -3,7 +3,7 @@
 import pytest
 
 from neutron_rp_sync.sandbox import agents
-from tests.harness import ovn, ports
+from tests.harness import ovn
 from tests.harness.cloud import (
     PROVIDERS,
     SYNCS,
@@ -13,6 +13,7 @@ from tests.harness.cloud import (
 )
 from tests.harness.ovn import cms_options
 from tests.harness.proxy import placement_error, writes
+from tests.harness.tenant import Tenant
 
 pytestmark = [pytest.mark.series, pytest.mark.needs(*ovn.PROGRAMS)]
 
@@ -227,10 +228,9 @@ def test_a_real_controller_reports_binds_and_restarts(site, cloud):
         eventually(lambda: cloud.capacity() == wanted)
         cloud.settle()
 
-        port = ports.guaranteed(cloud, kbps=3000)
-        bound = ports.bind(cloud, port, host, ports.schedule(cloud, port))
+        with Tenant(cloud) as tenant:
+            bound = tenant.schedule(tenant.port(egress=3000), host)
         assert bound['binding:vif_type'] == 'ovs'
-        cloud.neutron.call('DELETE', f'/v2.0/ports/{port["id"]}')
 
         tree = cloud.tree()
         with cloud.proxy.recording() as requests:

@@ -5,10 +5,11 @@ import uuid
 import pytest
 
 from neutron_rp_sync.sandbox import agents
-from tests.harness import binding, ovn
-from tests.harness.binding import FAILED
+from tests.harness import ovn
+from tests.harness.binding import FAILED, Binder
 from tests.harness.cloud import EGRESS, IN_TREE, eventually
 from tests.harness.ovn import cms_options
+from tests.harness.tenant import Tenant
 
 pytestmark = pytest.mark.needs(*ovn.PROGRAMS)
 
@@ -95,7 +96,8 @@ def test_what_binds_on_ovn(full_plane, central, plugin):
                     host, provider, **(kind if provider == NIC else {})
                 )
 
-    with binding.binder(cloud) as ports:
+    with Tenant(cloud) as tenant:
+        ports = Binder(cloud, tenant)
         with cloud.proxy.recording() as requests:
             bind_all('sound')
         with cloud.proxy.refusing():

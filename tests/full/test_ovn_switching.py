@@ -2,10 +2,11 @@
 
 import pytest
 
-from tests.harness import ovn, ports
+from tests.harness import ovn
 from tests.harness.cloud import IN_TREE, both, eventually
 from tests.harness.ovn import cms_options
 from tests.harness.proxy import writes
+from tests.harness.tenant import Tenant
 
 pytestmark = [
     pytest.mark.long,
@@ -80,10 +81,9 @@ def test_there_and_back_with_an_allocation(full_plane):
         cloud.restart(central.neutron('ovn', rp_sync=off))
         assert in_tree_writes(cloud, central, 1100) == tree
         assert ovn.sync(cloud, 'cmp1') == {}
-        port = ports.guaranteed(cloud, kbps=800)
-        bound = ports.bind(cloud, port, 'cmp1', ports.schedule(cloud, port))
+        with Tenant(cloud) as tenant:
+            bound = tenant.schedule(tenant.port(egress=800), 'cmp1')
         assert bound['binding:vif_type'] == 'ovs'
-        cloud.neutron.call('DELETE', f'/v2.0/ports/{port["id"]}')
 
         cloud.restart(central.neutron('ovn', **IN_TREE))
         assert in_tree_writes(cloud, central, 1200) == tree

@@ -3,11 +3,12 @@
 import pytest
 
 from neutron_rp_sync.sandbox import agents
-from tests.harness import ovn, ports
+from tests.harness import ovn
 from tests.harness.cloud import both, eventually
 from tests.harness.ovn import cms_options
 from tests.harness.proxy import writes
 from tests.harness.shell import Shell
+from tests.harness.tenant import Tenant
 
 pytestmark = [pytest.mark.long, pytest.mark.needs(*ovn.PROGRAMS)]
 
@@ -35,14 +36,10 @@ def test_a_rolling_upgrade_and_the_way_back(full_plane, central, release_1_0):
         return len(writes(requests))
 
     def assert_a_port_binds():
-        port = ports.guaranteed(cloud, kbps=800)
-        allocation = {
-            group['id']: cloud.provider(BR_A)['uuid']
-            for group in port['resource_request']['request_groups']
-        }
-        bound = ports.bind(cloud, port, 'cmp1', allocation)
+        provider = cloud.provider(BR_A)['uuid']
+        with Tenant(cloud) as tenant:
+            bound = tenant.bind(tenant.port(egress=800), '', 'cmp1', provider)
         assert bound['binding:vif_type'] == 'ovs'
-        cloud.neutron.call('DELETE', f'/v2.0/ports/{port["id"]}')
 
     # Under 1.0, ML2/OVN writes, and leaves a bridge in use on offer.
     plane.releases = dict(old)

@@ -5,8 +5,9 @@ import pathlib
 import pytest
 
 from neutron_rp_sync.sandbox.agents import OVS
-from tests.harness import ports, switches
+from tests.harness import switches
 from tests.harness.cloud import AGENT_RP, BR_A, PACKETS, TEN_G, both
+from tests.harness.tenant import Tenant
 
 # The manual's worked example.
 AGENT_INI = (
@@ -32,11 +33,10 @@ def test_a_guaranteed_port_schedules_and_binds(full_cloud):
             BR_A: both(TEN_G),
         }
 
-        port = ports.guaranteed(cloud, kbps=1000, kpps=100)
-        allocation = ports.schedule(cloud, port)
-        assert set(allocation.values()) == {
-            cloud.provider(name)['uuid'] for name in (AGENT_RP, BR_A)
-        }
-        bound = ports.bind(cloud, port, 'cmp1', allocation)
+        with Tenant(cloud) as tenant:
+            port = tenant.port(egress=1000, packets=100)
+            bound = tenant.schedule(port, 'cmp1')
     assert bound['binding:vif_type'] == 'ovs'
-    cloud.neutron.call('DELETE', f'/v2.0/ports/{port["id"]}')
+    assert set(bound['binding:profile']['allocation'].values()) == {
+        cloud.provider(name)['uuid'] for name in (AGENT_RP, BR_A)
+    }

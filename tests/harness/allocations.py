@@ -2,6 +2,8 @@
 
 import json
 
+from tests.harness.cloud import EVENTS
+
 FINDINGS = '/v2.0/agent-resource-allocations'
 REPAIRS = '/v2.0/agent-resource-allocation-repairs'
 
@@ -41,6 +43,12 @@ def look_again(cloud, first):
 def repair(cloud, consumer):
     first = look(cloud, consumer)
     return look_again(cloud, first) if first['seen'] else first
+
+
+def history(cloud, consumer):
+    reply = cloud.neutron.call('GET', EVENTS, params={'action': 'repair'})
+    events = reply['agent_resource_events']
+    return [event for event in events if consumer in event['message']]
 
 
 def results(outcome):

@@ -17,6 +17,7 @@ PACKETS = 'NET_PACKET_RATE_KILOPACKET_PER_SEC'
 TEN_G = 10_000_000
 SYNCS = '/v2.0/agent-resource-syncs'
 PROVIDERS = '/v2.0/agent-resource-providers'
+EVENTS = '/v2.0/agent-resource-events'
 AGENT_RP = f'cmp1:{agents.OVS}'
 BR_A, BR_B = f'{AGENT_RP}:br-a', f'{AGENT_RP}:br-b'
 IN_TREE = {'DEFAULT': {'service_plugins': 'qos,placement'}}
@@ -45,6 +46,8 @@ DEFAULTS = {
         'audit_interval': 86400,
     },
 }
+# For [rp_sync]: None takes an option out, and so gives the product's default.
+REAL_TIMEOUTS = {'lease_time': None, 'request_timeout': None}
 
 
 def merged(defaults, overrides):
@@ -372,9 +375,9 @@ class Cloud:
             if provider['inventories']
         }
 
-    def try_allocate(self, name, amount, resource_class=EGRESS):
+    def try_allocate(self, name, amount, resource_class=EGRESS, consumer=None):
         """Return the new consumer, or None if Placement refuses."""
-        consumer = str(uuid.uuid4())
+        consumer = str(consumer or uuid.uuid4())
         reply = self.placement.request(
             'PUT',
             f'/allocations/{consumer}',

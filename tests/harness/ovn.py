@@ -365,6 +365,8 @@ class Controller:
     def __init__(self, daemons, south, name, host):
         self._daemons = daemons
         self._database = daemons.switch()
+        # What ovs-vsctl needs, to be run with no option.
+        self.environment = daemons.env
         self.set(
             **{
                 'system-id': name,

@@ -2,6 +2,8 @@
 
 import uuid
 
+from neutron_rp_sync.sandbox import ports
+
 _RULES = {
     'egress': ('minimum_bandwidth_rule', 'min_kbps', 'egress'),
     'ingress': ('minimum_bandwidth_rule', 'min_kbps', 'ingress'),
@@ -9,6 +11,8 @@ _RULES = {
     'packets_out': ('minimum_packet_rate_rule', 'min_kpps', 'egress'),
     'packets_in': ('minimum_packet_rate_rule', 'min_kpps', 'ingress'),
 }
+# Only Nova may set a profile. Keystone, where there is one, ignores this.
+AS_NOVA = {'X-Roles': 'admin,service'}
 
 
 class Tenant:
@@ -18,13 +22,22 @@ class Tenant:
         """:param subnets: they take time, and only Nova needs them."""
         self._subnets = subnets
         self.project_id = project_id
+        self._plane = cloud.plane
         self._neutron = cloud.neutron
         self._made = []
         self._networks = {}
 
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.clean_up()
+
     def create(self, path, kind, **fields):
         body = {kind: {'project_id': self.project_id, **fields}}
-        made = self._neutron.call('POST', f'/v2.0/{path}', json=body)[kind]
+        made = self._neutron.call(
+            'POST', f'/v2.0/{path}', json=body, headers=AS_NOVA
+        )[kind]
         self._made.append(f'/v2.0/{path}/{made["id"]}')
         return made['id']
 
@@ -86,8 +99,7 @@ class Tenant:
             'PUT',
             f'/v2.0/ports/{port}',
             json={'port': fields},
-            # With no Keystone, this lets us set a profile as Nova does.
-            headers={'X-Roles': 'admin,service'},
+            headers=AS_NOVA,
         )['port']
 
     def bind(self, port, server, host, *providers):
@@ -100,3 +112,7 @@ class Tenant:
             host_id=host,
             profile={'allocation': named} if named else {},
         )
+
+    def schedule(self, port, host):
+        """Allocate what Placement offers for a port, and bind it there."""
+        return ports.boot_server(self._plane, self.show(port), host)

@@ -12,12 +12,11 @@ import time
 import neutron_rp_sync
 from neutron_rp_sync.sandbox.agents import restarted
 from tests.harness import fleet, full, planes
+from tests.harness.cloud import REAL_TIMEOUTS
 from tests.harness.proxy import writes
 
 THREADS = 8
 PLUGINS = {'none': '', 'in-tree': 'placement', 'rp_sync': 'rp_sync'}
-# The product's own defaults, in place of those of the tests.
-DEFAULTS = {'lease_time': None, 'request_timeout': None}
 # The in-tree plugin pauses for two seconds between its batches.
 IDLE = {'none': 0, 'in-tree': 3.5, 'rp_sync': 0.5}
 
@@ -82,7 +81,7 @@ def one_run(cloud, plugin, hosts, workers):
         {
             'DEFAULT': {'service_plugins': PLUGINS[plugin]},
             'ml2': {'extension_drivers': ''},
-            'rp_sync': {**DEFAULTS, 'workers': workers},
+            'rp_sync': {**REAL_TIMEOUTS, 'workers': workers},
         }
     )
     # Tokens, connections and traits are not what is measured.

@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from neutron_rp_sync.sandbox import agents
 from tests.harness import allocations, backends, fleet, full, planes, servers
-from tests.harness.cloud import EGRESS, PACKETS
+from tests.harness.cloud import EGRESS, PACKETS, REAL_TIMEOUTS
 from tests.harness.compute import Nova
 from tests.harness.shell import Shell
 from tests.harness.tenant import Tenant
@@ -197,7 +197,7 @@ def main():
         cloud.reset(
             {
                 'nova': cloud.plane.keystone.credentials('neutron'),
-                'rp_sync': {'lease_time': None, 'request_timeout': None},
+                'rp_sync': REAL_TIMEOUTS,
             }
         )
         nova = Nova(cloud.plane)

@@ -7,12 +7,11 @@ import shutil
 import statistics
 import time
 
-from tests.harness import binding, full, ovn, planes
-from tests.harness.cloud import eventually
+from tests.harness import full, ovn, planes
+from tests.harness.cloud import REAL_TIMEOUTS, eventually
+from tests.harness.tenant import Tenant
 
 SMALL = 10
-# The product's own defaults, in place of those of the tests.
-DEFAULTS = {'lease_time': None, 'request_timeout': None}
 # For each answer: what the port's profile gains, and how often it is timed.
 ANSWERS = {'rp_sync': ({}, 60), 'ML2/OVN': ({'ask_ovn': True}, 10)}
 
@@ -29,7 +28,7 @@ def grow(cloud, central, start, end):
     eventually(all_synced, 3600)
 
 
-def measure(cloud, ports, port, extra, times):
+def measure(cloud, tenant, port, extra, times):
     path = cloud.plane.folder / 'binding-times'
     path.write_text('')
     provider = cloud.provider(ovn.provider('br-a'))['uuid']
@@ -38,10 +37,10 @@ def measure(cloud, ports, port, extra, times):
         for number in range(times):
             # A new group id makes ML2 bind again.
             profile = {'allocation': {f'group{number}': provider}, **extra}
-            fields = {'binding:host_id': 'cmp1', 'binding:profile': profile}
             started = time.perf_counter()
-            assert ports.update(port, fields)['binding:vif_type'] == 'ovs'
+            bound = tenant.update(port, host_id='cmp1', profile=profile)
             updates.append(time.perf_counter() - started)
+            assert bound['binding:vif_type'] == 'ovs'
     lines = [
         map(float, each.split()) for each in path.read_text().splitlines()
     ]
@@ -63,13 +62,13 @@ def main():
         timer = pathlib.Path(__file__).with_name('binding_timer.py')
         shutil.copy(timer, cloud.plane.folder)
         plugins = {'service_plugins': 'qos,rp_sync,binding_timer.Timer'}
-        cloud.reset(central.neutron(DEFAULT=plugins, rp_sync=DEFAULTS))
-        ports = binding.Binder(cloud)
-        port = ports.create()
+        cloud.reset(central.neutron(DEFAULT=plugins, rp_sync=REAL_TIMEOUTS))
+        tenant = Tenant(cloud)
+        port = tenant.port(fields={'device_owner': 'compute:nova'})
         for start, size in ((0, SMALL), (SMALL, large)):
             grow(cloud, central, start, size)
             for name, answer in ANSWERS.items():
-                found = measure(cloud, ports, port, *answer)
+                found = measure(cloud, tenant, port, *answer)
                 results[name, size] = found
                 text = ', '.join(f'{v:.4g} {k}' for k, v in found.items())
                 load = f'load {os.getloadavg()[0]:.1f}'

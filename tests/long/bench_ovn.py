@@ -11,12 +11,10 @@ import psutil
 
 from neutron_rp_sync.sources.ovn import watcher
 from tests.harness import full, ovn, planes
-from tests.harness.cloud import IN_TREE, both, eventually
+from tests.harness.cloud import IN_TREE, REAL_TIMEOUTS, both, eventually
 from tests.harness.ovn import cms_options
 from tests.harness.proxy import writes
 
-# The product's own defaults, in place of those of the tests.
-DEFAULTS = {'lease_time': None, 'request_timeout': None}
 CHANGES = 11
 IDLE_SECONDS = 30
 PROCESSES = {'worker': 'neutron-periodic', 'API': 'neutron-api'}
@@ -130,7 +128,7 @@ def show(plugin, size, phase, figures):
 
 
 def measure(cloud, central, size, large):
-    ours = central.neutron('ovn', rp_sync=DEFAULTS)
+    ours = central.neutron('ovn', rp_sync=REAL_TIMEOUTS)
     cloud.reset(ours)
     grow(cloud, central, 0, 10)
     show('rp_sync', 10, 'one change', changes(cloud, central))

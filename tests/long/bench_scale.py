@@ -6,11 +6,11 @@ import statistics
 import time
 
 from tests.harness import full, planes
-from tests.harness.cloud import SNAPSHOT, SYNCS
+from tests.harness.cloud import REAL_TIMEOUTS, SNAPSHOT, SYNCS
 from tests.long import bench, big_fleet
 
 # A snapshot of this many providers may outlast the default.
-OPTIONS = {'rp_sync': {**bench.DEFAULTS, 'request_timeout': 300}}
+OPTIONS = {'rp_sync': {**REAL_TIMEOUTS, 'request_timeout': 300}}
 
 
 def timed(service, path):

@@ -14,8 +14,9 @@ from oslo_config import cfg
 
 from neutron_rp_sync.sandbox import agents, config, processes
 from tests.harness import backends, full, keystone, ovn, planes
-from tests.harness.cloud import TEN_G, eventually
+from tests.harness.cloud import REAL_TIMEOUTS, TEN_G, eventually
 from tests.harness.compute import Nova
+from tests.harness.tenant import Tenant
 
 SCENARIOS = 'tempest.scenario.test_network_qos_placement'
 HOSTS = ('cmp1', 'cmp2')
@@ -32,8 +33,7 @@ def _options(cloud, plugin):
     return {
         'DEFAULT': {'service_plugins': f'qos,{plugin}'},
         'nova': cloud.plane.keystone.credentials('neutron'),
-        # The product's own defaults, in place of those of the tests.
-        'rp_sync': {'lease_time': None, 'request_timeout': None},
+        'rp_sync': REAL_TIMEOUTS,
     }
 
 
@@ -100,26 +100,6 @@ def _forget_backend(cloud):
         cloud.sql(f'DELETE FROM {table}')
 
 
-@contextlib.contextmanager
-def _shared_network(cloud):
-    def create(kind, **fields):
-        path = f'/v2.0/{kind}s'
-        return cloud.neutron.call('POST', path, json={kind: fields})[kind]
-
-    segment = {'network_type': 'vlan', 'physical_network': 'physnet0'}
-    network = create(
-        'network',
-        name='shared',
-        shared=True,
-        **{f'provider:{name}': value for name, value in segment.items()},
-    )
-    create(
-        'subnet', network_id=network['id'], ip_version=4, cidr='192.0.2.0/24'
-    )
-    yield
-    cloud.neutron.call('DELETE', f'/v2.0/networks/{network["id"]}')
-
-
 def _configure(cloud, nova, flavor, backend):
     folder = cloud.plane.folder
     # Nothing downloads these, and their defaults are outside.
@@ -165,7 +145,11 @@ def _configure(cloud, nova, flavor, backend):
 def run(cloud, nova, flavor, python, backend, plugin):
     """Print how the scenarios ended, and tell whether all is well."""
     _forget_backend(cloud)
-    with BACKENDS[backend](cloud, plugin), _shared_network(cloud):
+    with (
+        BACKENDS[backend](cloud, plugin),
+        Tenant(cloud, subnets=True) as tenant,
+    ):
+        tenant.network(name='shared', shared=True)
         # Nova has cached the providers of the run before.
         nova.restart_computes(*HOSTS)
         path = _configure(cloud, nova, flavor, backend)

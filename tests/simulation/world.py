@@ -203,7 +203,12 @@ class World:
         if name and (classes := sorted(oracle.open_totals(provider))):
             amount, resource_class = self.pick((2, 30)), self.pick(classes)
             self.note(f'a server takes {amount} {resource_class} of {name}')
-            self.cloud.try_allocate(name, amount, resource_class)
+            self._take(name, amount, resource_class)
+
+    def _take(self, name, amount, resource_class):
+        # The audit reads consumers by their UUIDs, so the seed fixes those.
+        consumer = self._make_uuid()
+        self.cloud.try_allocate(name, amount, resource_class, consumer)
 
     def release(self):
         with self.cloud.plane.placement_db.begin() as connection:
@@ -286,7 +291,7 @@ class World:
             classes = sorted(oracle.open_totals(provider))
             if classes and old.generation - provider.generation < 4:
                 for _ in range(provider.generation, old.generation):
-                    self.cloud.try_allocate(name, 1, classes[0])
+                    self._take(name, 1, classes[0])
 
     def _tamper(self, hypervisors):
         self.excused.update(hypervisors)

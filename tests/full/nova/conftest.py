@@ -12,14 +12,12 @@ from tests.harness.shell import Shell
 from tests.harness.tenant import Tenant
 
 
-def _options(cloud, request=None):
-    marker = request and request.node.get_closest_marker('neutron')
+def _options(cloud):
     return {
         'DEFAULT': {'service_plugins': 'qos,rp_sync,router,trunk'},
         'nova': cloud.plane.keystone.credentials('neutron'),
         # The product's default, for Nova is slow on a loaded machine.
         'rp_sync': {'request_timeout': None},
-        **(marker.args[0] if marker else {}),
     }
 
 
@@ -35,8 +33,14 @@ def nova(full_plane):
 
 
 @pytest.fixture
-def cloud(request, full_plane, nova):
-    full_plane.configure(_options(full_plane, request))
+def options(request, full_plane):
+    marker = request.node.get_closest_marker('neutron')
+    return _options(full_plane) | (marker.args[0] if marker else {})
+
+
+@pytest.fixture
+def cloud(full_plane, nova, options):
+    full_plane.configure(options)
     full_plane.postpone_audit()
     for host in harness.HOSTS:
         assert full_plane.report(harness.agent(host))['state'] == 'synced'
@@ -52,9 +56,8 @@ def _servers(full_plane, nova):
 @pytest.fixture
 def tenant(cloud, _servers):
     """The project of the user "member"."""
-    tenant = Tenant(cloud, _servers.project_id, subnets=True)
-    yield tenant
-    tenant.clean_up()
+    with Tenant(cloud, _servers.project_id, subnets=True) as tenant:
+        yield tenant
 
 
 @pytest.fixture

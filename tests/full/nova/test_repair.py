@@ -19,7 +19,6 @@ from tests.harness.cloud import EGRESS, INGRESS, PACKETS, eventually
 from tests.harness.servers import agent, bridge
 
 BR_A, BR_B = bridge('cmp1'), bridge('cmp1', 'br-b')
-EVENTS = '/v2.0/agent-resource-events'
 GUARANTEE = {EGRESS: 4000}
 long = pytest.mark.long
 
@@ -99,11 +98,10 @@ def test_it_changes_our_classes_on_our_providers_once(
         assert repair(cloud, server)['steps'] == []
         assert len(proxy.writes(requests)) == 1
     assert brief(cloud, host='cmp1') == []
-    reply = cloud.neutron.call('GET', EVENTS, params={'action': 'repair'})
     (event,) = [
         each
-        for each in reply['agent_resource_events']
-        if each['provider_name'] == BR_B and server in each['message']
+        for each in allocations.history(cloud, server)
+        if each['provider_name'] == BR_B
     ]
     assert (event['before'], event['after']) == ({EGRESS: 500}, {})
     assert event['user_id'] and event['request_id']
@@ -233,13 +231,8 @@ def test_a_write_in_doubt_is_recorded(cloud, servers, missing, fault, held):
     assert len(proxy.writes(requests)) == 1
     assert 'may have been written' in outcome['steps'][0]['reason']
     assert servers.held(missing) == held
-    events = cloud.neutron.call('GET', EVENTS, params={'action': 'repair'})
-    (message,) = (
-        event['message']
-        for event in events['agent_resource_events']
-        if missing in event['message']
-    )
-    assert 'may have been written' in message
+    (event,) = allocations.history(cloud, missing)
+    assert 'may have been written' in event['message']
 
 
 def test_a_port_is_being_detached(
