@@ -1,0 +1,72 @@
+"""The guarantee from end to end on OVN, with a real ovn-controller."""
+
+import pytest
+
+from tests.harness import allocations, ovn
+from tests.harness.cloud import EGRESS, TEN_G, both, eventually
+from tests.harness.manual import Steps
+from tests.harness.servers import HOSTS, agent
+from tests.harness.tenant import Tenant
+
+pytestmark = [
+    pytest.mark.long,
+    pytest.mark.needs(*ovn.PROGRAMS, 'ovn-controller', 'ovs-vswitchd'),
+]
+
+BR_A = ovn.provider('br-a')
+GUARANTEE = {EGRESS: 1_000_000}
+
+
+@pytest.fixture
+def controller(cloud, options):
+    """Move Neutron to OVN, with a chassis on cmp1 that offers nothing yet."""
+    for host in HOSTS:
+        cloud.report(agent(host, a=None))
+    with (
+        ovn.running() as central,
+        ovn.controller(central, 'ch1', 'cmp1') as controller,
+    ):
+        cloud.restart(central.neutron(**options))
+        ovn.after(cloud, 'ch1', controller.start)
+        yield controller
+        cloud.kill()
+    cloud.sql('DELETE FROM rp_sync_chassis')
+    for name in (BR_A, ovn.provider()):
+        cloud.delete_provider(name)
+
+
+# The controller comes first, so that the servers are deleted while it runs.
+def test_the_manual_s_example_and_a_repair(
+    controller, cloud, nova, servers, shell
+):
+    steps = Steps(
+        'ovn.rst',
+        'From ``ovs-vsctl`` to a bound port',
+        cloud.plane.client_environment() | controller.environment,
+    )
+    steps.next()
+    eventually(lambda: cloud.capacity().get(BR_A) == both(TEN_G))
+    cloud.settle()
+    assert 'synced' in steps.next()
+    assert BR_A in steps.next()
+
+    with Tenant(cloud, subnets=True) as tenant:
+        tenant.network(name='net0', shared=True)
+        while len(steps.commands) > 2:
+            steps.next()
+        steps.next(FLAVOR='small', IMAGE=nova.image)
+        shown = steps.next()
+        assert '| ovs ' in shown
+        assert cloud.provider(BR_A)['uuid'] in shown
+        (server,) = servers.all()
+        assert servers.held(server) == {BR_A: GUARANTEE}
+        shell('allocation list --check')
+
+        allocations.edit(cloud, server, BR_A, {})
+        assert allocations.brief(cloud) == [('missing', server, GUARANTEE, {})]
+        allocations.repair(cloud, server)
+        assert servers.held(server) == {BR_A: GUARANTEE}
+
+        servers.delete(server)
+        cloud.openstack('port', 'delete', 'port0')
+        cloud.openstack('network', 'qos', 'policy', 'delete', 'gold')
