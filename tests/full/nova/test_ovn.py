@@ -22,6 +22,11 @@ def controller(cloud, options):
     """Move Neutron to OVN, with a chassis on cmp1 that offers nothing yet."""
     for host in HOSTS:
         cloud.report(agent(host, a=None))
+    # ML2/OVN fails a port whose security group it has not made itself, and
+    # earlier tests leave each project's default group.
+    groups = '/v2.0/security-groups'
+    for group in cloud.neutron.call('GET', groups)['security_groups']:
+        cloud.neutron.call('DELETE', f'{groups}/{group["id"]}')
     with (
         ovn.running() as central,
         ovn.controller(central, 'ch1', 'cmp1') as controller,
