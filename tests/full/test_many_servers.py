@@ -36,6 +36,29 @@ def test_a_name_that_mariadb_cannot_hold_is_rejected_alone(full_cloud):
         assert named in sync['error_message']
     assert full_cloud.capacity() == {f'cmp1:{agents.OVS}:br-a': both(5)}
 
+    # Whichever of Placement's workers takes the request.
+    for _ in range(20):
+        reply = full_cloud.placement.request(
+            'POST', '/resource_providers', json={'name': '\N{ROCKET}'}
+        )
+        assert reply.status_code == 500
+
+
+@pytest.mark.long
+def test_a_provider_whose_name_mariadb_changed_is_still_ours(full_cloud):
+    cloud = full_cloud
+    cloud.plane.restart_placement(mysql_sql_mode='NO_AUTO_VALUE_ON_ZERO')
+    try:
+        cloud.add_hypervisor('cmp1')
+        for total in (1, 2):
+            sync = cloud.report(agents.ovs('cmp1', {'\N{ROCKET}': total}))
+            assert sync['state'] == 'synced'
+            assert cloud.capacity() == {f'cmp1:{agents.OVS}:?': both(total)}
+        cloud.report(agents.ovs('cmp1', {'br-a': 5}))
+        assert cloud.capacity() == {f'cmp1:{agents.OVS}:br-a': both(5)}
+    finally:
+        cloud.plane.restart_placement()
+
 
 def test_the_syncs_of_a_process_share_one_token(full_cloud):
     states = fleet.create(full_cloud, 15)

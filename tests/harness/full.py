@@ -3,6 +3,7 @@
 import concurrent.futures
 import datetime
 import pathlib
+import sys
 
 import kombu
 import oslo_messaging
@@ -92,31 +93,39 @@ class Full(plane.Plane):
         credentials = self.keystone.credentials('neutron')
         return {**credentials, 'www_authenticate_uri': credentials['auth_url']}
 
-    def start_placement(self):
+    def start_placement(self, **database_options):
         config.write(
             self.folder / 'placement.conf',
             {
                 'keystone_authtoken': self._authtoken(),
                 'placement_database': {
-                    'connection': self.mariadb.url('placement')
+                    'connection': self.mariadb.url('placement'),
+                    **database_options,
                 },
             },
         )
+        env = {
+            **backends.SERVER_ENV,
+            'OS_PLACEMENT_CONFIG_DIR': str(self.folder),
+        }
+        # The process that fills Placement's table of resource classes leaves
+        # strict SQL mode for good, so it must not be one that serves.
         backends.run(
-            processes.script('placement-manage'),
-            f'--config-file={self.folder}/placement.conf',
-            'db',
-            'sync',
-            env=backends.SERVER_ENV,
+            sys.executable,
+            '-c',
+            'import placement.wsgi.api',
+            env={**env, 'OS_PLACEMENT_DATABASE__SYNC_ON_STARTUP': 'true'},
         )
         self.processes.start(
             'placement',
             uwsgi.command('placement.wsgi.api', self.placement.port, 2, 1),
-            {
-                **backends.SERVER_ENV,
-                'OS_PLACEMENT_CONFIG_DIR': str(self.folder),
-            },
+            env,
         )
+
+    def restart_placement(self, **database_options):
+        self.processes.kill('placement')
+        self.start_placement(**database_options)
+        self.processes.wait_until('placement', self.placement.answers)
 
     def start_neutron(self, overrides):
         layers = (
