@@ -9,6 +9,7 @@ import collections
 import concurrent.futures
 import contextlib
 import dataclasses
+import enum
 import itertools
 import random
 import sys
@@ -75,15 +76,20 @@ GALERA_FAULTS = {
 }
 
 
+class Wrong(enum.Enum):
+    REPORTED = 'a reported device is wrong'
+    REMOVED = 'a removed device is not withdrawn'
+    PIN = 'a pin is to be lowered, since servers have left'
+
+
 @dataclasses.dataclass
 class Outcome:
     faults: collections.Counter
     allocations: int
-    wrong_before_audit: list
-    wrong: list
+    # By agent, the worst that is wrong with its tree.
+    wrong_before_audit: dict
+    wrong: dict
     not_synced: list
-    # Wrong in a device that is still reported, not only in a removed one.
-    wrong_where_reported: list
     resyncs: int
 
 
@@ -185,6 +191,15 @@ def _is_withdrawn(provider, reserves):
     )
 
 
+def _has_a_high_pin(provider):
+    """Nothing new fits there, and what is left of its use is covered."""
+    used, pins = provider.used(), _read_inventories(provider)
+    return bool(pins and _read_physnets(provider)) and all(
+        total == reserved >= used.get(name, 0)
+        for name, (total, reserved) in pins.items()
+    )
+
+
 def _read_inventories(provider):
     inventories = provider.inventories
     return {k: (v['total'], v['reserved']) for k, v in inventories.items()}
@@ -195,21 +210,30 @@ def _read_physnets(provider):
 
 
 def _judge(cloud, reports):
-    """List the agents that are wrong, and those wrong where reported."""
     found = cloud.providers()
     reserves = compat.NEUTRON_RELEASE > 26
-    wrong, wrong_where_reported = [], []
+    wrong = {}
     for key, state in reports.items():
         prefix, offers = _offers(state)
-        if not all(_is_offered(found.get(k), *v) for k, v in offers.items()):
-            wrong_where_reported.append(key)
-        if key in wrong_where_reported or not all(
-            _is_withdrawn(provider, reserves)
+        left_over = [
+            provider
             for name, provider in found.items()
-            if name.startswith(prefix) and name not in offers
-        ):
-            wrong.append(key)
-    return wrong, wrong_where_reported
+            if name.startswith(prefix)
+            and name not in offers
+            and not _is_withdrawn(provider, reserves)
+        ]
+        if not all(_is_offered(found.get(k), *v) for k, v in offers.items()):
+            wrong[key] = Wrong.REPORTED
+        elif not all(map(_has_a_high_pin, left_over)):
+            wrong[key] = Wrong.REMOVED
+        elif left_over:
+            wrong[key] = Wrong.PIN
+    return wrong
+
+
+def _count_by_kind(wrong):
+    counts = collections.Counter(wrong.values())
+    return [(counts[kind], f'  in which {kind.value}') for kind in Wrong]
 
 
 def run(cloud, plugin, faults, seed):
@@ -264,10 +288,10 @@ def run(cloud, plugin, faults, seed):
             list(pool.map(lambda state: _send(cloud, state), reports.values()))
             come_to_rest()
 
-    wrong_before_audit, _ = _judge(cloud, reports)
+    wrong_before_audit = _judge(cloud, reports)
     if ours:
         cloud.audit(seconds=300)
-    wrong, wrong_where_reported = _judge(cloud, reports)
+    wrong = _judge(cloud, reports)
     not_synced = [
         key
         for key, state in reports.items()
@@ -279,7 +303,6 @@ def run(cloud, plugin, faults, seed):
         wrong_before_audit,
         wrong,
         not_synced,
-        wrong_where_reported,
         operator.result() if operator else 0,
     )
 
@@ -316,14 +339,12 @@ def main():
             len(set(outcome.wrong) - set(outcome.not_synced)),
             '  of which say True',
         ),
-        (
-            len(outcome.wrong_where_reported),
-            '  of which in what is still reported',
-        ),
+        *_count_by_kind(outcome.wrong),
         (
             len(outcome.wrong_before_audit),
             'agents that were wrong before the audit',
         ),
+        *_count_by_kind(outcome.wrong_before_audit),
         *on_galera,
     ):
         print(f'{count:5}  {what}')
