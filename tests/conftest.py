@@ -64,6 +64,8 @@ def pytest_runtest_makereport(item):
         for name in ('cloud', 'stepped_cloud', 'full_cloud'):
             if cloud := item.funcargs.get(name):
                 report.sections.append(('Neutron', cloud.log()[-6000:]))
+        if nova := item.funcargs.get('nova'):
+            report.sections.extend(nova.read_compute_logs())
     return report
 
 

@@ -75,6 +75,13 @@ class Nova(Service):
         manage = processes.script('nova-manage')
         return backends.run(manage, *arguments, env=self.environment)
 
+    def read_compute_logs(self):
+        """The API says that a build failed, and only these say why."""
+        return [
+            (name, self._processes.log(name).read_text()[-6000:])
+            for name in (f'nova-{host}' for host in self._hypervisors)
+        ]
+
     def _credentials(self):
         return self._plane.keystone.credentials('neutron')
 

@@ -18,7 +18,7 @@ GUARANTEE = {EGRESS: 1_000_000}
 
 
 @pytest.fixture
-def controller(cloud, options):
+def controller(cloud, nova, options):
     """Move Neutron to OVN, with a chassis on cmp1 that offers nothing yet."""
     for host in HOSTS:
         cloud.report(agent(host, a=None))
@@ -38,6 +38,8 @@ def controller(cloud, options):
     cloud.sql('DELETE FROM rp_sync_chassis')
     for name in (BR_A, ovn.provider()):
         cloud.delete_provider(name)
+    # It may have cached them by now, and would then fail every boot.
+    nova.restart_computes('cmp1')
 
 
 # The controller comes first, so that the servers are deleted while it runs.
