@@ -26,11 +26,13 @@ class Node(backends.MariaDB):
         self._earlier_conflicts = 0
         own = f'{LOOPBACK}:{group_ports[number]}'
         members = ','.join(f'{LOOPBACK}:{port}' for port in group_ports)
+        # Without a port, it would take the one after the group's, free or not.
+        transfers = f'{LOOPBACK}:{free_port()}'
         # Each of a node's three listeners would take every address.
         provider_options = (
             f'gmcast.listen_addr=tcp://{own}',
-            f'ist.recv_addr={LOOPBACK}:{free_port()}',
-            f'ist.recv_bind={LOOPBACK}',
+            f'ist.recv_addr={transfers}',
+            f'ist.recv_bind={transfers}',
         )
         self._cluster_options = [
             f'--wsrep-provider={_PROVIDER}',
