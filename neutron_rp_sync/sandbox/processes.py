@@ -14,7 +14,6 @@ from collections.abc import Callable, Mapping, Sequence
 LOOPBACK = '127.0.0.1'
 
 _BELOW_EPHEMERAL_PORTS = range(20000, 32768)
-_handed_out: set[int] = set()
 
 
 class SandboxError(Exception):
@@ -25,12 +24,17 @@ def free_port() -> int:
     """Pick one that no client can take while its server restarts."""
     while True:
         port = random.SystemRandom().choice(_BELOW_EPHEMERAL_PORTS)
-        # A port that was handed out may not be listened on yet.
-        if port not in _handed_out:
-            with contextlib.suppress(OSError), socket.socket() as probe:
-                probe.bind((LOOPBACK, port))
-                _handed_out.add(port)
-                return port
+        with (
+            contextlib.suppress(OSError),
+            socket.socket() as probe,
+            socket.socket(type=socket.SOCK_DGRAM) as claim,
+        ):
+            probe.bind((LOOPBACK, port))
+            # Its server may not listen yet. The UDP port of that number, held
+            # until we exit, tells every sandbox that it is taken.
+            claim.bind((LOOPBACK, port))
+            claim.detach()
+            return port
 
 
 def script(name: str) -> str:
