@@ -61,9 +61,10 @@ def pytest_runtest_makereport(item):
         report.outcome = 'failed'
         report.longrepr = f'CI may skip nothing: {report.longrepr[2]}'
     if report.failed:
-        for name in ('cloud', 'stepped_cloud', 'full_cloud'):
+        for name in ('cloud', 'stepped_cloud', 'full_cloud', 'full_plane'):
             if cloud := item.funcargs.get(name):
                 report.sections.append(('Neutron', cloud.log()[-6000:]))
+                break
         if nova := item.funcargs.get('nova'):
             report.sections.extend(nova.read_compute_logs())
     return report

@@ -43,7 +43,11 @@ def start_on_a_member_with_old_rows(cloud, cluster):
     only = {'ovn_sb_connection': cluster.address(member)}
     cloud.plane.reconfigure(WORKER, {'ovn': only})
     refusal = f'southbound database at {cluster.address(member)}'
-    eventually(lambda: refusal in log.read_text()[before:], 180)
+    try:
+        eventually(lambda: refusal in log.read_text()[before:], 180)
+    finally:
+        # pytest shows it if the test fails. The servers' files are gone then.
+        print(cluster.state(member), log.read_text()[before:][-6000:])
     cluster.rejoin(member)
 
 
