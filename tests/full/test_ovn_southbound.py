@@ -60,6 +60,10 @@ def reading(database):
     return eventually(lambda: not isinstance(r := read(database), str) and r)
 
 
+def refusal(database):
+    return eventually(lambda: isinstance(r := read(database), str) and r)
+
+
 def a_follower(cluster):
     return next(m for m in cluster.members if m != cluster.leader())
 
@@ -108,6 +112,21 @@ def test_a_member_that_is_cut_off_is_left_for_the_next(cluster):
                 database.leave('to try the other')
     finally:
         cluster.rejoin(member)
+
+
+def test_a_read_does_not_wait_on_a_leader_that_is_cut_off(cluster):
+    """A write that it cannot commit holds up every select behind it."""
+    member = cluster.leader()
+    with open_(cluster, cluster.address(member)) as database:
+        reading(database)
+        cluster.cut_off(member)
+        try:
+            with cluster.write_in_flight(member):
+                error = refusal(database)
+        finally:
+            cluster.rejoin(member)
+        assert f'{cluster.address(member)}: the server is cut off' in error
+        assert reading(database).chassis
 
 
 @pytest.mark.parametrize(

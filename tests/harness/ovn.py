@@ -60,13 +60,19 @@ class Refused(Exception):
     pass
 
 
-def _transact(path, database, *operations):
+@contextlib.contextmanager
+def _sent(path, database, *operations):
     request = {'id': 0, 'method': 'transact', 'params': [database]}
     request['params'].extend(operations)
     with socket.socket(socket.AF_UNIX) as connection:
         connection.settimeout(20)
         connection.connect(str(path))
         connection.sendall(json.dumps(request).encode())
+        yield connection
+
+
+def _transact(path, database, *operations):
+    with _sent(path, database, *operations) as connection:
         received = b''
         while chunk := connection.recv(1 << 20):
             received += chunk
@@ -311,6 +317,13 @@ class Cluster(Ovn):
         """Stop its Raft traffic. It goes on answering its clients."""
         self.unreachable.add(member)
         self._failure_test(member, 'stop-raft-rpc')
+
+    def write_in_flight(self, member):
+        """Send it a write, and do not wait for the commit."""
+        ping = {'op': 'mutate', 'table': 'SB_Global', 'where': []}
+        ping['mutations'] = [['nb_cfg', '+=', 1]]
+        path = self.daemons.folder / f'{member}.sock'
+        return _sent(path, 'OVN_Southbound', ping)
 
     def rejoin(self, member):
         self._failure_test(member, 'clear')

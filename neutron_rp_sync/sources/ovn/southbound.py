@@ -22,6 +22,7 @@ _COLUMNS = ['name', 'hostname', 'other_config']
 _CONNECT_SECONDS = 10
 # OVSDB has no "or", so each name is a scan of the table.
 _MAX_NAMES = 50
+_CUT_OFF = 'the server is cut off from its cluster'
 
 _Rows = list[dict[str, Any]]
 
@@ -93,6 +94,10 @@ class Southbound:
         number = self._session.get_seqno()
         self._names.clear()
         self._changed.clear()
+        # A member that is cut off with a write in flight answers no select.
+        # Only this monitor ends such a wait before the timeout.
+        state = {'columns': ['name', 'connected']}
+        self._call('monitor', ['_Server', '_Server', {'Database': state}])
         watched = [
             {'columns': ['name']},
             {'columns': _COLUMNS[1:], 'select': {'initial': False}},
@@ -168,9 +173,9 @@ class Southbound:
         (rows,) = self._select(
             '_Server', ('Database', [['name', '==', _DATABASE]], columns)
         )
-        # A member that is cut off still answers, with old rows.
+        # A member that is cut off may still answer, with old rows.
         if not rows or not rows[0]['connected']:
-            raise self.leave('the server is cut off from its cluster')
+            raise self.leave(_CUT_OFF)
         return rows[0]
 
     def _select(
@@ -213,6 +218,9 @@ class Southbound:
                 yield message
 
     def _note(self, updates: Mapping[str, Any]) -> None:
+        for update in updates.get('Database', {}).values():
+            if update.get('new') == {'name': _DATABASE, 'connected': False}:
+                raise self.leave(_CUT_OFF)
         for uuid, update in updates.get('Chassis', {}).items():
             # Under both names, in case the row was renamed.
             if uuid in self._names:
