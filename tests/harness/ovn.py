@@ -270,7 +270,7 @@ class Cluster(Ovn):
                 )
             self.daemons.run('ovsdb-tool', *arguments)
             self.start(member)
-        return ','.join(f'unix:{folder}/{name}.sock' for name in self.members)
+        return ','.join(f'unix:{self._socket(name)}' for name in self.members)
 
     def make_certificate(self, name):
         path = self.daemons.folder / name
@@ -281,6 +281,9 @@ class Cluster(Ovn):
             *('-keyout', key, '-out', certificate),
         )
         return key, certificate
+
+    def _socket(self, member):
+        return self.daemons.folder / f'{member}.sock'
 
     def address(self, member):
         return f'ssl:{LOOPBACK}:{self.ports[member]}'
@@ -300,7 +303,7 @@ class Cluster(Ovn):
             member,
             'ovsdb-server',
             folder / f'{member}.db',
-            f'--remote=punix:{folder}/{member}.sock',
+            f'--remote=punix:{self._socket(member)}',
             f'--remote=pssl:{self.ports[member]}:{LOOPBACK}',
             f'--unixctl={folder}/{member}.ctl',
             f'--private-key={self.key}',
@@ -322,8 +325,7 @@ class Cluster(Ovn):
         """Send it a write, and do not wait for the commit."""
         ping = {'op': 'mutate', 'table': 'SB_Global', 'where': []}
         ping['mutations'] = [['nb_cfg', '+=', 1]]
-        path = self.daemons.folder / f'{member}.sock'
-        return _sent(path, 'OVN_Southbound', ping)
+        return _sent(self._socket(member), 'OVN_Southbound', ping)
 
     def rejoin(self, member):
         self._failure_test(member, 'clear')
@@ -342,7 +344,7 @@ class Cluster(Ovn):
         self.unreachable.discard(member)
 
     def state(self, member):
-        path = self.daemons.folder / f'{member}.sock'
+        path = self._socket(member)
         columns = ['connected', 'leader', 'index']
         select = _named(
             'select', 'Database', 'OVN_Southbound', columns=columns
@@ -363,7 +365,7 @@ class Cluster(Ovn):
     def transact(self, *operations):
         # An election fails what is in flight.
         for tries_left in reversed(range(5)):
-            path = self.daemons.folder / f'{self.leader()}.sock'
+            path = self._socket(self.leader())
             try:
                 return _transact(path, 'OVN_Southbound', *operations)
             except (OSError, Refused):
