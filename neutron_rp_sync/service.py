@@ -14,6 +14,8 @@ from oslo_log import log
 # Neutron finds our API extensions through the imported package.
 import neutron_rp_sync.extensions  # noqa: F401
 from neutron_rp_sync import compat, conf
+from neutron_rp_sync.allocations.audit import count_findings
+from neutron_rp_sync.allocations.finder import Finder
 from neutron_rp_sync.api.agent_resource_allocation import Findings
 from neutron_rp_sync.api.agent_resource_allocation_repair import Repairs
 from neutron_rp_sync.api.agent_resource_capacity import Capacities, Fits
@@ -30,23 +32,21 @@ from neutron_rp_sync.api.definitions import (
     agent_resource_sync,
 )
 from neutron_rp_sync.api.resource import Resource
+from neutron_rp_sync.capacity.reader import Capacity
 from neutron_rp_sync.db import history
-from neutron_rp_sync.fleet import health
-from neutron_rp_sync.fleet.allocation_audit import count_findings
-from neutron_rp_sync.fleet.allocations import Finder
 from neutron_rp_sync.fleet.audit import Audit
-from neutron_rp_sync.fleet.capacity import Capacity
+from neutron_rp_sync.fleet.directory import Directory
 from neutron_rp_sync.fleet.maintenance import Maintenance
-from neutron_rp_sync.fleet.providers import Directory
+from neutron_rp_sync.health import check
 from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.placement import session
 from neutron_rp_sync.placement.allocations import AllocationClient
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.placement.transport import Transport
+from neutron_rp_sync.port_binding import BindingAssistant
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sources.base import Sources, Wake
-from neutron_rp_sync.sources.binding import BindingAssistant
 from neutron_rp_sync.sources.heartbeats import AgentListener
 from neutron_rp_sync.sources.ovn.agents_api import AgentsApi
 from neutron_rp_sync.sources.ovn.placement_client import SilentClient
@@ -76,7 +76,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         settings = conf.load(cfg.CONF)
         preflight.check(cfg.CONF.service_plugins, core)
         compat.declare_native_listing(self)
-        health.note_start()
+        check.note_start()
 
         sessions = session.Sessions(cfg.CONF, settings.request_timeout)
         placement = Placement(Transport(sessions))
@@ -114,7 +114,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         maintenance = Maintenance(
             providers, pool.wake, settings.reserve_withdrawn
         )
-        cloud_health = health.Health(sources, settings.audit_interval)
+        cloud_health = check.Health(sources, settings.audit_interval)
         finder = Finder(
             providers,
             AllocationClient(placement),
@@ -136,7 +136,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         self._add_periodic(
             'sweep', lambda: pool.wake(sources.list_unclaimed(tick)), tick
         )
-        self._add_periodic('sign of life', health.note_worker, tick)
+        self._add_periodic('sign of life', check.note_worker, tick)
         self._add_periodic(
             'purge', lambda: history.purge(settings.history_days), tick
         )

@@ -6,13 +6,13 @@ from typing import Any
 
 from neutron_lib import exceptions
 
+from neutron_rp_sync.allocations.finder import Finder, VerifiedFinding
+from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.api import paging
 from neutron_rp_sync.api.definitions import (
     agent_resource_allocation as definition,
 )
 from neutron_rp_sync.api.resource import Item, Items, Resource
-from neutron_rp_sync.fleet.allocations import Fault, Finder
-from neutron_rp_sync.model.findings import Difference
 from neutron_rp_sync.text import quote
 
 
@@ -87,7 +87,7 @@ def describe(difference: Difference) -> Item:
     }
 
 
-def _show(fault: Fault) -> Item:
+def _show(fault: VerifiedFinding) -> Item:
     return {
         **describe(fault.difference),
         'consumer_type': fault.consumer.kind.value,

@@ -5,6 +5,9 @@ from typing import Any
 
 from neutron_lib import exceptions
 
+from neutron_rp_sync.allocations.finder import Finder
+from neutron_rp_sync.allocations.repair import Repairer
+from neutron_rp_sync.allocations.repair_plan import RepairStep
 from neutron_rp_sync.api.agent_resource_allocation import describe
 from neutron_rp_sync.api.definitions import (
     agent_resource_allocation as definition,
@@ -12,9 +15,6 @@ from neutron_rp_sync.api.definitions import (
 from neutron_rp_sync.api.resource import Item, Resource
 from neutron_rp_sync.codes import RepairResult
 from neutron_rp_sync.db import engine
-from neutron_rp_sync.fleet.allocations import Finder
-from neutron_rp_sync.fleet.repair import Repairer
-from neutron_rp_sync.model.repair import Step
 
 # Seconds between the looks. The client waits, so that no API worker does.
 _WAIT = 10
@@ -61,7 +61,7 @@ class Repairs(Resource):
         }
 
 
-def _show(step: Step, written: bool) -> Item:
+def _show(step: RepairStep, written: bool) -> Item:
     result = RepairResult.REPAIRED if written else RepairResult.REPAIRABLE
     finding = describe(step.difference)
     return {

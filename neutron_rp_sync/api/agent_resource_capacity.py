@@ -13,8 +13,8 @@ from neutron_rp_sync.api.definitions import (
 )
 from neutron_rp_sync.api.paging import Query
 from neutron_rp_sync.api.resource import Item, Items, Resource
-from neutron_rp_sync.fleet.capacity import Capacity
-from neutron_rp_sync.model import fit
+from neutron_rp_sync.capacity import fit
+from neutron_rp_sync.capacity.reader import Capacity
 from neutron_rp_sync.text import quote
 
 _IDENTITY = ('kind', 'physnet', 'host', 'agent_type', 'resource_class')

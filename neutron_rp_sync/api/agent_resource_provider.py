@@ -6,12 +6,13 @@ from typing import Any
 
 from neutron_lib import exceptions as lib_exceptions
 
+from neutron_rp_sync.allocations import finder
 from neutron_rp_sync.api import exceptions, paging, views
 from neutron_rp_sync.api.definitions import agent_resource_provider_disable
 from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
-from neutron_rp_sync.fleet import allocations, maintenance, providers
-from neutron_rp_sync.fleet.providers import Entry
+from neutron_rp_sync.fleet import directory, maintenance
+from neutron_rp_sync.fleet.directory import Entry, Listing
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Observed
 from neutron_rp_sync.text import quote
@@ -28,7 +29,7 @@ class Providers(Resource):
         | agent_resource_provider_disable.RESOURCE_ATTRIBUTE_MAP[collection]
     )
 
-    directory: providers.Directory
+    directory: directory.Directory
     maintenance: maintenance.Maintenance
 
     def list(self, context: Any, query: paging.Query) -> Items:
@@ -58,7 +59,7 @@ class Providers(Resource):
         check = self.maintenance.check_prune(entry, observed.allocations)
         contents = views.show_contents(observed)
         if contents['consumers']:
-            ports = allocations.ports_by_consumer(entry.provider.uuid)
+            ports = finder.ports_by_consumer(entry.provider.uuid)
             for consumer in contents['consumers']:
                 consumer['ports'] = ports.get(consumer['id'], [])
         return {
@@ -79,7 +80,7 @@ class Providers(Resource):
         entry, caller = self._find(id), identify_caller(context)
         if body['disabled']:
             # To disable it again, with no reason given, keeps the old one.
-            reason = entry.drain.reason if entry.drain else None
+            reason = entry.disabled.reason if entry.disabled else None
             reason = (body.get('disabled_reason', reason) or '').strip()
             self.maintenance.disable(entry, reason or None, caller)
             return self.show(context, id)
@@ -87,14 +88,14 @@ class Providers(Resource):
         with contextlib.suppress(exceptions.AgentResourceProviderNotFound):
             return self.show(context, id)
         # Placement had lost it, and only the drain kept it listed.
-        row = _describe(entry._replace(drain=None))
+        row = _describe(entry._replace(disabled=None))
         return {**row, 'resources': {}, 'traits': [], 'consumers': []}
 
     def delete(self, context: Any, id: str) -> None:
         entry = self._find(id)
         try:
             self.maintenance.prune(entry, identify_caller(context))
-        except providers.NotFound as reason:
+        except directory.NotFound as reason:
             raise exceptions.AgentResourceProviderNotFound(
                 id=quote(id), reason=reason
             ) from None
@@ -106,12 +107,12 @@ class Providers(Resource):
     def _find(self, uuid: str) -> Entry:
         try:
             return self.directory.find(uuid)
-        except providers.NotFound as reason:
+        except directory.NotFound as reason:
             raise exceptions.AgentResourceProviderNotFound(
                 id=quote(uuid), reason=reason
             ) from None
 
-    def _resources(self, listing: providers.Listing, uuid: str) -> Item:
+    def _resources(self, listing: Listing, uuid: str) -> Item:
         entry = listing.entries[uuid]
         summary = listing.summary(entry)
         totals = self.directory.read_totals(entry, summary)
@@ -147,11 +148,11 @@ def _describe(entry: Entry) -> Item:
         'name': provider.name,
         'parent_id': provider.parent,
         'agent_id': agent.id if agent else None,
-        'agent_type': entry.driver.agent_type,
+        'agent_type': entry.naming.agent_type,
         'host': agent.host if agent else None,
-        'hypervisor': entry.position.hypervisor,
-        'device': entry.position.device,
+        'hypervisor': entry.key.hypervisor,
+        'device': entry.key.device,
         'physnet': offer.physnet if offer else None,
         'orphaned': agent is None,
-        **views.show_drain(entry.drain),
+        **views.show_disabled(entry.disabled),
     }

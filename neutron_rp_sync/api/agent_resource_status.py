@@ -7,9 +7,8 @@ from neutron_rp_sync.api import exceptions
 from neutron_rp_sync.api.definitions import agent_resource_status as definition
 from neutron_rp_sync.api.paging import Query
 from neutron_rp_sync.api.resource import Item, Items, Resource
-from neutron_rp_sync.fleet import metrics
-from neutron_rp_sync.fleet.health import Health
-from neutron_rp_sync.model import health
+from neutron_rp_sync.health import metrics, rules
+from neutron_rp_sync.health.check import Health
 from neutron_rp_sync.text import quote
 
 _CLOUD = 'cloud'
@@ -33,10 +32,10 @@ class StatusReports(Resource):
             raise exceptions.AgentResourceStatusNotFound(id=quote(id))
         reading = self.health.read()
         facts, audit = reading.facts, reading.last_audit
-        alarms = health.find_alarms(facts)
+        alarms = rules.find_alarms(facts)
         return {
             'id': _CLOUD,
-            'level': health.judge(alarms).value,
+            'level': rules.judge(alarms).value,
             'agents': reading.states,
             'audit': {
                 'interval': facts.audit_interval,

@@ -37,7 +37,7 @@ class Syncs(Resource):
                 limit=query.page_size,
                 marker=query.marker or None,
             )
-        except listing.UnknownMarker:
+        except listing.UnknownSyncMarker:
             raise exceptions.AgentResourceSyncNotFound(
                 id=quote(query.marker), reason='the marker names no agent'
             ) from None

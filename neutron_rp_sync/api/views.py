@@ -7,10 +7,10 @@ from typing import Any
 
 from neutron_rp_sync.db import disabled
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.plan import Plan
 from neutron_rp_sync.model.providers import Inventories, Observed, owns_class
 from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.sync.plan import Plan
 
 
 def show_time(time: datetime.datetime) -> str:
@@ -41,10 +41,12 @@ def show_contents(observed: Observed) -> dict[str, Any]:
     }
 
 
-def show_drain(drain: disabled.Drain | None) -> dict[str, Any]:
+def show_disabled(
+    disabled_as: disabled.DisabledProvider | None,
+) -> dict[str, Any]:
     return {
-        'disabled': drain is not None,
-        'disabled_reason': drain.reason if drain else None,
+        'disabled': disabled_as is not None,
+        'disabled_reason': disabled_as.reason if disabled_as else None,
     }
 
 
@@ -60,10 +62,10 @@ def show_plan(
         'changes': [
             {
                 'action': write.action.value,
-                'provider_id': write.wanted.uuid,
-                'provider_name': write.wanted.name,
-                'hypervisor': write.wanted.position.hypervisor,
-                'device': write.wanted.position.device,
+                'provider_id': write.uuid,
+                'provider_name': write.name,
+                'hypervisor': write.key.hypervisor,
+                'device': write.key.device,
                 'before': write.before,
                 'after': write.after,
             }
@@ -80,26 +82,26 @@ def _show_present(
 ) -> Iterator[dict[str, Any]]:
     read = {step.wanted.uuid: step.before for step in plan.steps}
     offers = reporter.report.offers if reporter.report else {}
-    drains = disabled.list_drains() if plan.disabled else {}
-    for position in sorted(
+    all_disabled = disabled.list_all() if plan.disabled else {}
+    for key in sorted(
         plan.present, key=lambda each: (each.hypervisor, each.device or '')
     ):
-        provider = plan.present[position]
+        provider = plan.present[key]
         observed = read.get(provider.uuid)
         # Leave out one that has been deleted since.
         with contextlib.suppress(problems.Stale):
             # A sync reads no allocations where it has no class of its own.
             if not (observed and any(map(owns_class, observed.inventories))):
                 observed = placement.read_whole(provider)
-            offer = offers.get(position)
+            offer = offers.get(key)
             yield {
                 'id': provider.uuid,
                 'name': provider.name,
                 'parent_id': provider.parent,
-                'hypervisor': position.hypervisor,
-                'device': position.device,
+                'hypervisor': key.hypervisor,
+                'device': key.device,
                 'physnet': offer.physnet if offer else None,
-                'reported': reporter.reports(position),
-                **show_drain(drains.get(provider.uuid)),
+                'reported': reporter.reports(key),
+                **show_disabled(all_disabled.get(provider.uuid)),
                 **show_contents(observed),
             }

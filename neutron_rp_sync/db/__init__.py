@@ -1,1 +1,1 @@
-"""Neutron's database holds what is owed, and who is working on it."""
+"""Neutron's database holds what is pending, and who is working on it."""

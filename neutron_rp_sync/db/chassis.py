@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import engine, queue
 from neutron_rp_sync.db.models import CHASSIS, chassis, chassis_syncs
-from neutron_rp_sync.model.status import Key, WorkItem
+from neutron_rp_sync.model.sync_state import ReporterKey, WorkItem
 
 
 class Overtaken(Exception):
@@ -110,7 +110,7 @@ def write(
         connection.execute(chassis.insert().values(id=name, **values))
     if trigger is None:
         return None
-    key = Key(CHASSIS, name)
+    key = ReporterKey(CHASSIS, name)
     return queue.request_within(connection, key, trigger, hypervisors)
 
 
@@ -133,7 +133,7 @@ def set_dead(
 
 
 def list_failures() -> list[Failure]:
-    """List the chassis whose last sync failed, and for which none is owed."""
+    """List the chassis whose last sync failed, with none pending."""
     syncs = chassis_syncs.c
     query = sa.select(
         syncs.agent_id, syncs.attempts, syncs.last_attempt_at

@@ -15,7 +15,7 @@ _IDS = sa.select(_COLUMNS.provider_id)
 ANY = _IDS.exists()
 
 
-class Drain(NamedTuple):
+class DisabledProvider(NamedTuple):
     # The provider's, for the day that Placement has lost it.
     name: str
     reason: str | None
@@ -28,9 +28,9 @@ def read_ids(connection: sa.Connection) -> frozenset[str]:
 list_ids = engine.transaction(read_ids)
 
 
-def list_drains() -> dict[str, Drain]:
+def list_all() -> dict[str, DisabledProvider]:
     return {
-        row.provider_id: Drain(row.provider_name or '', row.reason)
+        row.provider_id: DisabledProvider(row.provider_name or '', row.reason)
         for row in engine.fetch(sa.select(disabled_providers))
     }
 

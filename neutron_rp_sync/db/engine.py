@@ -29,7 +29,7 @@ def transaction(
     """Run a function in a transaction of its own, again after a deadlock.
 
     It gives up within seconds, where Neutron's own decorator takes minutes:
-    a heartbeat may be waiting, and what is owed stays owed.
+    a heartbeat may be waiting, and what is pending stays pending.
     """
 
     @tenacity.retry(

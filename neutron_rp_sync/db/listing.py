@@ -12,7 +12,7 @@ from neutron_rp_sync.codes import State
 from neutron_rp_sync.db import engine, reporters
 from neutron_rp_sync.db.models import ALIVE_SINCE, TABLES, Tables
 from neutron_rp_sync.model import problems, raw_report
-from neutron_rp_sync.model.cache import ProviderCache
+from neutron_rp_sync.model.last_written import LastWritten
 
 # By source, the agent types that take part.
 AgentTypes = Mapping[str, Collection[str]]
@@ -24,7 +24,7 @@ _NEVER = datetime.datetime(1970, 1, 1)
 _ANY_CASE = ('host', 'agent_type')
 
 
-class UnknownMarker(Exception):
+class UnknownSyncMarker(Exception):
     pass
 
 
@@ -56,7 +56,7 @@ def page(
                 sa.select(*(_sort_key(marked.c[name]) for name, _ in sorts))
             ).first()
             if last is None:
-                raise UnknownMarker
+                raise UnknownSyncMarker
             rest = rest.where(_comes_after(keys, last))
         missing = limit - len(found) if limit else None
         rows = connection.execute(rest.limit(missing)).mappings().all()
@@ -74,8 +74,8 @@ def to_sync(row: Mapping[Any, Any]) -> Sync:
     """Finish a row of ``fields_of``, with the warning that is not stored."""
     sync = {**row, 'warnings': list(row['warnings'] or ())}
     if stored := sync.pop('cache_if_down'):
-        providers = ProviderCache.load(stored).providers()
-        if any(cached.has_capacity for *_, cached in providers):
+        providers = LastWritten.load(stored).providers()
+        if any(record.has_capacity for *_, record in providers):
             sync['warnings'].append(problems.agent_down().to_dict())
     return sync
 
@@ -133,7 +133,7 @@ def fields_of(tables: Tables) -> dict[str, sa.ColumnElement[Any]]:
         'last_synced_at': syncs.last_synced_at,
         'failed': _never_null(failed),
         'stuck': _never_null(stuck),
-        'cache_if_down': sa.case((down, syncs.stored_cache)),
+        'cache_if_down': sa.case((down, syncs.last_written)),
     }
 
 

@@ -66,7 +66,7 @@ def _sync_columns(reporters: sa.Table) -> list[sa.Column[Any]]:
         _counter('requested_revision'),
         _counter('finished_revision'),
         _counter('full_revision'),
-        sa.Column('thorough_revision', sa.BigInteger),
+        sa.Column('thorough_revision', sa.BigInteger, key='manual_revision'),
         sa.Column('requested_by', Json),
         sa.Column(
             'recheck', sa.Boolean, nullable=False, server_default=sa.false()
@@ -86,7 +86,7 @@ def _sync_columns(reporters: sa.Table) -> list[sa.Column[Any]]:
         sa.Column('last_attempt_at', sa.DateTime),
         sa.Column('last_synced_at', sa.DateTime),
         sa.Column('report_digest', sa.String(64)),
-        sa.Column('memory', _LONG_TEXT, key='stored_cache'),
+        sa.Column('memory', _LONG_TEXT, key='last_written'),
     ]
 
 

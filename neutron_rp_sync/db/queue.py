@@ -17,9 +17,14 @@ from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import deleted_agents, disabled, engine, reporters
 from neutron_rp_sync.db.models import TABLES
 from neutron_rp_sync.db.reporters import Row
-from neutron_rp_sync.model import status
+from neutron_rp_sync.model import sync_state
 from neutron_rp_sync.model.outcome import Outcome
-from neutron_rp_sync.model.status import Attempt, Key, SyncState, WorkItem
+from neutron_rp_sync.model.sync_state import (
+    Attempt,
+    ReporterKey,
+    SyncState,
+    WorkItem,
+)
 
 
 class LeaseLost(Exception):
@@ -43,7 +48,7 @@ class Claim:
     disabled: frozenset[str]
 
     @property
-    def key(self) -> Key:
+    def key(self) -> ReporterKey:
         return self.row.key
 
 
@@ -93,7 +98,7 @@ _statements = functools.cache(_Statements)
 
 def request_within(
     connection: sa.Connection,
-    key: Key,
+    key: ReporterKey,
     trigger: Trigger,
     hypervisors: Iterable[str] = (),
     requested_by: Mapping[str, str | None] | None = None,
@@ -101,7 +106,7 @@ def request_within(
     """Store that an agent must be synced.
 
     :param hypervisors: to look under, besides the usual ones.
-    :returns: the work that is owed; None if there is none after all.
+    :returns: the work that is pending; None if there is none after all.
     """
     sql = _statements(key.source)
     lock = sql.lock if trigger is Trigger.RETRY else sql.lock_and_end_true
@@ -109,12 +114,14 @@ def request_within(
         return None
     selected = connection.execute(sql.read, {'key': key.id}).one()
     row = reporters.to_row(key.source, selected)
-    state = status.after_request(
+    state = sync_state.after_request(
         row.sync, trigger, timeutils.utcnow(), requested_by
     )
     if trigger in (Trigger.NEW_AGENT, Trigger.RESTART):
         state = dataclasses.replace(state, started_ms=selected.now_ms)
-    return _store(connection, row, status.with_hypervisors(state, hypervisors))
+    return _store(
+        connection, row, sync_state.with_hypervisors(state, hypervisors)
+    )
 
 
 request = engine.transaction(request_within)
@@ -123,9 +130,9 @@ request = engine.transaction(request_within)
 @engine.transaction
 def recheck(
     connection: sa.Connection,
-    key: Key,
+    key: ReporterKey,
     hypervisors: Iterable[str] = (),
-    ignore_cache: bool = False,
+    read_all: bool = False,
 ) -> WorkItem | None:
     """Store that an agent must be compared, though it may well be right."""
     sql = _statements(key.source)
@@ -133,14 +140,16 @@ def recheck(
         return None
     selected = connection.execute(sql.read, {'key': key.id}).one()
     row = reporters.to_row(key.source, selected)
-    state = status.after_recheck(row.sync, ignore_cache)
-    return _store(connection, row, status.with_hypervisors(state, hypervisors))
+    state = sync_state.after_recheck(row.sync, read_all)
+    return _store(
+        connection, row, sync_state.with_hypervisors(state, hypervisors)
+    )
 
 
 def list_unclaimed(
     source: str, agent_types: Collection[str], grace: float
 ) -> list[WorkItem]:
-    """List the work that is owed and that nobody is doing, oldest first.
+    """List the work that is pending and that nobody is doing, oldest first.
 
     :param grace: seconds for which a request is left to the process that
         stored it, and has it queued.
@@ -164,12 +173,14 @@ def list_unclaimed(
         .order_by(syncs.requested_at)
     )
     rows = (reporters.to_row(source, each) for each in engine.fetch(query))
-    return [work for row in rows if (work := _owed(row.key, row.sync))]
+    return [work for row in rows if (work := _pending(row.key, row.sync))]
 
 
 @engine.transaction
-def claim(connection: sa.Connection, key: Key, seconds: int) -> Claim | None:
-    """Take the lease, unless nothing is owed or another worker has it."""
+def claim(
+    connection: sa.Connection, key: ReporterKey, seconds: int
+) -> Claim | None:
+    """Take the lease, unless nothing is pending or another worker has it."""
     sql = _statements(key.source)
     selected = connection.execute(sql.read_and_lock, {'key': key.id}).first()
     if selected is None or not selected.lease_is_free:
@@ -177,7 +188,7 @@ def claim(connection: sa.Connection, key: Key, seconds: int) -> Claim | None:
     row = reporters.to_row(key.source, selected)
     token = uuidutils.generate_uuid()
     lease = {'key': key.id, 'token': token, 'lease_ms': seconds * 1000}
-    if row.sync.owed is None or not (
+    if row.sync.pending is None or not (
         connection.execute(sql.claim, lease).rowcount
     ):
         return None
@@ -201,11 +212,13 @@ def announce_writes(
 ) -> Attempt:
     """Renew, and first store what a crash among the writes must not hide."""
     row = _lock(connection, claim)
-    state = status.with_hypervisors(row.sync, hypervisors)
+    state = sync_state.with_hypervisors(row.sync, hypervisors)
     revision = attempt.revision
     if attempt.verify_only and state.requested_revision == revision:
         # The recheck has found a real difference, and becomes a sync.
-        state = status.after_request(state, Trigger.AUDIT, timeutils.utcnow())
+        state = sync_state.after_request(
+            state, Trigger.AUDIT, timeutils.utcnow()
+        )
         revision = state.requested_revision
     _store(connection, row, state)
     _renew(connection, claim, seconds)
@@ -221,7 +234,7 @@ def finish(
     seen: Row,
     seen_digest: str | None,
 ) -> WorkItem | None:
-    """Store an outcome and give up the lease. Return what is still owed.
+    """Store an outcome and give up the lease. Return what is still pending.
 
     :param seen: the newest row that the caller has read, and the digest of
         its report. Making one runs a driver's code, so it is not done here.
@@ -229,7 +242,7 @@ def finish(
     row = _lock(connection, claim)
     if row.fields['configurations'] != seen.fields['configurations']:
         raise ReportReplaced(row)
-    state = status.after_attempt(
+    state = sync_state.after_attempt(
         row.sync, attempt, outcome, seen_digest, timeutils.utcnow()
     )
     return _store(connection, row, state)
@@ -266,7 +279,7 @@ def _store(
         left_behind = deleted_agents.take(
             connection, row.fields['agent_type'], row.fields['host']
         )
-        state = status.with_hypervisors(state, left_behind)
+        state = sync_state.with_hypervisors(state, left_behind)
     values: dict[str, Any] = {
         name: getattr(state, name)
         for name in reporters.STATE_FIELDS
@@ -277,8 +290,8 @@ def _store(
         connection.execute(insert, {'agent_id': key.id, **values})
     elif values:
         connection.execute(sql.update, {'key': key.id, **values})
-    return _owed(key, state)
+    return _pending(key, state)
 
 
-def _owed(key: Key, state: SyncState) -> WorkItem | None:
-    return None if state.owed is None else WorkItem(key, state.owed)
+def _pending(key: ReporterKey, state: SyncState) -> WorkItem | None:
+    return None if state.pending is None else WorkItem(key, state.pending)

@@ -11,7 +11,7 @@ from neutron_lib import constants
 
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import TABLES, Tables
-from neutron_rp_sync.model.status import Key, SyncState
+from neutron_rp_sync.model.sync_state import ReporterKey, SyncState
 
 # The fields of a SyncState that are in the table of syncs.
 STATE_FIELDS = [
@@ -22,7 +22,7 @@ STATE_FIELDS = [
 
 
 class Row(NamedTuple):
-    key: Key
+    key: ReporterKey
     # The columns of the agent or chassis.
     fields: Mapping[str, Any]
     alive: bool
@@ -49,7 +49,7 @@ def to_row(source: str, selected: Sequence[Any]) -> Row:
     alive, sync_id, *stored = selected[len(names) :]
     state = dict(zip(STATE_FIELDS, stored, strict=False)) if sync_id else {}
     return Row(
-        Key(source, fields['id']),
+        ReporterKey(source, fields['id']),
         fields,
         bool(alive),
         SyncState(resources_synced=fields['resources_synced'], **state),
@@ -62,7 +62,7 @@ def mentions(tables: Tables, text: str) -> sa.ColumnElement[bool]:
     return _has_string(tables.reporters.c.configurations, text)
 
 
-def get(key: Key) -> Row | None:
+def get(key: ReporterKey) -> Row | None:
     found = _fetch(key.source, TABLES[key.source].has_id([key.id]))
     return found[0] if found else None
 
@@ -117,7 +117,7 @@ def _has_cached(tables: Tables, hypervisor: str) -> sa.ColumnElement[bool]:
         ~mentions(tables, constants.RP_BANDWIDTHS),
         tables.reporters.c.resources_synced.is_not(True),
     )
-    return unsettled & _has_string(tables.syncs.c.stored_cache, hypervisor)
+    return unsettled & _has_string(tables.syncs.c.last_written, hypervisor)
 
 
 def _has_string(column: sa.Column[str], text: str) -> sa.ColumnElement[bool]:

@@ -13,14 +13,16 @@ from collections.abc import Callable, Sequence
 from oslo_log import log
 
 from neutron_rp_sync.codes import Trigger, WarningCode
-from neutron_rp_sync.db import queue, schedule, status
-from neutron_rp_sync.fleet.providers import Directory, Listing
-from neutron_rp_sync.model import advice, drift, problems
+from neutron_rp_sync.db import last_run, queue, schedule
+from neutron_rp_sync.fleet import drift
+from neutron_rp_sync.fleet.directory import Directory, Listing
+from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.report import Report
 from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.status import Key
+from neutron_rp_sync.model.sync_state import ReporterKey
 from neutron_rp_sync.placement.snapshot import Snapshot
 from neutron_rp_sync.sources.base import Wake
+from neutron_rp_sync.sync import warnings
 
 LOG = log.getLogger(__name__)
 
@@ -47,7 +49,9 @@ class Audit:
         # Our side first: a sync that runs meanwhile then looks like a moved
         # generation, and not like a provider that has gone missing.
         fleet = self.directory.sources.list_all()
-        idle = [each for each in fleet if each.raw and each.sync.owed is None]
+        idle = [
+            each for each in fleet if each.raw and each.sync.pending is None
+        ]
         behind = {each.key: each for each in idle if _is_behind(each)}
         for key in behind:
             self.wake([queue.request(key, Trigger.AUDIT)])
@@ -65,8 +69,8 @@ class Audit:
         for key in sorted(found.differ):
             self.wake([queue.request(key, Trigger.AUDIT)])
         for key, hypervisors in sorted(found.recheck.items()):
-            ignore_cache = key in found.hidden_by_generation
-            self.wake([queue.recheck(key, hypervisors, ignore_cache)])
+            read_all = key in found.hidden_by_generation
+            self.wake([queue.recheck(key, hypervisors, read_all)])
         for inspect in self.inspections:
             try:
                 inspect(listing, fleet)
@@ -81,7 +85,7 @@ class Audit:
             'differ': len(differ),
             'reread': len(found.recheck.keys() - differ),
         }
-        status.put(STATUS, result)
+        last_run.put(STATUS, result)
         LOG.info(
             'The audit is done in %(seconds).1f s: %(differ)d agents differ '
             'from Placement, and %(reread)d more will be read again',
@@ -104,20 +108,22 @@ def _is_behind(reporter: Reporter) -> bool:
 
 class _Comparison:
     def __init__(self, listing: Listing, fleet: Sequence[Reporter]) -> None:
-        self.differ: set[Key] = set()
+        self.differ: set[ReporterKey] = set()
         # With the hypervisors that the recheck must look under as well.
-        self.recheck: dict[Key, set[str]] = collections.defaultdict(set)
-        self.hidden_by_generation: set[Key] = set()
+        self.recheck: dict[ReporterKey, set[str]] = collections.defaultdict(
+            set
+        )
+        self.hidden_by_generation: set[ReporterKey] = set()
         self._snapshot = listing.snapshot
         self._entries = listing.entries
         self._fleet = fleet
-        self._disabled = {k for k, v in listing.entries.items() if v.drain}
+        self._disabled = {k for k, v in listing.entries.items() if v.disabled}
         self._has_summaries = True
         # For each cached provider, whether some agent gave it capacity.
         self._cached: dict[str, bool] = collections.defaultdict(bool)
         for reporter in fleet:
-            for uuid, _, cached in reporter.cache.providers():
-                self._cached[uuid] |= bool(cached.has_capacity)
+            for uuid, _, record in reporter.last_written.providers():
+                self._cached[uuid] |= bool(record.has_capacity)
 
     def compare(self, reporter: Reporter, is_behind: bool) -> None:
         key = reporter.key
@@ -139,9 +145,9 @@ class _Comparison:
     def _is_misplaced(self, reporter: Reporter) -> bool:
         listed = self._snapshot.providers
         return any(
-            cached.offered
-            and not (uuid in listed and cached.is_in_place(listed[uuid]))
-            for uuid, _, cached in reporter.cache.providers()
+            record.offered
+            and not (uuid in listed and record.is_in_place(listed[uuid]))
+            for uuid, _, record in reporter.last_written.providers()
         )
 
     def _is_in_doubt(self, reporter: Reporter) -> bool:
@@ -154,19 +160,19 @@ class _Comparison:
             return True
         # [rp_sync] assist_binding has changed since the last sync.
         if reporter.report and (WarningCode.HOST_MISMATCH in codes) != bool(
-            advice.find_host_mismatches(reporter.report)
+            warnings.find_host_mismatches(reporter.report)
         ):
             return True
-        for tree in reporter.cache.trees.values():
+        for tree in reporter.last_written.trees.values():
             root = listed.get(tree.root_uuid or '')
             if tree.root_uuid and not (root and root.name == tree.root_name):
                 return True
         return any(
-            cached.in_use
-            or not (uuid in listed and cached.is_unchanged(listed[uuid]))
+            record.in_use
+            or not (uuid in listed and record.is_unchanged(listed[uuid]))
             # Its capacity was left to a peer that is gone.
-            or (cached.has_capacity is None and not self._cached[uuid])
-            for uuid, _, cached in reporter.cache.providers()
+            or (record.has_capacity is None and not self._cached[uuid])
+            for uuid, _, record in reporter.last_written.providers()
         )
 
     def _contents_differ(self, reporter: Reporter, report: Report) -> bool:
@@ -176,15 +182,15 @@ class _Comparison:
             return self._has_summaries and any(
                 drift.contents_differ(
                     report,
-                    position,
-                    cached,
+                    key,
+                    record,
                     self._snapshot.summary(uuid),
                     uuid in self._disabled,
                 )
-                for uuid, position, cached in reporter.cache.providers()
+                for uuid, key, record in reporter.last_written.providers()
                 if uuid in listed
-                and cached.is_unchanged(listed[uuid])
-                and not (cached.in_use or report.holds(position))
+                and record.is_unchanged(listed[uuid])
+                and not (record.in_use or report.freezes(key))
             )
         except problems.SyncError as error:
             LOG.warning('This audit compares generations only: %s', error)
@@ -198,17 +204,17 @@ class _Comparison:
         strays = collections.defaultdict(set)
         for uuid, entry in self._entries.items():
             if entry.in_placement and uuid not in self._cached:
-                hypervisor = entry.position.hypervisor
+                hypervisor = entry.key.hypervisor
                 for place in (hypervisor, entry.provider.root):
-                    strays[entry.driver, place].add(hypervisor)
+                    strays[entry.naming, place].add(hypervisor)
         for reporter in self._fleet if strays else ():
             if not reporter.report:
                 continue
-            trees = reporter.cache.trees
+            trees = reporter.last_written.trees
             for place in (
                 *reporter.report.hypervisors_to_search,
                 *trees,
                 *(tree.root_uuid for tree in trees.values()),
             ):
-                if hypervisors := strays.get((reporter.driver, place)):
+                if hypervisors := strays.get((reporter.naming, place)):
                     self.recheck[reporter.key] |= hypervisors

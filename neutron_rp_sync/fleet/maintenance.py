@@ -11,12 +11,13 @@ from oslo_log import log
 
 from neutron_rp_sync.codes import Action, Trigger
 from neutron_rp_sync.db import disabled, history, queue
-from neutron_rp_sync.fleet.providers import Directory, Entry, Listing, NotFound
-from neutron_rp_sync.model import problems, steps, tree
+from neutron_rp_sync.fleet.directory import Directory, Entry, Listing, NotFound
+from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.history import Event
 from neutron_rp_sync.model.providers import Allocations, Provider
 from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.sources.base import Wake
+from neutron_rp_sync.sync import steps, tree
 from neutron_rp_sync.text import printable, quote, some_of
 
 LOG = log.getLogger(__name__)
@@ -48,7 +49,7 @@ class Maintenance:
     def disable(
         self, entry: Entry, reason: str | None, caller: Caller
     ) -> None:
-        if entry.drain is None or entry.drain.reason != reason:
+        if entry.disabled is None or entry.disabled.reason != reason:
             disabled.add(entry.provider, reason, caller['user_id'])
             _record(Action.DISABLE, entry, caller, message=reason)
         self._request_syncs(entry, caller)
@@ -64,18 +65,18 @@ class Maintenance:
     def inspect(self, listing: Listing, fleet: Sequence[Reporter]) -> None:
         """Close a disabled orphan again, as after a restore of Placement."""
         for uuid, listed in listing.entries.items():
-            if listed.drain and listing.summary(listed).has_room:
+            if listed.disabled and listing.summary(listed).has_room:
                 with contextlib.suppress(NotFound):
                     entry = self.directory.find(uuid)
-                    if entry.drain and _needs_our_write(entry):
+                    if entry.disabled and _needs_our_write(entry):
                         self._withdraw(entry, _THE_AUDIT)
 
-    def check_prune(self, entry: Entry, held: Allocations) -> PruneCheck:
+    def check_prune(self, entry: Entry, allocated: Allocations) -> PruneCheck:
         if agent := entry.reporter:
             who = f'the agent {printable(agent.id)} on {quote(agent.host)}'
             return PruneCheck(f'{who} reports it')
-        if held:
-            consumers = printable(some_of(sorted(held)))
+        if allocated:
+            consumers = printable(some_of(sorted(allocated)))
             return PruneCheck(f'it is allocated to {consumers}')
         uuid = entry.provider.uuid
         members = self.directory.placement.tree(uuid).values()
@@ -84,7 +85,7 @@ class Maintenance:
         return PruneCheck(
             None,
             sorted(each for each in members if each.parent == uuid),
-            self._has_live_agent({entry.position.hypervisor, *roots}),
+            self._has_live_agent({entry.key.hypervisor, *roots}),
         )
 
     def _has_live_agent(self, names: Iterable[str]) -> bool:
@@ -95,7 +96,7 @@ class Maintenance:
         )
 
     def prune(self, entry: Entry, caller: Caller) -> None:
-        uuid, hypervisor = entry.provider.uuid, entry.position.hypervisor
+        uuid, hypervisor = entry.provider.uuid, entry.key.hypervisor
         try:
             self._refuse_if_needed(entry)
             if entry.in_placement:
@@ -113,10 +114,10 @@ class Maintenance:
                 self.wake([queue.recheck(each.key)])
 
     def _refuse_if_needed(self, entry: Entry) -> None:
-        held: Allocations = {}
+        allocated: Allocations = {}
         if entry.in_placement and not entry.reporter:
-            held = self.directory.placement.allocations(entry.provider)
-        refusal, children, _ = self.check_prune(entry, held)
+            allocated = self.directory.placement.allocations(entry.provider)
+        refusal, children, _ = self.check_prune(entry, allocated)
         if refusal:
             raise StillNeeded(refusal)
         if children:
@@ -125,7 +126,7 @@ class Maintenance:
 
     def _request_syncs(self, entry: Entry, caller: Caller) -> None:
         """Ask every agent that may write it, or it might write it back."""
-        hypervisors = [entry.position.hypervisor]
+        hypervisors = [entry.key.hypervisor]
         self.wake(
             [
                 queue.request(each.key, Trigger.MANUAL, hypervisors, caller)
@@ -145,7 +146,7 @@ class Maintenance:
         wanted = tree.Wanted(
             provider.uuid,
             provider.name,
-            entry.position,
+            entry.key,
             tree.Role.REMOVED,
             inventories={},
         )
@@ -155,7 +156,7 @@ class Maintenance:
         provider = step.before.provider
         for change in step.changes:
             provider = placement.write(provider, change)
-            _, action, before, after = steps.Write.describe(step, change)
+            action, *_, before, after = step.describe(change)
             _record(action, entry, caller, before=before, after=after)
 
 
@@ -172,9 +173,9 @@ def _record(
     event = Event(
         action,
         agent.id if agent else None,
-        agent.agent_type if agent else entry.driver.agent_type,
+        agent.agent_type if agent else entry.naming.agent_type,
         agent.host if agent else None,
-        entry.position.hypervisor,
+        entry.key.hypervisor,
         provider.uuid,
         provider.name,
         **details,

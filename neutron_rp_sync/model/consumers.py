@@ -18,7 +18,7 @@ class Allocation(NamedTuple):
     user_id: str | None = None
 
 
-class Kind(str, enum.Enum):
+class ConsumerType(str, enum.Enum):
     SERVER = 'server'
     MIGRATION = 'migration'
     # Nova knows of no such server or migration.
@@ -31,7 +31,7 @@ class Kind(str, enum.Enum):
 class Consumer:
     """What Nova says. For a migration, the fields describe its server."""
 
-    kind: Kind
+    kind: ConsumerType
     # Why Nova could not be asked.
     error: str | None = None
     # Why the server is not at rest, to follow "the server".

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import os_resource_classes as orc
 from neutron_lib import constants
 
-from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import (
     Provider,
     Summary,
@@ -51,11 +51,11 @@ class Port(NamedTuple):
     providers: tuple[str, ...]
 
 
-class Supplier(NamedTuple):
+class HostProvider(NamedTuple):
     """One of our providers, as Placement has it."""
 
     provider: Provider
-    position: Position
+    key: ProviderKey
     # That of the agent or chassis. None if its hypervisor has none.
     host: str | None
     summary: Summary
@@ -66,7 +66,7 @@ class Supplier(NamedTuple):
 
     @property
     def hypervisor(self) -> str:
-        return self.position.hypervisor
+        return self.key.hypervisor
 
     @property
     def used(self) -> Amounts:
@@ -76,7 +76,7 @@ class Supplier(NamedTuple):
         return self.summary.resources.get(resource_class, Usage())
 
 
-class Demand(NamedTuple):
+class ResourceRequest(NamedTuple):
     """What a port needs of one provider, or of none if it is unplaced."""
 
     port: Port
@@ -85,43 +85,45 @@ class Demand(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Supply:
+class ProviderSet:
     """The part of Placement that some ports can be compared with.
 
     A provider that a port names, and that is in neither field, does not exist.
     """
 
-    ours: Mapping[str, Supplier]
+    ours: Mapping[str, HostProvider]
     foreign: frozenset[str]
 
-    def demands(self, ports: Iterable[Port]) -> Iterator[Demand]:
-        by_host: dict[str, list[Supplier]] = {}
+    def demands(self, ports: Iterable[Port]) -> Iterator[ResourceRequest]:
+        by_host: dict[str, list[HostProvider]] = {}
         for supplier in self.ours.values():
             if supplier.host:
                 by_host.setdefault(supplier.host.lower(), []).append(supplier)
         for port in ports:
             yield from self._demands(port, by_host.get(port.host.lower(), []))
 
-    def _demands(self, port: Port, local: list[Supplier]) -> Iterator[Demand]:
+    def _demands(
+        self, port: Port, local: list[HostProvider]
+    ) -> Iterator[ResourceRequest]:
         # By class, not by the group's ID: that goes stale when Placement
         # refuses a network's new policy.
         named = {
-            self.ours[uuid].position.device is not None: uuid
+            self.ours[uuid].key.device is not None: uuid
             for uuid in port.providers
             if uuid in self.ours
         }
         unknown = [uuid for uuid in port.providers if uuid not in self.ours]
         for group in port.groups:
             if provider := named.get(group.on_device):
-                yield Demand(port, provider, group.resources)
+                yield ResourceRequest(port, provider, group.resources)
             elif unknown:
                 if (provider := unknown.pop(0)) not in self.foreign:
-                    yield Demand(port, provider, group.resources)
+                    yield ResourceRequest(port, provider, group.resources)
             elif offered := _offered(group, local):
-                yield Demand(port, None, offered)
+                yield ResourceRequest(port, None, offered)
 
 
-def _offered(group: Group, suppliers: list[Supplier]) -> Amounts:
+def _offered(group: Group, suppliers: list[HostProvider]) -> Amounts:
     """Leave out what the host enforces on the data plane alone."""
     return {
         name: amount

@@ -9,7 +9,7 @@ from neutron_lib.placement import utils as placement_utils
 from neutron_rp_sync.model.providers import Provider
 
 
-class Position(NamedTuple):
+class ProviderKey(NamedTuple):
     """Where a provider of ours stands. An agent provider has no device."""
 
     hypervisor: str
@@ -17,7 +17,7 @@ class Position(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Driver:
+class ProviderNaming:
     agent_type: str
     namespace: uuid.UUID
     vnic_traits: frozenset[str]
@@ -42,18 +42,18 @@ class Driver:
             )
         return str(made)
 
-    def identify(self, provider: Provider) -> Position | None:
+    def identify(self, provider: Provider) -> ProviderKey | None:
         """Place a provider whose name and UUID show it to be ours."""
         name, marker = provider.name, f':{self.agent_type}'
         # Names may hold the marker themselves; the UUID tells which it is.
         start = name.find(marker)
         while start > 0:
             rest = name[start + len(marker) :]
-            position = Position(name[:start], rest[1:] or None)
+            key = ProviderKey(name[:start], rest[1:] or None)
             if (
-                self.provider_name(*position) == name
-                and self.provider_uuid(*position) == provider.uuid
+                self.provider_name(*key) == name
+                and self.provider_uuid(*key) == provider.uuid
             ):
-                return position
+                return key
             start = name.find(marker, start + 1)
         return None

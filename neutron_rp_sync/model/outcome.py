@@ -2,21 +2,31 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import Any, NamedTuple
 
+from neutron_rp_sync.codes import Action
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.cache import ProviderCache
+from neutron_rp_sync.model.last_written import LastWritten
+from neutron_rp_sync.model.naming import ProviderKey
 
-if TYPE_CHECKING:
-    from neutron_rp_sync.model.steps import Write
+
+class Write(NamedTuple):
+    """One request to Placement, as a plan and the history show it."""
+
+    action: Action
+    uuid: str
+    name: str
+    key: ProviderKey
+    before: Any
+    after: Any
 
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
     # Of the report; None if the agent has stopped sending one.
     digest: str | None
-    cache: ProviderCache
-    writes: Sequence['Write'] = ()
+    last_written: LastWritten
+    writes: Sequence[Write] = ()
     errors: Sequence[problems.Problem] = ()
     warnings: Sequence[problems.Problem] = ()
     # Placement was not as reported, whether or not that could be mended.

@@ -8,7 +8,7 @@ from neutron_lib import constants
 from oslo_utils import strutils
 
 from neutron_rp_sync.codes import ErrorCode, WarningCode
-from neutron_rp_sync.model.naming import Driver
+from neutron_rp_sync.model.naming import ProviderNaming
 from neutron_rp_sync.text import printable, quote, some_of
 
 _MOST_CAUSES = 8
@@ -83,7 +83,7 @@ def hypervisor_not_found(
     host: str,
     options: Collection[str],
     near: Sequence[str],
-    driver: Driver,
+    naming: ProviderNaming,
 ) -> Problem:
     parts = [
         f'Placement has no provider named {quote(name)}, which the agent '
@@ -93,9 +93,9 @@ def hypervisor_not_found(
         parts.append(f'It has {some_of(map(quote, near), 3)}.')
     else:
         parts.append('Check that nova-compute runs on that host.')
-    if driver.configured_in:
+    if naming.configured_in:
         parts.append(
-            f'If Nova uses another name, correct {driver.configured_in}. If '
+            f'If Nova uses another name, correct {naming.configured_in}. If '
             f'the host runs no servers, remove {constants.RP_BANDWIDTHS} '
             'there.'
         )
@@ -114,7 +114,7 @@ def hypervisor_not_found(
             "':5000' is keyed by the agent's host)"
         )
     parts.append(f'If Nova uses another name, {" and ".join(fixes)}.')
-    if driver.binds_by_host:
+    if naming.binds_by_host:
         parts.append(
             "Ports bind only if the agent's [DEFAULT] host, now "
             f'{quote(host)}, is that name too.'

@@ -1,11 +1,13 @@
 """Placement's resource providers, as values."""
 
+import collections
 import dataclasses
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from neutron_lib.placement import constants as placement_constants
+from neutron_lib.placement import utils as placement_utils
 
 MAX_INT = 2**31 - 1
 MAX_NAME = 200
@@ -22,6 +24,14 @@ def owns_trait(trait: str) -> bool:
         trait.startswith((PHYSNET_PREFIX, VNIC_TYPE_PREFIX))
         or trait == placement_constants.TRAIT_NETWORK_TUNNEL
     )
+
+
+def physnet_names(physnets: Iterable[str | None]) -> dict[str, list[str]]:
+    """Give, for each trait, the physnets that make it."""
+    names = collections.defaultdict(list)
+    for physnet in sorted(filter(None, set(physnets))):
+        names[placement_utils.physnet_trait(physnet)].append(physnet)
+    return dict(names)
 
 
 def owns_class(resource_class: str) -> bool:
@@ -63,7 +73,7 @@ Inventories = Mapping[str, Inventory]
 Allocations = Mapping[str, Mapping[str, int]]
 
 
-class Held(NamedTuple):
+class Allocated(NamedTuple):
     """What one consumer holds on one provider."""
 
     resources: Mapping[str, int]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from neutron_lib import constants
 
-from neutron_rp_sync.model.naming import Driver
+from neutron_rp_sync.model.naming import ProviderNaming
 
 _OPTIONS = (
     constants.RP_BANDWIDTHS,
@@ -33,7 +33,7 @@ class Fault(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class RawReport:
-    driver: Driver
+    naming: ProviderNaming
     host: str
     options: Mapping[str, object]
     # Physnet, then its devices.
@@ -49,9 +49,9 @@ class RawReport:
             self.host,
             self.options,
             self.mappings,
-            self.driver.namespace,
-            self.driver.tunnel_device,
-            sorted(self.driver.vnic_traits),
+            self.naming.namespace,
+            self.naming.tunnel_device,
+            sorted(self.naming.vnic_traits),
             *self.faults,
         )
 

@@ -1,6 +1,6 @@
 """Raw report to validated report.
 
-A fault never spreads further than it must: what it touches is *held*, which
+A fault never spreads further than it must: what it touches is *frozen*, which
 means that Placement keeps the old capacity, and the rest is reported.
 """
 
@@ -16,7 +16,7 @@ from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.guarantees import BANDWIDTH, PACKET_RATE
-from neutron_rp_sync.model.naming import Driver, Position
+from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.providers import (
     MAX_INT,
     MAX_NAME,
@@ -44,32 +44,32 @@ class Offer:
 
 @dataclasses.dataclass(frozen=True)
 class Report:
-    driver: Driver
+    naming: ProviderNaming
     host: str
-    offers: Mapping[Position, Offer]
+    offers: Mapping[ProviderKey, Offer]
     # Every valid hypervisor name, with capacity or without.
     hypervisors_in_config: frozenset[str]
     # Physnet, then its devices.
     mappings: Mapping[str, list[str]]
     packet_rate_option: str
     # None stands for all of them.
-    held_devices: frozenset[str | None]
-    held_packet_rates: frozenset[str | None]
+    frozen_devices: frozenset[str | None]
+    frozen_packet_rates: frozenset[str | None]
     errors: tuple[problems.Problem, ...]
 
     @functools.cached_property
     def hypervisors_with_capacity(self) -> set[str]:
         """These must exist in Placement."""
         return {
-            position.hypervisor
-            for position, offer in self.offers.items()
+            key.hypervisor
+            for key, offer in self.offers.items()
             if offer.inventories
         }
 
     @functools.cached_property
     def hypervisors_of_devices(self) -> set[str]:
         """The hypervisors of the devices and rates, with capacity or not."""
-        return {position.hypervisor for position in self.offers}
+        return {key.hypervisor for key in self.offers}
 
     @functools.cached_property
     def hypervisors_to_search(self) -> set[str]:
@@ -82,51 +82,63 @@ class Report:
             name
             for name in (
                 *self.hypervisors_in_config,
-                *_valid_hypervisors(self.driver, [self.host]),
+                *_valid_hypervisors(self.naming, [self.host]),
             )
             if short_name(name) == short_name(self.host)
         }
         return self.hypervisors_of_devices | spellings
 
-    def capacity_at(self, position: Position) -> Offer | None:
-        offer = self.offers.get(position)
+    def capacity_at(self, key: ProviderKey) -> Offer | None:
+        offer = self.offers.get(key)
         return offer if offer and offer.inventories else None
 
-    def holds(self, position: Position) -> bool:
+    def list_offered(self, hypervisor: str) -> list[ProviderKey]:
+        """List the providers that must exist, the agent provider first."""
+        if hypervisor not in self.hypervisors_with_capacity:
+            return []
+        return [ProviderKey(hypervisor)] + [
+            key
+            for key, offer in self.offers.items()
+            if key.hypervisor == hypervisor
+            and key.device is not None
+            and offer.inventories
+        ]
+
+    def freezes(self, key: ProviderKey) -> bool:
         """Tell whether a fault keeps this provider's old capacity."""
-        held, name = self.held_devices, position.device
+        frozen, name = self.frozen_devices, key.device
         if name is None:
-            held, name = self.held_packet_rates, position.hypervisor
-        return None in held or name in held
+            frozen, name = self.frozen_packet_rates, key.hypervisor
+        return None in frozen or name in frozen
 
-    def lists(self, position: Position) -> bool:
+    def lists(self, key: ProviderKey) -> bool:
         """Tell whether this provider is named, with capacity or without."""
-        if position.device is None:
-            return position.hypervisor in self.hypervisors_in_config
-        return position in self.offers
+        if key.device is None:
+            return key.hypervisor in self.hypervisors_in_config
+        return key in self.offers
 
-    def new_places(self, position: Position) -> list[Position]:
+    def new_places(self, key: ProviderKey) -> list[ProviderKey]:
         """Find the same device, or a packet rate, on other hypervisors."""
-        if self.capacity_at(position):
+        if self.capacity_at(key):
             return []
         return [
             other
             for other, offer in self.offers.items()
-            if other.device == position.device and offer.inventories
+            if other.device == key.device and offer.inventories
         ]
 
-    def holding_what_is_under(self, missing: Container[str]) -> 'Report':
-        """Hold the old capacity of what has no hypervisor to move to."""
+    def freezing_what_is_under(self, missing: Container[str]) -> 'Report':
+        """Freeze the old capacity of what has no hypervisor to move to."""
         devices = {
-            position.device
-            for position, offer in self.offers.items()
-            if offer.inventories and position.hypervisor in missing
+            key.device
+            for key, offer in self.offers.items()
+            if offer.inventories and key.hypervisor in missing
         }
         return dataclasses.replace(
             self,
-            held_devices=self.held_devices | (devices - _ALL),
+            frozen_devices=self.frozen_devices | (devices - _ALL),
             # A rate may have come from any hypervisor.
-            held_packet_rates=self.held_packet_rates | (devices & _ALL),
+            frozen_packet_rates=self.frozen_packet_rates | (devices & _ALL),
         )
 
     def is_device(self, name: str) -> bool:
@@ -135,10 +147,10 @@ class Report:
     def options_naming(self, hypervisor: str) -> list[str]:
         options = {
             self.packet_rate_option
-            if position.device is None
+            if key.device is None
             else constants.RP_HYPERVISORS
-            for position, offer in self.offers.items()
-            if position.hypervisor == hypervisor and offer.inventories
+            for key, offer in self.offers.items()
+            if key.hypervisor == hypervisor and offer.inventories
         }
         return sorted(options)
 
@@ -149,9 +161,9 @@ class _Invalid(Exception):
 
 def parse_report(raw: RawReport) -> Report:
     """Validate a report. Whatever JSON it holds, this does not raise."""
-    offers: dict[Position, Offer] = {}
+    offers: dict[ProviderKey, Offer] = {}
     faults = [(each.option, each.subject, each.text) for each in raw.faults]
-    held: list[frozenset[str | None]] = []
+    frozen: list[frozenset[str | None]] = []
     rate_option = (
         constants.RP_PP_WITH_DIRECTION
         if raw.options[constants.RP_PP_WITHOUT_DIRECTION] in (None, {})
@@ -165,7 +177,7 @@ def parse_report(raw: RawReport) -> Report:
             entries = _option(raw, option)
         except _Invalid as invalid:
             faults.append(invalid.args)
-            held.append(_ALL)
+            frozen.append(_ALL)
             continue
         faulty = set()
         for name, amounts in entries.items():
@@ -176,20 +188,20 @@ def parse_report(raw: RawReport) -> Report:
                 faulty.add(name)
         # A rate with a broken key may have been meant for any hypervisor.
         lost_key = read is _packet_rate and faulty != _valid_hypervisors(
-            raw.driver, faulty
+            raw.naming, faulty
         )
-        held.append(_ALL if lost_key else frozenset(faulty))
+        frozen.append(_ALL if lost_key else frozenset(faulty))
     return Report(
-        raw.driver,
+        raw.naming,
         raw.host,
         offers,
         _hypervisors_in_config(raw, rate_option),
         raw.mappings,
         rate_option,
-        held_devices=held[0] | {fault.device for fault in raw.faults},
-        held_packet_rates=held[1],
+        frozen_devices=frozen[0] | {fault.device for fault in raw.faults},
+        frozen_packet_rates=frozen[1],
         errors=tuple(
-            problems.invalid_report(*fault, raw.driver.configured_in)
+            problems.invalid_report(*fault, raw.naming.configured_in)
             for fault in faults
         ),
     )
@@ -197,7 +209,7 @@ def parse_report(raw: RawReport) -> Report:
 
 def _device(
     raw: RawReport, option: str, name: str, amounts: object
-) -> dict[Position, Offer]:
+) -> dict[ProviderKey, Offer]:
     subject = f'device {quote(name)}'
     inventories = _inventories(
         raw,
@@ -206,7 +218,7 @@ def _device(
         constants.RP_INVENTORY_DEFAULTS,
     )
     try:
-        position = _device_position(raw, subject, name)
+        key = _device_position(raw, subject, name)
     except _Invalid:
         if inventories:
             raise
@@ -215,7 +227,7 @@ def _device(
     traits = set()
     if physnet is not None:
         traits.add(placement_utils.physnet_trait(physnet))
-    if name == raw.driver.tunnel_device:
+    if name == raw.naming.tunnel_device:
         traits.add(placement_constants.TRAIT_NETWORK_TUNNEL)
     if inventories and not traits:
         fault = 'has a bandwidth, but no bridge or device mapping'
@@ -228,13 +240,13 @@ def _device(
             subject,
             f'is on the physnet {quote(physnet)}, too long a name for a trait',
         )
-    vnic_traits = raw.driver.vnic_traits
-    return {position: Offer(inventories, vnic_traits | traits, physnet)}
+    vnic_traits = raw.naming.vnic_traits
+    return {key: Offer(inventories, vnic_traits | traits, physnet)}
 
 
 def _packet_rate(
     raw: RawReport, option: str, hypervisor: str, amounts: object
-) -> dict[Position, Offer]:
+) -> dict[ProviderKey, Offer]:
     subject = f'hypervisor {quote(hypervisor)}'
     inventories = _inventories(
         raw,
@@ -242,27 +254,27 @@ def _packet_rate(
         _totals(option, subject, amounts, PACKET_RATE),
         constants.RP_PP_INVENTORY_DEFAULTS,
     )
-    if fault := _name_fault(raw.driver, hypervisor):
+    if fault := _name_fault(raw.naming, hypervisor):
         if inventories:
             raise _Invalid(option, subject, fault)
         return {}
-    offer = Offer(inventories, raw.driver.vnic_traits)
-    return {Position(hypervisor): offer}
+    offer = Offer(inventories, raw.naming.vnic_traits)
+    return {ProviderKey(hypervisor): offer}
 
 
-def _device_position(raw: RawReport, subject: str, name: str) -> Position:
+def _device_position(raw: RawReport, subject: str, name: str) -> ProviderKey:
     hypervisor = _option(raw, constants.RP_HYPERVISORS).get(name)
     if hypervisor is None:
         hypervisor = raw.host
-    if fault := _name_fault(raw.driver, hypervisor):
+    if fault := _name_fault(raw.naming, hypervisor):
         raise _Invalid(
             constants.RP_HYPERVISORS,
             f'the hypervisor {quote(hypervisor)} of {subject}',
             fault,
         )
-    if fault := _name_fault(raw.driver, hypervisor, name):
+    if fault := _name_fault(raw.naming, hypervisor, name):
         raise _Invalid(constants.RP_BANDWIDTHS, subject, fault)
-    return Position(hypervisor, name)
+    return ProviderKey(hypervisor, name)
 
 
 def _physnet(raw: RawReport, device: str) -> str | None:
@@ -276,13 +288,13 @@ def _physnet(raw: RawReport, device: str) -> str | None:
 
 
 def _name_fault(
-    driver: Driver, hypervisor: object, device: str | None = None
+    naming: ProviderNaming, hypervisor: object, device: str | None = None
 ) -> str | None:
     if not isinstance(hypervisor, str):
         return 'is not a name'
     if not hypervisor or device == '':
         return 'has an empty name'
-    name = driver.provider_name(hypervisor, device)
+    name = naming.provider_name(hypervisor, device)
     if len(name) > MAX_NAME:
         return (
             f'makes a provider name of {len(name)} characters, too long for '
@@ -295,8 +307,10 @@ def _name_fault(
     return None
 
 
-def _valid_hypervisors(driver: Driver, names: Iterable[Any]) -> set[str]:
-    return {name for name in names if not _name_fault(driver, name)}
+def _valid_hypervisors(
+    naming: ProviderNaming, names: Iterable[Any]
+) -> set[str]:
+    return {name for name in names if not _name_fault(naming, name)}
 
 
 def _hypervisors_in_config(raw: RawReport, rate_option: str) -> frozenset[str]:
@@ -311,7 +325,7 @@ def _hypervisors_in_config(raw: RawReport, rate_option: str) -> frozenset[str]:
         for device in entries(constants.RP_BANDWIDTHS)
     ):
         names.append(raw.host)
-    return frozenset(_valid_hypervisors(raw.driver, names))
+    return frozenset(_valid_hypervisors(raw.naming, names))
 
 
 def _option(raw: RawReport, option: str) -> Mapping[str, Any]:

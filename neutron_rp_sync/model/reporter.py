@@ -4,24 +4,24 @@ import dataclasses
 import datetime
 import functools
 
-from neutron_rp_sync.model.cache import ProviderCache
-from neutron_rp_sync.model.naming import Driver, Position
+from neutron_rp_sync.model.last_written import LastWritten
+from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.raw_report import RawReport
 from neutron_rp_sync.model.report import Offer, Report, parse_report
-from neutron_rp_sync.model.status import Key, SyncState
+from neutron_rp_sync.model.sync_state import ReporterKey, SyncState
 from neutron_rp_sync.text import short_name
 
 
 @dataclasses.dataclass(frozen=True)
 class Reporter:
-    key: Key
+    key: ReporterKey
     # As the agents API shows it. Providers are named after the driver's.
     agent_type: str
     host: str
     alive: bool
     # Of two that disagree about a provider, the greater one wins.
     start_order: tuple[datetime.datetime, int, str]
-    driver: Driver
+    naming: ProviderNaming
     # None if it has stopped sending resource information.
     raw: RawReport | None
     sync: SyncState
@@ -35,21 +35,21 @@ class Reporter:
         return parse_report(self.raw) if self.raw else None
 
     @functools.cached_property
-    def cache(self) -> ProviderCache:
-        return ProviderCache.load(self.sync.stored_cache)
+    def last_written(self) -> LastWritten:
+        return LastWritten.load(self.sync.last_written)
 
     @functools.cached_property
-    def last_offered(self) -> frozenset[Position]:
+    def last_offered(self) -> frozenset[ProviderKey]:
         """The providers to which its syncs last gave capacity."""
         return frozenset(
-            position
-            for _, position, cached in self.cache.providers()
-            if cached.has_capacity
+            key
+            for _, key, record in self.last_written.providers()
+            if record.has_capacity
         )
 
     @functools.cached_property
     def hypervisors(self) -> set[str]:
-        names = {position.hypervisor for position in self.last_offered}
+        names = {key.hypervisor for key in self.last_offered}
         if self.report:
             names |= self.report.hypervisors_in_config
             names |= self.report.hypervisors_to_search
@@ -58,37 +58,38 @@ class Reporter:
     @property
     def hypervisors_written_to(self) -> set[str]:
         """Those under which it may have left capacity."""
-        names = {*self.cache.trees, *(self.sync.extra_hypervisors or ())}
+        names = {
+            *self.last_written.trees,
+            *(self.sync.extra_hypervisors or ()),
+        }
         if self.report:
             names |= self.report.hypervisors_with_capacity
         return names
 
-    def capacity_at(self, position: Position) -> Offer | None:
-        return self.report.capacity_at(position) if self.report else None
+    def capacity_at(self, key: ProviderKey) -> Offer | None:
+        return self.report.capacity_at(key) if self.report else None
 
-    def holds(self, position: Position) -> bool:
+    def freezes(self, key: ProviderKey) -> bool:
         """Tell whether it keeps old capacity, for want of a valid report."""
         if self.report is None:
-            return position in self.last_offered
+            return key in self.last_offered
         # A broken report holds nothing that was never its agent's. On its own
         # host that may be what the in-tree plugin wrote, which is not cached.
-        return self.report.holds(position) and (
-            position in self.last_offered
-            or short_name(position.hypervisor) == short_name(self.host)
+        return self.report.freezes(key) and (
+            key in self.last_offered
+            or short_name(key.hypervisor) == short_name(self.host)
         )
 
-    def is_moving(self, position: Position) -> bool:
+    def is_moving(self, key: ProviderKey) -> bool:
         """Tell whether it has yet to take this capacity to its new place."""
-        return position in self.last_offered and bool(
-            self.report and self.report.new_places(position)
+        return key in self.last_offered and bool(
+            self.report and self.report.new_places(key)
         )
 
-    def reports(self, position: Position) -> bool:
+    def reports(self, key: ProviderKey) -> bool:
         """Tell whether it keeps a provider from being an orphan."""
-        if position.device is not None and self.holds(position):
+        if key.device is not None and self.freezes(key):
             return True
         if self.report:
-            return self.report.lists(position)
-        return (
-            position.device is None and position.hypervisor in self.hypervisors
-        )
+            return self.report.lists(key)
+        return key.device is None and key.hypervisor in self.hypervisors

@@ -19,7 +19,7 @@ class NovaDown(NovaError):
     """The next request would fail too."""
 
 
-class NotFound(NovaError):
+class NovaNotFound(NovaError):
     pass
 
 
@@ -74,6 +74,6 @@ class Nova:
                 'options needs the admin role.'
             )
         if not reply.ok:
-            kind = {404: NotFound, 500: NovaError}.get(status, NovaDown)
+            kind = {404: NovaNotFound, 500: NovaError}.get(status, NovaDown)
             raise kind(f'Nova answered {status} to GET {path}.')
         return reply.json()

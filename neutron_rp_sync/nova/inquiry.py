@@ -9,8 +9,8 @@ from typing import Any
 from urllib import parse
 
 from neutron_rp_sync.model import guarantees
-from neutron_rp_sync.model.consumers import Consumer, Kind, is_uuid
-from neutron_rp_sync.nova.client import NotFound, Nova, NovaDown, NovaError
+from neutron_rp_sync.model.consumers import Consumer, ConsumerType, is_uuid
+from neutron_rp_sync.nova.client import Nova, NovaDown, NovaError, NovaNotFound
 
 Json = Mapping[str, Any]
 
@@ -45,7 +45,7 @@ class Inquiry:
         """:param source_host: where it began, if it is a migration."""
         # A device_id is any text that a member likes.
         if not is_uuid(uuid):
-            return Consumer(Kind.OTHER)
+            return Consumer(ConsumerType.OTHER)
         error = self._down
         try:
             if not error:
@@ -57,7 +57,7 @@ class Inquiry:
             error = str(failure)
         except (ValueError, LookupError, TypeError, AttributeError):
             error = "The reply is not JSON of Nova's kind."
-        return Consumer(Kind.UNVERIFIED, error=error)
+        return Consumer(ConsumerType.UNVERIFIED, error=error)
 
     def _get(self, path: str, **query: str) -> Any:
         return self._nova.get(path, self._request_id, **query)
@@ -65,10 +65,10 @@ class Inquiry:
     def _server(self, uuid: str) -> Consumer | None:
         try:
             server = self._get(f'/servers/{uuid}')['server']
-        except NotFound:
+        except NovaNotFound:
             return None
         found = Consumer(
-            Kind.SERVER,
+            ConsumerType.SERVER,
             server_id=uuid,
             status=server['status'],
             project_id=server['tenant_id'],
@@ -85,7 +85,7 @@ class Inquiry:
                 **{'changes-since': since.isoformat(timespec='seconds')},
             )['instanceActions']
             busy = _open(migrations) or self._unfinished(uuid, actions)
-        except NotFound:
+        except NovaNotFound:
             return None
         return dataclasses.replace(
             found,
@@ -127,12 +127,12 @@ class Inquiry:
                 }
         migration = self._by_source[source_host].get(uuid)
         if migration is None:
-            return Consumer(Kind.OTHER)
+            return Consumer(ConsumerType.OTHER)
         # Nova ends a migration a moment before it frees the allocation, so
         # the server must be at rest too.
         server = self._server(migration['instance_uuid'])
         return Consumer(
-            Kind.MIGRATION,
+            ConsumerType.MIGRATION,
             busy=_open([migration]) or (server.busy if server else None),
             server_id=migration['instance_uuid'],
             name=server.name if server else None,

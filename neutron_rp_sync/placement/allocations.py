@@ -4,8 +4,8 @@ import dataclasses
 
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.consumers import Allocation, is_uuid
-from neutron_rp_sync.model.guarantees import Supplier
-from neutron_rp_sync.model.providers import Held
+from neutron_rp_sync.model.guarantees import HostProvider
+from neutron_rp_sync.model.providers import Allocated
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.transport import Request
 
@@ -16,7 +16,7 @@ class AllocationClient:
 
     placement: Placement
 
-    def on_provider(self, supplier: Supplier) -> dict[str, Held]:
+    def on_provider(self, supplier: HostProvider) -> dict[str, Allocated]:
         """Read what each consumer holds; nothing if the provider is gone."""
         try:
             return self.placement.consumers(supplier.provider)

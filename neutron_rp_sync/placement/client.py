@@ -10,10 +10,10 @@ from collections.abc import Mapping
 from typing import Any
 from urllib import parse
 
-from neutron_rp_sync.model import problems, steps
+from neutron_rp_sync.model import changes, problems
 from neutron_rp_sync.model.providers import (
+    Allocated,
     Allocations,
-    Held,
     Inventories,
     Inventory,
     Observed,
@@ -103,11 +103,13 @@ class Placement:
     def allocations(self, provider: Provider) -> Allocations:
         return {k: v.resources for k, v in self.consumers(provider).items()}
 
-    def consumers(self, provider: Provider) -> dict[str, Held]:
+    def consumers(self, provider: Provider) -> dict[str, Allocated]:
         found = self._read(provider, 'allocations')['allocations']
         return {
-            consumer: Held(held['resources'], held['consumer_generation'])
-            for consumer, held in found.items()
+            consumer: Allocated(
+                allocated['resources'], allocated['consumer_generation']
+            )
+            for consumer, allocated in found.items()
         }
 
     def read_whole(self, provider: Provider) -> Observed:
@@ -117,18 +119,18 @@ class Placement:
         allocations = self.allocations(provider) if inventories else {}
         return Observed(provider, traits, inventories, allocations)
 
-    def write(self, provider: Provider, change: steps.Change) -> Provider:
+    def write(self, provider: Provider, change: changes.Change) -> Provider:
         """Make one write, and return the provider as that leaves it."""
-        if isinstance(change, steps.SetTraits):
+        if isinstance(change, changes.SetTraits):
             return self._replace(provider, 'traits', sorted(change.traits))
-        if isinstance(change, steps.SetInventories):
+        if isinstance(change, changes.SetInventories):
             inventories = {
                 name: vars(inventory)
                 for name, inventory in change.inventories.items()
             }
             return self._replace(provider, 'inventories', inventories)
         body = {'name': change.name, 'parent_provider_uuid': change.parent}
-        if isinstance(change, steps.Create):
+        if isinstance(change, changes.Create):
             action = f'create {quote(change.name)}'
             body['uuid'] = provider.uuid
             request = Request(action, 'POST', _PROVIDERS, body)

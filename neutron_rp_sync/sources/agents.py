@@ -8,7 +8,7 @@ from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.db import models, reporters
 from neutron_rp_sync.model import raw_report
-from neutron_rp_sync.model.naming import Driver
+from neutron_rp_sync.model.naming import ProviderNaming
 from neutron_rp_sync.model.raw_report import RawReport
 from neutron_rp_sync.sources.base import Source
 
@@ -23,8 +23,8 @@ class AgentSource(Source):
         binds_by_host: bool,
     ) -> None:
         """Find the mechanism drivers that take part."""
-        self.drivers: dict[str, Driver] = {}
-        self.mechanisms: dict[Driver, object] = {}
+        self.namings: dict[str, ProviderNaming] = {}
+        self.mechanisms: dict[ProviderNaming, object] = {}
         self._get_mappings: dict[str, Callable[[Any], object]] = {}
         for mechanism in mechanisms:
             agent_type = getattr(mechanism, 'agent_type', None)
@@ -33,19 +33,19 @@ class AgentSource(Source):
             )
             mappings = getattr(mechanism, 'get_standard_device_mappings', None)
             if not (agent_type and namespace and mappings) or (
-                agent_type in self.drivers
+                agent_type in self.namings
             ):
                 continue
             vnic_types = getattr(mechanism, 'supported_vnic_types', None) or ()
             self._get_mappings[agent_type] = mappings
-            self.drivers[agent_type] = Driver(
+            self.namings[agent_type] = ProviderNaming(
                 agent_type,
                 uuid.UUID(str(namespace)),
                 frozenset(map(placement_utils.vnic_type_trait, vnic_types)),
                 tunnel_device,
                 binds_by_host,
             )
-            self.mechanisms[self.drivers[agent_type]] = mechanism
+            self.mechanisms[self.namings[agent_type]] = mechanism
 
     def read_report(self, row: reporters.Row) -> RawReport | None:
         stored = raw_report.load_configurations(row.fields['configurations'])
@@ -53,18 +53,18 @@ class AgentSource(Source):
 
     def parse_heartbeat(self, agent: Mapping[str, Any]) -> RawReport | None:
         """Give None if the agent takes no part."""
-        driver = self.drivers.get(agent['agent_type'])
+        naming = self.namings.get(agent['agent_type'])
         if not (
-            driver
+            naming
             and raw_report.reports_resources(agent.get('configurations'))
         ):
             return None
         options = raw_report.pick_options(agent['configurations'])
         try:
-            mappings = _usable(self._get_mappings[driver.agent_type](agent))
+            mappings = _usable(self._get_mappings[naming.agent_type](agent))
         except Exception as error:  # A driver may raise anything at odd input.
-            return RawReport(driver, agent['host'], options, {}, error)
-        return RawReport(driver, agent['host'], options, mappings)
+            return RawReport(naming, agent['host'], options, {}, error)
+        return RawReport(naming, agent['host'], options, mappings)
 
 
 def _usable(mappings: object) -> dict[str, list[str]]:

@@ -4,12 +4,11 @@ import abc
 from collections.abc import Callable, Iterable, Mapping
 
 from neutron_rp_sync.db import queue, reporters
-from neutron_rp_sync.model.naming import Driver, Position
-from neutron_rp_sync.model.peers import Peers
+from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.providers import Provider
 from neutron_rp_sync.model.raw_report import RawReport
 from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.status import Key, WorkItem
+from neutron_rp_sync.model.sync_state import ReporterKey, WorkItem
 
 # Hands work that is stored already to this process' workers.
 Wake = Callable[[Iterable[WorkItem | None]], None]
@@ -19,9 +18,9 @@ class Source(abc.ABC):
     # Its key in db.models.TABLES.
     name: str
     # By the agent type of a row.
-    drivers: Mapping[str, Driver]
+    namings: Mapping[str, ProviderNaming]
     # The ML2 mechanism driver that each of them was read from.
-    mechanisms: Mapping[Driver, object]
+    mechanisms: Mapping[ProviderNaming, object]
     # If its reports must be fetched: the name under which db.status has
     # {'error': why that fails, or None}.
     watcher_status: str | None = None
@@ -37,26 +36,28 @@ class Sources:
     def __init__(self, sources: Iterable[Source]) -> None:
         self._sources = {source.name: source for source in sources}
         self.agent_types = {
-            name: list(source.drivers)
+            name: list(source.namings)
             for name, source in self._sources.items()
         }
         self.mechanisms = {
-            driver: mechanism
+            naming: mechanism
             for source in self._sources.values()
-            for driver, mechanism in source.mechanisms.items()
+            for naming, mechanism in source.mechanisms.items()
         }
-        self.drivers = list(self.mechanisms)
+        self.namings = list(self.mechanisms)
         self.watcher_statuses = [
             source.watcher_status
             for source in self._sources.values()
             if source.watcher_status
         ]
 
-    def identify(self, provider: Provider) -> tuple[Driver, Position] | None:
+    def identify(
+        self, provider: Provider
+    ) -> tuple[ProviderNaming, ProviderKey] | None:
         """Place a provider whose name and UUID show it to be ours."""
-        for driver in self.drivers:
-            if position := driver.identify(provider):
-                return driver, position
+        for naming in self.namings:
+            if key := naming.identify(provider):
+                return naming, key
         return None
 
     def takes_part(self, row: reporters.Row) -> bool:
@@ -72,14 +73,17 @@ class Sources:
             fields['host'],
             row.alive,
             (fields['started_at'], row.sync.started_ms, row.key.id),
-            source.drivers[fields['agent_type']],
+            source.namings[fields['agent_type']],
             source.read_report(row),
             row.sync,
         )
 
     def find_row(self, agent_id: str) -> reporters.Row | None:
         """Find an agent or a chassis by the ID that the API shows."""
-        rows = (reporters.get(Key(name, agent_id)) for name in self._sources)
+        rows = (
+            reporters.get(ReporterKey(name, agent_id))
+            for name in self._sources
+        )
         return next(filter(None, rows), None)
 
     def list_all(self) -> list[Reporter]:
@@ -113,16 +117,17 @@ class Sources:
             for work in queue.list_unclaimed(name, types, grace)
         ]
 
-    def find_peers(self, reporter: Reporter, hypervisor: str) -> Peers:
+    def find_peers(
+        self, reporter: Reporter, hypervisor: str
+    ) -> list[Reporter]:
         source = self._sources[reporter.key.source]
-        types = [k for k, v in source.drivers.items() if v == reporter.driver]
+        types = [k for k, v in source.namings.items() if v == reporter.naming]
         found = self._in_start_order(
             row
             for row in reporters.list_sharing(source.name, types, hypervisor)
             if row.key != reporter.key
         )
-        others = [peer for peer in found if hypervisor in peer.hypervisors]
-        return Peers(reporter, hypervisor, others)
+        return [peer for peer in found if hypervisor in peer.hypervisors]
 
     def _in_start_order(self, rows: Iterable[reporters.Row]) -> list[Reporter]:
         found = map(self.to_reporter, rows)

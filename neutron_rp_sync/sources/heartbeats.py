@@ -10,7 +10,7 @@ from oslo_log import log
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import deleted_agents, queue
 from neutron_rp_sync.model.report import parse_report
-from neutron_rp_sync.model.status import Key
+from neutron_rp_sync.model.sync_state import ReporterKey
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sources.base import Sources, Wake
 
@@ -39,7 +39,7 @@ class AgentListener:
             # Agents have other events too; only a heartbeat has a status.
             if 'status' in payload.metadata:
                 self._request_if_needed(
-                    Key(self.agents.name, payload.resource_id),
+                    ReporterKey(self.agents.name, payload.resource_id),
                     payload.desired_state,
                     payload.states[1],
                 )
@@ -51,7 +51,7 @@ class AgentListener:
             )
 
     def _request_if_needed(
-        self, key: Key, state: Mapping[str, Any], previous: Any
+        self, key: ReporterKey, state: Mapping[str, Any], previous: Any
     ) -> None:
         raw = self.agents.parse_heartbeat(state)
         if raw is None:

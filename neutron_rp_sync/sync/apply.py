@@ -1,14 +1,15 @@
 """Carry out a plan under a lease."""
 
 from neutron_rp_sync.codes import WarningCode
-from neutron_rp_sync.model import problems, steps
-from neutron_rp_sync.model.cache import ProviderCache
-from neutron_rp_sync.model.outcome import Outcome
-from neutron_rp_sync.model.plan import Plan
+from neutron_rp_sync.model import changes, problems
+from neutron_rp_sync.model.last_written import LastWritten
+from neutron_rp_sync.model.outcome import Outcome, Write
 from neutron_rp_sync.model.providers import Provider, owns_trait
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.refusals import UnknownTrait
+from neutron_rp_sync.sync import steps
 from neutron_rp_sync.sync.lease import Lease
+from neutron_rp_sync.sync.plan import Plan
 
 
 def apply(plan: Plan, placement: Placement, lease: Lease) -> Outcome:
@@ -21,15 +22,17 @@ def apply(plan: Plan, placement: Placement, lease: Lease) -> Outcome:
         except Exception as error:
             stopped_by = error
             writer.errors.append(problems.explain(error))
-    cache = _drop_vacated(writer.cache, plan, failed=bool(writer.errors))
+    last_written = _drop_vacated(
+        writer.last_written, plan, failed=bool(writer.errors)
+    )
     in_use = [
-        problems.Problem(WarningCode.CAPACITY_IN_USE, cached.in_use)
-        for uuid, _, cached in cache.providers()
-        if cached.in_use and uuid not in plan.disabled
+        problems.Problem(WarningCode.CAPACITY_IN_USE, record.in_use)
+        for uuid, _, record in last_written.providers()
+        if record.in_use and uuid not in plan.disabled
     ]
     return Outcome(
         plan.digest,
-        cache,
+        last_written,
         writer.writes,
         writer.errors,
         [*plan.warnings, *in_use],
@@ -47,14 +50,14 @@ class _Writer:
         self._placement = placement
         self._lease = lease
         self._existing = {provider.uuid for provider in plan.present.values()}
-        self.cache = plan.cache
-        self.writes: list[steps.Write] = []
+        self.last_written = plan.last_written
+        self.writes: list[Write] = []
         self.errors = list(plan.errors)
         self.conflict = plan.conflict
 
     def run_steps(self) -> None:
         if hypervisors := {
-            step.wanted.position.hypervisor
+            step.wanted.key.hypervisor
             for step in self._plan.steps
             if step.changes
         }:
@@ -73,24 +76,26 @@ class _Writer:
                 self.conflict |= isinstance(refusal, problems.Stale)
 
     def _run(self, step: steps.Step) -> None:
-        hypervisor, uuid = step.wanted.position.hypervisor, step.wanted.uuid
-        self.cache = self.cache.invalidate_provider(hypervisor, uuid)
+        hypervisor, uuid = step.wanted.key.hypervisor, step.wanted.uuid
+        self.last_written = self.last_written.invalidate_provider(
+            hypervisor, uuid
+        )
         provider = step.before.provider
         for change in step.changes:
             provider = self._write(provider, change)
             self._existing.add(uuid)
-            self.writes.append(steps.Write.describe(step, change))
-        self.cache = self.cache.with_provider(
-            hypervisor, uuid, step.to_cached(provider)
+            self.writes.append(step.describe(change))
+        self.last_written = self.last_written.with_provider(
+            hypervisor, uuid, step.to_record(provider)
         )
 
-    def _write(self, provider: Provider, change: steps.Change) -> Provider:
+    def _write(self, provider: Provider, change: changes.Change) -> Provider:
         self._lease.check()
         try:
             return self._placement.write(provider, change)
         except UnknownTrait:
             # Once per trait and cloud, which is cheaper than asking first.
-            if isinstance(change, steps.SetTraits):
+            if isinstance(change, changes.SetTraits):
                 for trait in sorted(filter(owns_trait, change.traits)):
                     self._placement.define_trait(trait)
             self._lease.check()
@@ -98,17 +103,17 @@ class _Writer:
 
 
 def _drop_vacated(
-    cache: ProviderCache, plan: Plan, failed: bool
-) -> ProviderCache:
+    last_written: LastWritten, plan: Plan, failed: bool
+) -> LastWritten:
     """Drop the hypervisors under which nothing is left to withdraw."""
     unfinished = {
-        position.hypervisor
-        for _, position, cached in cache.providers()
-        if cached.in_use
+        key.hypervisor
+        for _, key, record in last_written.providers()
+        if record.in_use
     }
     if failed:
-        unfinished.update(position.hypervisor for position in plan.present)
+        unfinished.update(key.hypervisor for key in plan.present)
     dropped = plan.vacated - unfinished
-    return ProviderCache(
-        {k: tree for k, tree in cache.trees.items() if k not in dropped}
+    return LastWritten(
+        {k: tree for k, tree in last_written.trees.items() if k not in dropped}
     )

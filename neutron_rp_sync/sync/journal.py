@@ -8,10 +8,9 @@ from oslo_log import log
 from neutron_rp_sync.codes import Action, ErrorCode, Trigger
 from neutron_rp_sync.db import history, queue
 from neutron_rp_sync.model.history import Event
-from neutron_rp_sync.model.outcome import Outcome
+from neutron_rp_sync.model.outcome import Outcome, Write
 from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.status import Attempt
-from neutron_rp_sync.model.steps import Write
+from neutron_rp_sync.model.sync_state import Attempt
 from neutron_rp_sync.text import printable, quote
 
 LOG = log.getLogger(__name__)
@@ -55,16 +54,16 @@ def _note_write(who: str, write: Write, common: Event) -> Event:
         '%s: %s on %s, from %s to %s',
         who,
         write.action,
-        quote(write.wanted.name),
+        quote(write.name),
         json.dumps(write.before),
         json.dumps(write.after),
     )
     return dataclasses.replace(
         common,
         action=write.action,
-        hypervisor=write.wanted.position.hypervisor,
-        provider_id=write.wanted.uuid,
-        provider_name=write.wanted.name,
+        hypervisor=write.key.hypervisor,
+        provider_id=write.uuid,
+        provider_name=write.name,
         before=write.before,
         after=write.after,
     )

@@ -8,7 +8,7 @@ from types import TracebackType
 from oslo_log import log
 
 from neutron_rp_sync.db import queue
-from neutron_rp_sync.model.status import Attempt
+from neutron_rp_sync.model.sync_state import Attempt
 
 LOG = log.getLogger(__name__)
 

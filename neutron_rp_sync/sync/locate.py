@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 
-from neutron_rp_sync.model import tree
-from neutron_rp_sync.model.cache import CachedTree
-from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model.last_written import WrittenTree
+from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Provider
 from neutron_rp_sync.model.report import Report
 from neutron_rp_sync.placement.client import Placement
@@ -18,41 +17,41 @@ class Locator:
         self._trees: dict[str, dict[str, Provider]] = {}
 
     def find_root(
-        self, hypervisor: str, cached: CachedTree
+        self, hypervisor: str, record: WrittenTree
     ) -> Provider | None:
         """Find Nova's provider."""
-        if cached.root_uuid:
-            root = self._list(cached.root_uuid).get(cached.root_uuid)
-            if root and root.name == cached.root_name:
+        if record.root_uuid:
+            root = self._list(record.root_uuid).get(record.root_uuid)
+            if root and root.name == record.root_name:
                 return root
         return self._placement.by_name(hypervisor)
 
     def find_hypervisors_under(self, root: Provider) -> set[str]:
         """A host that was renamed still has providers with its old name."""
         members = self._list(root.uuid).values()
-        positions = map(self._report.driver.identify, members)
-        return {position.hypervisor for position in positions if position}
+        keys = map(self._report.naming.identify, members)
+        return {key.hypervisor for key in keys if key}
 
     def find_providers(
         self,
         hypervisor: str,
         root: Provider | None,
-        cached: CachedTree,
+        record: WrittenTree,
         thorough: bool,
-    ) -> dict[Position, Provider]:
-        driver = self._report.driver
+    ) -> dict[ProviderKey, Provider]:
+        naming = self._report.naming
         offered = {
-            driver.provider_uuid(*position): position
-            for position in tree.list_offered(self._report, hypervisor)
+            naming.provider_uuid(*key): key
+            for key in self._report.list_offered(hypervisor)
         }
         known = {
-            uuid: Position(hypervisor, provider.device)
-            for uuid, provider in cached.providers.items()
+            uuid: ProviderKey(hypervisor, provider.device)
+            for uuid, provider in record.providers.items()
         }
         # A provider that is not in the tree may have been moved, not deleted.
         members = self._list_all(
             [
-                root.uuid if root else driver.provider_uuid(hypervisor),
+                root.uuid if root else naming.provider_uuid(hypervisor),
                 *known,
                 *(offered if thorough else ()),
             ]
@@ -61,9 +60,9 @@ class Locator:
         expected = known | offered
         present = {}
         for uuid, provider in members.items():
-            position = expected.get(uuid) or driver.identify(provider)
-            if position and position.hypervisor == hypervisor:
-                present[position] = provider
+            key = expected.get(uuid) or naming.identify(provider)
+            if key and key.hypervisor == hypervisor:
+                present[key] = provider
         return present
 
     def _list_all(self, uuids: Iterable[str]) -> dict[str, Provider]:

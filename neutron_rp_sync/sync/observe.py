@@ -4,23 +4,24 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping
 
-from neutron_rp_sync.model import advice, problems, steps, tree
-from neutron_rp_sync.model.cache import (
-    CachedProvider,
-    CachedTree,
-    ProviderCache,
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.last_written import (
+    LastWritten,
+    WrittenProvider,
+    WrittenTree,
 )
-from neutron_rp_sync.model.naming import Position
-from neutron_rp_sync.model.peers import Peers
-from neutron_rp_sync.model.plan import Plan
+from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Observed, Provider, owns_class
 from neutron_rp_sync.model.report import Report
 from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.status import ReadPolicy
+from neutron_rp_sync.model.sync_state import ReadPolicy
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.sources.base import Sources
+from neutron_rp_sync.sync import steps, tree, warnings
 from neutron_rp_sync.sync.locate import Locator
+from neutron_rp_sync.sync.peers import Peers
+from neutron_rp_sync.sync.plan import Plan
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,12 +34,14 @@ class Observer:
     disabled: frozenset[str]
 
     def observe(
-        self, reporter: Reporter, cache: ProviderCache, policy: ReadPolicy
+        self, reporter: Reporter, last_written: LastWritten, policy: ReadPolicy
     ) -> Plan:
         """Write nothing and raise nothing: what goes wrong is in the plan."""
         if not (reporter.raw and reporter.report):
-            return Plan(None, cache)
-        reading = _Reading(self, reporter, reporter.report, cache, policy)
+            return Plan(None, last_written)
+        reading = _Reading(
+            self, reporter, reporter.report, last_written, policy
+        )
         stopped_by = None
         try:
             reading.read()
@@ -47,7 +50,7 @@ class Observer:
             reading.errors.append(problems.explain(error))
         return Plan(
             reporter.raw.digest,
-            reading.cache,
+            reading.last_written,
             _order(reading.steps, reading.present),
             reading.present,
             frozenset(reading.vacated),
@@ -68,7 +71,7 @@ class _Reading:
         observer: Observer,
         reporter: Reporter,
         report: Report,
-        cache: ProviderCache,
+        last_written: LastWritten,
         policy: ReadPolicy,
     ) -> None:
         self._observer = observer
@@ -77,13 +80,13 @@ class _Reading:
         self._reporter = reporter
         self._report = report
         self._policy = policy
-        self.cache = cache
+        self.last_written = last_written
         self.steps: list[steps.Step] = []
-        self.present: dict[Position, Provider] = {}
+        self.present: dict[ProviderKey, Provider] = {}
         self.vacated: set[str] = set()
         self.peers: list[Peers] = []
         self.errors = list(report.errors)
-        self.warnings = advice.find_warnings(report)
+        self.warnings = warnings.find_warnings(report)
         self.conflict = False
 
     def read(self) -> None:
@@ -98,17 +101,19 @@ class _Reading:
                     found = self._locator.find_hypervisors_under(root) - needed
                     old_names.update(dict.fromkeys(found, hypervisor))
         missing = {name for name in needed if not roots.get(name)}
-        self._report = self._report.holding_what_is_under(missing)
+        self._report = self._report.freezing_what_is_under(missing)
 
         for hypervisor, root in roots.items():
             # One that is missing may only be renamed, with capacity under it.
-            known = self.cache.tree(hypervisor).providers
+            known = self.last_written.tree(hypervisor).providers
             if root or (
                 not self._policy.cheap and (known or self._policy.thorough)
             ):
                 with self._tolerating_refusal():
                     self._read_tree(hypervisor, root)
-        for hypervisor in sorted({*self.cache.trees, *old_names} - needed):
+        for hypervisor in sorted(
+            {*self.last_written.trees, *old_names} - needed
+        ):
             with self._tolerating_refusal():
                 self._read_tree(hypervisor, None, old_names.get(hypervisor))
 
@@ -122,11 +127,11 @@ class _Reading:
             self.conflict |= isinstance(refusal, problems.Stale)
 
     def _find_root(self, hypervisor: str) -> Provider | None:
-        cached, report = self.cache.tree(hypervisor), self._report
-        if root := self._locator.find_root(hypervisor, cached):
+        record, report = self.last_written.tree(hypervisor), self._report
+        if root := self._locator.find_root(hypervisor, record):
             return root
-        self.cache = self.cache.with_tree(
-            hypervisor, CachedTree(providers=cached.providers)
+        self.last_written = self.last_written.with_tree(
+            hypervisor, WrittenTree(providers=record.providers)
         )
         options = report.options_naming(hypervisor)
         if options == [report.packet_rate_option] and (
@@ -144,7 +149,7 @@ class _Reading:
                 report.host,
                 options,
                 near,
-                report.driver,
+                report.naming,
             )
         self.errors.append(problem)
         return None
@@ -155,9 +160,9 @@ class _Reading:
         root: Provider | None,
         new_name: str | None = None,
     ) -> None:
-        report, cached = self._report, self.cache.tree(hypervisor)
+        report, record = self._report, self.last_written.tree(hypervisor)
         present = self._locator.find_providers(
-            hypervisor, root, cached, self._policy.thorough
+            hypervisor, root, record, self._policy.thorough
         )
         self.present.update(present)
 
@@ -172,35 +177,36 @@ class _Reading:
             if root is None and wanted.role is tree.Role.OFFERED:
                 return False
             return self._differs_from_cache(
-                wanted, cached.providers.get(wanted.uuid)
+                wanted, record.providers.get(wanted.uuid)
             )
 
         built = build(None)
         # Peers matter only if something may have to be written.
         if new_name or any(map(needs_read, built.providers)):
             sources = self._observer.sources
-            peers = sources.find_peers(self._reporter, hypervisor)
+            others = sources.find_peers(self._reporter, hypervisor)
+            peers = Peers(self._reporter, hypervisor, others)
             self.peers.append(peers)
             built = build(peers) if peers.others else built
             if new_name:
-                self.warnings += advice.find_duplicates(
+                self.warnings += warnings.find_duplicates(
                     peers, present, new_name
                 )
         self.errors.extend(built.errors)
 
         # Forget what is gone, or has become a peer's.
-        decided = {wanted.position for wanted in built.providers}
+        decided = {wanted.key for wanted in built.providers}
         kept = {
-            provider.uuid: cached.providers[provider.uuid]
-            for position, provider in present.items()
-            if provider.uuid in cached.providers
-            and (position in decided or report.holds(position))
+            provider.uuid: record.providers[provider.uuid]
+            for key, provider in present.items()
+            if provider.uuid in record.providers
+            and (key in decided or report.freezes(key))
         }
-        self.cache = self.cache.with_tree(
+        self.last_written = self.last_written.with_tree(
             hypervisor,
-            CachedTree(root.uuid, root.name, kept)
+            WrittenTree(root.uuid, root.name, kept)
             if root
-            else CachedTree(providers=kept),
+            else WrittenTree(providers=kept),
         )
         for wanted in filter(needs_read, built.providers):
             self._read_provider(wanted, kept.get(wanted.uuid))
@@ -213,30 +219,30 @@ class _Reading:
             self.vacated.add(hypervisor)
 
     def _differs_from_cache(
-        self, wanted: tree.Wanted, cached: CachedProvider | None
+        self, wanted: tree.Wanted, record: WrittenProvider | None
     ) -> bool:
-        provider = self.present.get(wanted.position)
+        provider = self.present.get(wanted.key)
         return not (
-            cached
+            record
             and provider
-            and cached.digest == wanted.digest
-            and cached.is_unchanged(provider)
-            and (self._policy.cheap or not cached.in_use)
+            and record.digest == wanted.digest
+            and record.is_unchanged(provider)
+            and (self._policy.cheap or not record.in_use)
         )
 
     def _read_provider(
-        self, wanted: tree.Wanted, cached: CachedProvider | None
+        self, wanted: tree.Wanted, record: WrittenProvider | None
     ) -> None:
-        provider = self.present.get(wanted.position)
+        provider = self.present.get(wanted.key)
         try:
             self._check_name_is_free(wanted, provider)
             observed = provider and self._read_contents(
-                wanted, provider, cached
+                wanted, provider, record
             )
         except problems.Rejected as rejected:
             self.errors.append(rejected.problem)
-            self.cache = self.cache.invalidate_provider(
-                wanted.position.hypervisor, wanted.uuid
+            self.last_written = self.last_written.invalidate_provider(
+                wanted.key.hypervisor, wanted.uuid
             )
             return
         self.steps.append(
@@ -260,7 +266,7 @@ class _Reading:
         self,
         wanted: tree.Wanted,
         listed: Provider,
-        cached: CachedProvider | None,
+        record: WrittenProvider | None,
     ) -> Observed:
         # The generation of the first read stands for all three: if anything
         # changes after it, our write conflicts or our cache is out of date.
@@ -268,9 +274,9 @@ class _Reading:
         provider = listed._replace(generation=generation)
         inventories = self._placement.inventories(provider)
         still_fits = (
-            cached
-            and cached.is_unchanged(provider)
-            and not cached.in_use
+            record
+            and record.is_unchanged(provider)
+            and not record.in_use
             and not steps.shrinks(wanted, inventories)
         )
         if still_fits or not any(map(owns_class, inventories)):
@@ -280,7 +286,7 @@ class _Reading:
 
 
 def _order(
-    found: list[steps.Step], present: Mapping[Position, Provider]
+    found: list[steps.Step], present: Mapping[ProviderKey, Provider]
 ) -> list[steps.Step]:
     """Withdraw what has moved last, and drop the steps that cannot run."""
     existing = {provider.uuid for provider in present.values()}

@@ -15,12 +15,16 @@ from oslo_utils import timeutils
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.conf import Settings
 from neutron_rp_sync.db import disabled, queue, reporters
-from neutron_rp_sync.model import status
-from neutron_rp_sync.model.cache import CachedTree, ProviderCache
+from neutron_rp_sync.model import sync_state
+from neutron_rp_sync.model.last_written import LastWritten, WrittenTree
 from neutron_rp_sync.model.outcome import Outcome
-from neutron_rp_sync.model.plan import Plan
 from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.status import Key, ReadPolicy, SyncState, WorkItem
+from neutron_rp_sync.model.sync_state import (
+    ReadPolicy,
+    ReporterKey,
+    SyncState,
+    WorkItem,
+)
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.sources.base import Sources
@@ -28,6 +32,8 @@ from neutron_rp_sync.sync import journal
 from neutron_rp_sync.sync.apply import apply
 from neutron_rp_sync.sync.lease import Lease
 from neutron_rp_sync.sync.observe import Observer
+from neutron_rp_sync.sync.peers import Peers
+from neutron_rp_sync.sync.plan import Plan
 
 LOG = log.getLogger(__name__)
 
@@ -41,17 +47,21 @@ class Reconciler:
     near_matches: NearMatches
     settings: Settings
 
-    def sync(self, key: Key) -> list[WorkItem | None]:
-        """Make one attempt if one is owed. Return what is owed after it."""
+    def sync(self, key: ReporterKey) -> list[WorkItem | None]:
+        """Make one attempt if one is pending. Return what is left to do."""
         since = time.monotonic()
         claim = queue.claim(key, self.settings.lease_time)
         if claim is None:
             return []
         reporter = claimed = self.sources.to_reporter(claim.row)
-        cache, policy = _starting_point(reporter.cache, reporter.sync)
+        last_written, policy = _starting_point(
+            reporter.last_written, reporter.sync
+        )
         observer = self._make_observer(claim.disabled)
-        lease = Lease(claim, self.settings.lease_time, since, set(cache.trees))
-        outcome = Outcome(None, cache)
+        lease = Lease(
+            claim, self.settings.lease_time, since, set(last_written.trees)
+        )
+        outcome = Outcome(None, last_written)
         request_id = _set_request_context(reporter.sync)
         with lease:
             for again in _rounds():
@@ -59,7 +69,7 @@ class Reconciler:
                     # Start over from the newest report, and look more widely.
                     reporter = self._reload(reporter)
                     policy = dataclasses.replace(policy, thorough=True)
-                plan = observer.observe(reporter, outcome.cache, policy)
+                plan = observer.observe(reporter, outcome.last_written, policy)
                 outcome = apply(plan, observer.placement, lease).after(outcome)
                 if not outcome.conflict:
                     break
@@ -69,16 +79,16 @@ class Reconciler:
 
     def preview(self, reporter: Reporter) -> Plan:
         """Give the plan that a resync would apply."""
-        state = status.with_hypervisors(
-            status.after_request(
+        state = sync_state.with_hypervisors(
+            sync_state.after_request(
                 reporter.sync, Trigger.MANUAL, timeutils.utcnow()
             ),
             reporter.report.hypervisors_to_search if reporter.report else (),
         )
-        cache, policy = _starting_point(reporter.cache, state)
+        last_written, policy = _starting_point(reporter.last_written, state)
         observer = self._make_observer(disabled.list_ids())
         for _ in _rounds():
-            plan = observer.observe(reporter, cache, policy)
+            plan = observer.observe(reporter, last_written, policy)
             if plan.stopped_by:
                 raise plan.stopped_by
             if not plan.conflict:
@@ -102,12 +112,19 @@ class Reconciler:
     def _recheck_peers(
         self, reporter: Reporter, plan: Plan, outcome: Outcome
     ) -> list[WorkItem | None]:
-        """That is how the loser of a conflict learns of it."""
-        written = {write.wanted.position for write in outcome.writes}
+        """Queue a recheck of the other agents where we wrote.
+
+        One of them may have lost a conflict.
+        """
+        written = {write.key for write in outcome.writes}
         # Afresh: one may have come, and found all well, as we wrote.
         found = {
-            hypervisor: self.sources.find_peers(reporter, hypervisor)
-            for hypervisor in {position.hypervisor for position in written}
+            hypervisor: Peers(
+                reporter,
+                hypervisor,
+                self.sources.find_peers(reporter, hypervisor),
+            )
+            for hypervisor in {key.hypervisor for key in written}
         }
         # For anything less than a write that went through or a new report,
         # two failing agents would wake each other for ever.
@@ -140,11 +157,17 @@ class Reconciler:
 
 
 def _starting_point(
-    cache: ProviderCache, state: SyncState
-) -> tuple[ProviderCache, ReadPolicy]:
-    extra = dict.fromkeys(state.extra_hypervisors or (), CachedTree())
-    cache, policy = ProviderCache({**extra, **cache.trees}), state.read_policy
-    return cache.invalidate() if policy.ignore_cache else cache, policy
+    last_written: LastWritten, state: SyncState
+) -> tuple[LastWritten, ReadPolicy]:
+    extra = dict.fromkeys(state.extra_hypervisors or (), WrittenTree())
+    last_written, policy = (
+        LastWritten({**extra, **last_written.trees}),
+        state.read_policy,
+    )
+    return (
+        last_written.invalidate() if policy.read_all else last_written,
+        policy,
+    )
 
 
 def _rounds() -> Iterator[bool]:

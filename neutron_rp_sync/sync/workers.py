@@ -1,7 +1,7 @@
 """Each process's bounded pool of sync workers.
 
 The queue here holds keys and is only a hint. The database says what is
-owed, so nothing is lost with it.
+pending, so nothing is lost with it.
 """
 
 import collections
@@ -12,23 +12,27 @@ from collections.abc import Callable, Iterable
 import futurist
 from oslo_log import log
 
-from neutron_rp_sync.model.status import Key, Priority, WorkItem
+from neutron_rp_sync.model.sync_state import Priority, ReporterKey, WorkItem
 
 LOG = log.getLogger(__name__)
 
 
 class Pool:
     def __init__(
-        self, size: int, sync: Callable[[Key], Iterable[WorkItem | None]]
+        self,
+        size: int,
+        sync: Callable[[ReporterKey], Iterable[WorkItem | None]],
     ) -> None:
         self._size = size
         self._sync = sync
         self._lock = threading.Lock()
         self._pid: int | None = None
         self._executor: futurist.ThreadPoolExecutor
-        self._waiting: dict[Priority, collections.OrderedDict[Key, None]]
+        self._waiting: dict[
+            Priority, collections.OrderedDict[ReporterKey, None]
+        ]
 
-    def wake(self, owed: Iterable[WorkItem | None]) -> None:
+    def wake(self, pending: Iterable[WorkItem | None]) -> None:
         """Have each agent looked at. Asking twice costs nothing more."""
         with self._lock:
             # Threads do not survive Neutron's fork, so they start here.
@@ -39,7 +43,7 @@ class Pool:
                     priority: collections.OrderedDict()
                     for priority in Priority
                 }
-            for work in filter(None, owed):
+            for work in filter(None, pending):
                 waiting = self._waiting[work.priority]
                 if work.key not in waiting:
                     waiting[work.key] = None
@@ -47,7 +51,7 @@ class Pool:
                 elif work.priority is Priority.OPERATOR:
                     waiting.move_to_end(work.key)
 
-    def _next(self) -> Key:
+    def _next(self) -> ReporterKey:
         with self._lock:
             priority = min(p for p in Priority if self._waiting[p])
             # The newest operator goes first: one agent's resync should not
@@ -61,5 +65,5 @@ class Pool:
             self.wake(self._sync(key))
         except Exception:
             LOG.exception(
-                'Cannot record the sync of agent %r; it stays owed', key.id
+                'Cannot record the sync of agent %r; it stays pending', key.id
             )

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from neutron_rp_sync.db import status
+from neutron_rp_sync.db import last_run
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.southbound import LogPosition
@@ -209,7 +209,7 @@ def test_only_the_leader_of_a_restored_cluster_is_believed_in_the_end(
             cloud.clock.advance(seconds)
             watcher.step()
         cloud.settle()
-        return cloud.totals(BR_A), status.read('ovn')['ovn'].value['error']
+        return cloud.totals(BR_A), last_run.read('ovn')['ovn'].value['error']
 
     total, error = watch(0, 290)
     assert total == both(11) and 'older data' in error

@@ -4,7 +4,7 @@ import types
 
 import pytest
 
-from neutron_rp_sync.db import status
+from neutron_rp_sync.db import last_run
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.watcher import Watcher
@@ -201,7 +201,7 @@ def test_chassis_count_like_agents(cloud, run):
         fleet.remove('ch1')
         assert problems(cloud) == {}
         cloud.tick(3601)
-        status.put('ovn', {'error': None})  # This tier runs no watcher.
+        last_run.put('ovn', {'error': None})  # This tier runs no watcher.
         assert problems(cloud) == {'agent_down': 'warning'}
         fleet.report('ch1', ovn.cms_options(a=10))
         assert problems(cloud) == {}

@@ -10,7 +10,7 @@ import re
 
 import pytest
 
-from neutron_rp_sync.model.cache import ProviderCache
+from neutron_rp_sync.model.last_written import LastWritten
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import AGENT_RP, BR_A, BR_B, TEN_G, both, cmp1, codes
 
@@ -23,8 +23,8 @@ def stored_by(release):
 
 def test_the_cache_of_1_0_keeps_its_meaning():
     stored = stored_by('1.0')['memory']
-    assert ProviderCache.load(stored).dump() == stored
-    tree = ProviderCache.load(stored).tree('cmp1')
+    assert LastWritten.load(stored).dump() == stored
+    tree = LastWritten.load(stored).tree('cmp1')
     assert tree.root_name == 'cmp1'
     by_device = {record.device: record for record in tree.providers.values()}
     parent, kept, pinned = (by_device[d] for d in (None, 'br-a', 'br-b'))
@@ -58,12 +58,12 @@ def test_a_row_of_1_0_is_shown_and_synced_from(cloud, synced):
 
 
 def lengthen_records(stored):
-    cache = json.loads(stored)
-    for tree in cache.values():
+    last_written = json.loads(stored)
+    for tree in last_written.values():
         tree['colour'] = 'blue'
         for record in tree['records'].values():
             record.append('from the future')
-    return json.dumps(cache)
+    return json.dumps(last_written)
 
 
 LATER = {

@@ -8,12 +8,12 @@ import uuid
 import sqlalchemy as sa
 
 from neutron_rp_sync.db import models
-from neutron_rp_sync.model import steps, tree
-from neutron_rp_sync.model.cache import CachedTree, ProviderCache
+from neutron_rp_sync.model.last_written import LastWritten, WrittenTree
 from neutron_rp_sync.model.providers import Inventory
 from neutron_rp_sync.model.report import parse_report
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.agents import AgentSource
+from neutron_rp_sync.sync import steps, tree
 from tests.harness import fleet
 from tests.harness.cloud import TEN_G
 
@@ -112,7 +112,7 @@ def populate(cloud, hosts):
         root = str(uuid.uuid4())
         placement.add(root, name, None, root, {'MEMORY_MB': Inventory(4096)})
         for state in host(name):
-            raw, cached = source.parse_heartbeat(state), {}
+            raw, record = source.parse_heartbeat(state), {}
             for each in tree.build(
                 parse_report(raw), name, root, ()
             ).providers:
@@ -121,10 +121,10 @@ def populate(cloud, hosts):
                     *(each.inventories, each.traits),
                 )
                 step = steps.make_step(each, None, reserve_withdrawn=True)
-                cached[each.uuid] = step.to_cached(
+                record[each.uuid] = step.to_record(
                     step.before.provider._replace(generation=_GENERATION)
                 )
-            cache = ProviderCache({name: CachedTree(root, name, cached)})
+            last_written = LastWritten({name: WrittenTree(root, name, record)})
             agent_rows.append(
                 {
                     **state,
@@ -138,7 +138,7 @@ def populate(cloud, hosts):
                 {
                     'agent_id': agent_rows[-1]['id'],
                     'report_digest': raw.digest,
-                    'stored_cache': cache.dump(),
+                    'last_written': last_written.dump(),
                 }
             )
     placement.insert()

@@ -11,7 +11,7 @@ from neutron.plugins.ml2.drivers.ovn.mech_driver.ovsdb.extensions import (
 )
 
 from neutron_rp_sync.codes import ErrorCode
-from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.report import parse_report
 from neutron_rp_sync.sources.ovn import cms_options
 from neutron_rp_sync.sources.ovn.source import ChassisSource
@@ -21,7 +21,7 @@ from tests.harness.cloud import EGRESS, INGRESS, both
 BW, HV = 'resource_provider_bandwidths', 'resource_provider_hypervisors'
 DEFAULTS = 'resource_provider_inventory_defaults'
 AMOUNTS, PLACES = f'{BW}=br-a:1:1;br-b:2:2', f'{HV}=br-a:cmp1;br-b:cmp1'
-A, B = Position('cmp1', 'br-a'), Position('cmp1', 'br-b')
+A, B = ProviderKey('cmp1', 'br-a'), ProviderKey('cmp1', 'br-b')
 SOURCE = ChassisSource(chassis.MECHANISM, 'rp_tunnelled')
 
 
@@ -50,7 +50,7 @@ def in_tree_totals(options):
     except (ValueError, IndexError):
         return None
     found = {
-        Position(parsed[HV][bridge], bridge): {
+        ProviderKey(parsed[HV][bridge], bridge): {
             name: amounts[direction]
             for name, direction in ((EGRESS, 'egress'), (INGRESS, 'ingress'))
             if amounts[direction]
@@ -89,7 +89,7 @@ def test_what_ml2_accepts_gives_the_same_capacity(options):
 def test_no_bandwidth_is_no_capacity(options):
     report = parse(options, mappings='not a mapping')
     assert (totals(report), report.errors) == ({}, ())
-    assert not report.holds(A)
+    assert not report.freezes(A)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +117,7 @@ def test_no_bandwidth_is_no_capacity(options):
 def test_a_malformed_bridge_is_held_alone(amount, place, option, words):
     report = parse(f'{BW}=br-a:1:1{amount},{HV}=br-a:cmp1{place}')
     assert totals(report) == {A: both(1)}
-    assert report.holds(B) and not report.holds(A)
+    assert report.freezes(B) and not report.freezes(A)
     (error,) = report.errors
     assert error.code is ErrorCode.INVALID_REPORT
     assert error.message.startswith(f'{option}: ')
@@ -135,7 +135,7 @@ def test_a_malformed_bridge_is_held_alone(amount, place, option, words):
 def test_a_bridge_needs_one_mapping(mappings):
     report = parse(f'{AMOUNTS},{PLACES}', mappings)
     assert totals(report) == {A: both(1)}
-    assert report.holds(B)
+    assert report.freezes(B)
     assert 'mapp' in report.errors[0].message
 
 
@@ -158,7 +158,7 @@ def test_a_bridge_needs_one_mapping(mappings):
 def test_an_unreadable_option_holds_every_bridge(options, words):
     report = parse(options)
     assert totals(report) == {}
-    assert report.holds(A) and report.holds(B)
+    assert report.freezes(A) and report.freezes(B)
     assert any(words in error.message for error in report.errors)
 
 
@@ -198,7 +198,7 @@ def test_any_text_gives_what_ml2_gives_or_an_error(options):
     ours = totals(report)
     if theirs is not None:
         assert ours.items() <= theirs.items()
-        assert all(map(report.holds, theirs.keys() - ours.keys()))
+        assert all(map(report.freezes, theirs.keys() - ours.keys()))
         assert ours == theirs or report.errors
     for error in report.errors:
         assert error.code is ErrorCode.INVALID_REPORT

@@ -1,14 +1,14 @@
 import pytest
 
-from neutron_rp_sync.model import steps
-from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import (
     MAX_INT,
     Inventory,
     Observed,
     Provider,
 )
-from neutron_rp_sync.model.tree import Role, Wanted
+from neutron_rp_sync.sync import steps
+from neutron_rp_sync.sync.tree import Role, Wanted
 from tests.harness.cloud import EGRESS
 
 TRAITS = frozenset({'CUSTOM_PHYSNET_A'})
@@ -18,7 +18,7 @@ def changes(role, wanted, stored, used=0):
     traits = TRAITS if role is Role.OFFERED else frozenset()
     allocations = {'server': {EGRESS: used}} if used else {}
     return steps.make_step(
-        Wanted('u', 'n', Position('h', 'd'), role, 'p', traits, wanted),
+        Wanted('u', 'n', ProviderKey('h', 'd'), role, 'p', traits, wanted),
         Observed(Provider('u', 'n', 'p', 1), TRAITS, stored, allocations),
         reserve_withdrawn=True,
     ).changes

@@ -6,11 +6,16 @@ import random
 
 import pytest
 
-from neutron_rp_sync.model import findings, repair
-from neutron_rp_sync.model.consumers import Allocation, Consumer, Kind
-from neutron_rp_sync.model.guarantees import Group, Port, Supplier, Supply
-from neutron_rp_sync.model.naming import Position
-from neutron_rp_sync.model.providers import Held, Provider, Summary, Usage
+from neutron_rp_sync.allocations import findings, repair_plan
+from neutron_rp_sync.model.consumers import Allocation, Consumer, ConsumerType
+from neutron_rp_sync.model.guarantees import (
+    Group,
+    HostProvider,
+    Port,
+    ProviderSet,
+)
+from neutron_rp_sync.model.naming import ProviderKey
+from neutron_rp_sync.model.providers import Allocated, Provider, Summary, Usage
 from tests.harness.cloud import EGRESS, INGRESS
 
 BRIDGES = ('br-a', 'br-b')
@@ -52,11 +57,11 @@ def needed(all_ports, device, bridge, name):
 
 
 def case(all_ports, held):
-    supply = Supply(
+    supply = ProviderSet(
         {
-            bridge: Supplier(
+            bridge: HostProvider(
                 Provider(bridge, bridge, 'agent', 0, 'root'),
-                Position('cmp1', bridge),
+                ProviderKey('cmp1', bridge),
                 'cmp1',
                 Summary(
                     frozenset(),
@@ -75,14 +80,14 @@ def case(all_ports, held):
         'switch': {EGRESS: 7},
         **{b: {**held[b]['s1'], 'CUSTOM_QUEUE': 2} for b in BRIDGES},
     }
-    return repair.Case(
+    return repair_plan.Case(
         's1',
-        Consumer(Kind.SERVER, project_id='project', host='cmp1'),
+        Consumer(ConsumerType.SERVER, project_id='project', host='cmp1'),
         Allocation(resources, 1),
         [port for port in all_ports if port.device_id == 's1'],
         supply,
         list(supply.demands(all_ports)),
-        {b: {s: Held(held[b][s], 1) for s in SERVERS} for b in BRIDGES},
+        {b: {s: Allocated(held[b][s], 1) for s in SERVERS} for b in BRIDGES},
         [],
     )
 
@@ -100,8 +105,8 @@ def test_a_repair_does_no_harm_and_is_done_in_one_run():
 
 def check(all_ports, held):
     before = case(all_ports, held)
-    steps = repair.plan(before)
-    written = repair.repaired(before.allocation, steps).resources
+    steps = repair_plan.plan(before)
+    written = repair_plan.repaired(before.allocation, steps).resources
 
     assert written['root'] == {'VCPU': 1}
     assert written['switch'] == {EGRESS: 7}
@@ -122,7 +127,7 @@ def check(all_ports, held):
                     assert has >= needed(all_ports, device, bridge, name)
 
     again = case(all_ports, after)
-    assert not any(step.writes for step in repair.plan(again))
+    assert not any(step.writes for step in repair_plan.plan(again))
     # What still differs is exactly what the plan gave a reason for.
     left = findings.compare_consumer(
         again.supply, 's1', again.ports, again.allocation
@@ -146,7 +151,7 @@ def test_a_port_that_names_the_wrong_provider_keeps_its_share(named):
         provider=Provider('on another host', 'br-b', 'agent', 0, 'other root'),
         host='cmp2',
     )
-    supply = Supply({**before.supply.ours, far.uuid: far}, frozenset())
-    steps = repair.plan(dataclasses.replace(before, supply=supply))
+    supply = ProviderSet({**before.supply.ours, far.uuid: far}, frozenset())
+    steps = repair_plan.plan(dataclasses.replace(before, supply=supply))
     assert not any(step.writes for step in steps)
     assert 'may be what uses this' in steps[0].reason

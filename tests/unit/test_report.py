@@ -7,11 +7,12 @@ import pytest
 from hypothesis import strategies as st
 
 from neutron_rp_sync.codes import ErrorCode
-from neutron_rp_sync.model import advice, report, tree
-from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model import report
+from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import MAX_INT, Provider
 from neutron_rp_sync.sandbox.agents import OVS
 from neutron_rp_sync.sources.agents import AgentSource
+from neutron_rp_sync.sync import tree, warnings
 from tests.harness.cloud import EGRESS, amend, cmp1
 
 SOURCE = AgentSource(
@@ -29,7 +30,7 @@ SOURCE = AgentSource(
     'rp_tunnelled',
     binds_by_host=False,
 )
-DRIVER = SOURCE.drivers[OVS]
+DRIVER = SOURCE.namings[OVS]
 WORDS = st.sampled_from(
     [
         *('br-a', 'rp_tunnelled', 'cmp1', 'egress', 'ingress', 'any'),
@@ -73,7 +74,7 @@ def test_no_json_makes_the_parser_raise(options, total):
     # The listener digests a heartbeat, and a worker its stored form.
     stored = json.loads(json.dumps(state, sort_keys=True))
     assert beat(stored).digest == beat(state).digest
-    for problem in (*parsed.errors, *advice.find_warnings(parsed)):
+    for problem in (*parsed.errors, *warnings.find_warnings(parsed)):
         assert problem.message.isprintable()
     assert {error.code for error in parsed.errors} <= {
         ErrorCode.INVALID_REPORT
@@ -92,7 +93,7 @@ def test_no_json_makes_the_parser_raise(options, total):
     'typed', [1000, 1000.0, '1000', ' 1000\n', '+1000', '01000', '1000.0']
 )
 def test_unambiguous_numbers_are_read(typed):
-    offer = parse(cmp1(a=typed)).offers[Position('cmp1', 'br-a')]
+    offer = parse(cmp1(a=typed)).offers[ProviderKey('cmp1', 'br-a')]
     assert offer.inventories[EGRESS].total == 1000
 
 
@@ -115,13 +116,13 @@ def test_unambiguous_numbers_are_read(typed):
 def test_other_numbers_hold_their_device_alone(typed):
     parsed = parse(cmp1(a=typed))
     assert [error.code for error in parsed.errors] == ['invalid_report']
-    assert parsed.holds(Position('cmp1', 'br-a'))
-    assert list(parsed.offers) == [Position('cmp1', 'br-b')]
+    assert parsed.freezes(ProviderKey('cmp1', 'br-a'))
+    assert list(parsed.offers) == [ProviderKey('cmp1', 'br-b')]
 
 
 def test_a_misspelt_direction_is_not_a_withdrawal():
     parsed = parse(amend(cmp1(), bandwidths={'br-a': {'egres': 5}}))
-    assert parsed.holds(Position('cmp1', 'br-a'))
+    assert parsed.freezes(ProviderKey('cmp1', 'br-a'))
 
 
 def test_the_digest_ignores_what_is_not_a_resource():
@@ -137,8 +138,8 @@ def test_the_digest_ignores_what_is_not_a_resource():
 def test_a_provider_is_placed_by_its_name_and_uuid(
     hypervisor, device, is_agent
 ):
-    position = Position(hypervisor, None if is_agent else device)
-    name = DRIVER.provider_name(*position)
-    ours = Provider(DRIVER.provider_uuid(*position), name, None, 0)
-    assert DRIVER.identify(ours) == position
+    key = ProviderKey(hypervisor, None if is_agent else device)
+    name = DRIVER.provider_name(*key)
+    ours = Provider(DRIVER.provider_uuid(*key), name, None, 0)
+    assert DRIVER.identify(ours) == key
     assert DRIVER.identify(ours._replace(uuid=str(uuid.UUID(int=2)))) is None

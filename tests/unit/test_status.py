@@ -6,11 +6,11 @@ import datetime
 import pytest
 
 from neutron_rp_sync.codes import ErrorCode, Trigger
-from neutron_rp_sync.model import status
-from neutron_rp_sync.model.cache import ProviderCache
+from neutron_rp_sync.model import sync_state
+from neutron_rp_sync.model.last_written import LastWritten
 from neutron_rp_sync.model.outcome import Outcome
 from neutron_rp_sync.model.problems import Problem
-from neutron_rp_sync.model.status import (
+from neutron_rp_sync.model.sync_state import (
     Attempt,
     Priority,
     ReadPolicy,
@@ -26,16 +26,16 @@ LOST = Problem(ErrorCode.HYPERVISOR_NOT_FOUND, 'Lost.')
 
 def asked(state, *triggers):
     for trigger in triggers:
-        state = status.after_request(state, Trigger(trigger), NOW)
+        state = sync_state.after_request(state, Trigger(trigger), NOW)
     return state
 
 
 def outcome(*errors, **fields):
-    return Outcome('new', ProviderCache(), errors=errors, **fields)
+    return Outcome('new', LastWritten(), errors=errors, **fields)
 
 
 @pytest.mark.parametrize(
-    ('before', 'triggers', 'verdict', 'owed', 'policy'),
+    ('before', 'triggers', 'verdict', 'pending', 'policy'),
     [
         (SYNCED, ['retry'], True, None, ReadPolicy()),
         (SYNCED, ['restart'], None, Priority.REQUEST, ReadPolicy()),
@@ -53,9 +53,9 @@ def outcome(*errors, **fields):
         ),
     ],
 )
-def test_a_request(before, triggers, verdict, owed, policy):
+def test_a_request(before, triggers, verdict, pending, policy):
     state = asked(before, *triggers)
-    assert (state.resources_synced, state.owed) == (verdict, owed)
+    assert (state.resources_synced, state.pending) == (verdict, pending)
     assert state.read_policy == policy
 
 
@@ -95,7 +95,7 @@ ATTEMPTS = {
     'the agent stopped reporting': (
         ONCE,
         SYNC,
-        Outcome(None, ProviderCache()),
+        Outcome(None, LastWritten()),
         None,
         (None, None, None),
     ),
@@ -134,18 +134,22 @@ ATTEMPTS = {
 def test_an_attempt(case):
     before, attempt, result, newest, expected = ATTEMPTS[case]
     leased = dataclasses.replace(before, lease_token='token')
-    state = status.after_attempt(leased, attempt, result, newest, NOW)
-    assert (state.resources_synced, state.error_code, state.owed) == expected
+    state = sync_state.after_attempt(leased, attempt, result, newest, NOW)
+    assert (
+        state.resources_synced,
+        state.error_code,
+        state.pending,
+    ) == expected
 
 
 def test_a_resync_stays_thorough_until_an_attempt_runs_to_its_end():
     state = asked(SYNCED, 'manual')
     stopped = outcome(DOWN, stopped_by=TimeoutError())
     state = asked(
-        status.after_attempt(state, SYNC, stopped, 'new', NOW), 'retry'
+        sync_state.after_attempt(state, SYNC, stopped, 'new', NOW), 'retry'
     )
     assert state.read_policy == ReadPolicy(thorough=True)
-    state = status.after_attempt(
+    state = sync_state.after_attempt(
         state, Attempt(3, False), outcome(LOST), 'new', NOW
     )
     assert asked(state, 'retry').read_policy == ReadPolicy(cheap=True)

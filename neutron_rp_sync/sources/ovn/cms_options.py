@@ -89,14 +89,14 @@ def split(other_config: Mapping[str, str]) -> dict[str, Any]:
         if bridge not in places and not explained:
             faults.extend(_unplaced(bridge, bandwidths[bridge]))
 
-    held = {fault.device for fault in faults}
-    if None in held or len(faults) > _MAX_FAULTS:
+    frozen = {fault.device for fault in faults}
+    if None in frozen or len(faults) > _MAX_FAULTS:
         return _unreadable(faults, places)
     return {
         _BANDWIDTHS: {
             bridge: amounts
             for bridge, amounts in bandwidths.items()
-            if bridge in places and bridge not in held
+            if bridge in places and bridge not in frozen
         },
         _HYPERVISORS: places,
         _DEFAULTS: defaults,

@@ -8,7 +8,7 @@ from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.db import models, reporters
 from neutron_rp_sync.model import raw_report
-from neutron_rp_sync.model.naming import Driver
+from neutron_rp_sync.model.naming import ProviderNaming
 from neutron_rp_sync.model.raw_report import RawReport
 from neutron_rp_sync.sources.base import Source
 from neutron_rp_sync.sources.ovn import cms_options
@@ -21,7 +21,7 @@ class ChassisSource(Source):
     def __init__(self, mechanism: Any, tunnel_device: str) -> None:
         self.mechanism = mechanism
         vnic_types = mechanism.supported_vnic_types
-        self._driver = Driver(
+        self._naming = ProviderNaming(
             # A gateway's providers have this name too.
             ovn_constants.OVN_CONTROLLER_AGENT,
             uuid.UUID(str(mechanism.resource_provider_uuid5_namespace)),
@@ -31,9 +31,9 @@ class ChassisSource(Source):
             configured_in=f'{cms_options.CMS_OPTIONS} or '
             f'{cms_options.BRIDGE_MAPPINGS} on the host, with ovs-vsctl',
         )
-        self.mechanisms = {self._driver: mechanism}
-        self.drivers = dict.fromkeys(
-            ovn_constants.OVN_CONTROLLER_TYPES, self._driver
+        self.mechanisms = {self._naming: mechanism}
+        self.namings = dict.fromkeys(
+            ovn_constants.OVN_CONTROLLER_TYPES, self._naming
         )
 
     def read_report(self, row: reporters.Row) -> RawReport | None:
@@ -45,7 +45,7 @@ class ChassisSource(Source):
             return None  # A damaged row. The watcher writes it again.
         mappings = stored.get('bridge_mappings', {})
         return RawReport(
-            self._driver,
+            self._naming,
             host,
             raw_report.pick_options(stored),
             {physnet: [bridge] for physnet, bridge in mappings.items()},

@@ -16,7 +16,7 @@ from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import chassis as table
 from neutron_rp_sync.db import deleted_agents, engine, models, queue, reporters
 from neutron_rp_sync.model.report import parse_report
-from neutron_rp_sync.model.status import Key
+from neutron_rp_sync.model.sync_state import ReporterKey
 from neutron_rp_sync.sources.base import Sources, Wake
 from neutron_rp_sync.sources.ovn import cms_options
 from neutron_rp_sync.sources.ovn.source import ChassisSource
@@ -93,7 +93,7 @@ class ChassisStore:
 
     def delete(self, row: table.Stored) -> None:
         """Make its providers orphans, unless it has come back meanwhile."""
-        if found := reporters.get(Key(models.CHASSIS, row.id)):
+        if found := reporters.get(ReporterKey(models.CHASSIS, row.id)):
             reporter = Sources([self.source]).to_reporter(found)
             deleted_agents.remember(
                 row.agent_type, row.host, reporter.hypervisors_written_to
@@ -122,7 +122,7 @@ class ChassisStore:
             pause = _RETRY_PAUSES[min(attempts, len(_RETRY_PAUSES)) - 1]
             # A server whose clock is ahead must delay nothing.
             if abs((now - last_attempt_at).total_seconds()) >= pause:
-                key = Key(models.CHASSIS, name)
+                key = ReporterKey(models.CHASSIS, name)
                 self.wake([queue.request(key, Trigger.RETRY)])
 
     def _write(

@@ -22,7 +22,7 @@ class Footprint:
     host: str
     hypervisors: frozenset[str]
     # The bridges that a fault holds back. None stands for all.
-    held: frozenset[str | None]
+    frozen: frozenset[str | None]
 
     @classmethod
     def of(cls, host: str, configurations: str) -> 'Footprint':
@@ -60,7 +60,7 @@ class LiveChassis:
             ] + self._by_host.get(host, [])
             # A successor with a mistake has not said what it offers yet.
             return any(
-                each.held.isdisjoint((None, bridge)) for each in successors
+                each.frozen.isdisjoint((None, bridge)) for each in successors
             )
 
         def kept(option: str) -> dict[str, Any]:

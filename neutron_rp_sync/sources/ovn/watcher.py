@@ -13,7 +13,7 @@ from typing import Any
 from neutron import worker
 from oslo_log import log
 
-from neutron_rp_sync.db import status
+from neutron_rp_sync.db import last_run
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.store import Behind, ChassisStore
 
@@ -108,7 +108,7 @@ class Watcher:
             LOG.info('The OVN southbound database can be read again')
         elif now < self._next_status:
             return
-        status.put(self._store.source.watcher_status, {'error': error})
+        last_run.put(self._store.source.watcher_status, {'error': error})
         self._error, self._next_status = error, now + 3 * _CHECK_INTERVAL
 
 

@@ -6,13 +6,13 @@ from typing import Any
 
 import os_traits
 
-from neutron_rp_sync.db import status
-from neutron_rp_sync.fleet.providers import Directory, Entry, Listing
-from neutron_rp_sync.model import capacity, fit, problems
-from neutron_rp_sync.model.capacity import Stock
-from neutron_rp_sync.model.providers import Inventories, Usage
+from neutron_rp_sync.capacity import candidates, fit, sums
+from neutron_rp_sync.capacity.sums import ProviderCapacity
+from neutron_rp_sync.db import last_run
+from neutron_rp_sync.fleet.directory import Directory, Entry, Listing
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.providers import Inventories, Usage, physnet_names
 from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.placement import candidates
 
 # The name under which db.status has what the last audit saw.
 STATUS = 'capacity'
@@ -24,23 +24,23 @@ class Capacity:
 
     def sums(self, by_host: bool) -> list[dict[str, Any]]:
         listing = self.directory.of_cloud()
-        return capacity.sums(_stocks(listing), _physnets(listing), by_host)
+        return sums.sums(_stocks(listing), _physnets(listing), by_host)
 
     def inspect(self, listing: Listing, fleet: Sequence[Reporter]) -> None:
         """Store what the status and the metrics need of an audit."""
         physnets = _physnets(listing)
         orphans = self._find_abandoned(listing)
         # A port on a physnet with no bandwidth can land on another's too.
-        mapped = capacity.physnet_names(
+        mapped = physnet_names(
             name
             for each in fleet
             if each.report
             for name in each.report.mappings
         )
-        status.put(
+        last_run.put(
             STATUS,
             {
-                'sums': capacity.sums(_stocks(listing), physnets),
+                'sums': sums.sums(_stocks(listing), physnets),
                 'orphans': len(orphans),
                 'orphan_hosts': sorted(set(orphans)),
                 'collisions': {
@@ -61,7 +61,7 @@ class Capacity:
         # An agent that looks there is about to withdraw it, or to report it.
         # It may have come since the audit read the agents.
         looked_after = {
-            (each.driver, name)
+            (each.naming, name)
             for each in (self.directory.sources.list_all() if found else ())
             if each.report
             for name in (
@@ -70,9 +70,9 @@ class Capacity:
             )
         }
         return [
-            entry.position.hypervisor
+            entry.key.hypervisor
             for entry in found
-            if (entry.driver, entry.position.hypervisor) not in looked_after
+            if (entry.naming, entry.key.hypervisor) not in looked_after
         ]
 
     def find_hosts(
@@ -111,10 +111,14 @@ class Capacity:
     def explain(self, wanted: Sequence[fit.RequestGroup]) -> fit.Reason:
         listing = self.directory.of_cloud()
         entries = listing.entries.values()
-        roots = {e.provider.root: e.position.hypervisor for e in entries}
+        roots = {e.provider.root: e.key.hypervisor for e in entries}
         fleet = fit.Fleet(
             [_if_enabled(_stock(listing, each), each) for each in entries],
-            {e.provider.uuid: e.drain.reason for e in entries if e.drain},
+            {
+                e.provider.uuid: e.disabled.reason
+                for e in entries
+                if e.disabled
+            },
             {
                 hypervisor
                 for root, hypervisor in roots.items()
@@ -134,7 +138,7 @@ class Capacity:
 
     def _read_units(self, listing: Listing, uuid: str) -> Inventories:
         entry = listing.entries.get(uuid)
-        if entry is None or entry.drain:
+        if entry is None or entry.disabled:
             return entry.offer.inventories if entry and entry.offer else {}
         try:
             return self.directory.placement.inventories(entry.provider)
@@ -142,26 +146,26 @@ class Capacity:
             return {}  # Deleted since.
 
 
-def _stocks(listing: Listing) -> Iterator[Stock]:
+def _stocks(listing: Listing) -> Iterator[ProviderCapacity]:
     return (_stock(listing, entry) for entry in listing.entries.values())
 
 
-def _stock(listing: Listing, entry: Entry) -> Stock:
+def _stock(listing: Listing, entry: Entry) -> ProviderCapacity:
     summary, offer = listing.summary(entry), entry.offer
-    return Stock(
+    return ProviderCapacity(
         entry.provider.uuid,
         entry.provider.name,
         entry.provider.parent,
-        entry.position.hypervisor,
-        entry.driver.agent_type,
+        entry.key.hypervisor,
+        entry.naming.agent_type,
         offer.physnet if offer else None,
         summary.traits,
         summary.resources,
     )
 
 
-def _if_enabled(stock: Stock, entry: Entry) -> Stock:
-    if not (entry.drain and entry.offer):
+def _if_enabled(stock: ProviderCapacity, entry: Entry) -> ProviderCapacity:
+    if not (entry.disabled and entry.offer):
         return stock
     usages = {
         name: Usage(inventory.capacity, stock.usages.get(name, Usage()).used)
@@ -172,6 +176,6 @@ def _if_enabled(stock: Stock, entry: Entry) -> Stock:
 
 def _physnets(listing: Listing) -> Mapping[str, list[str]]:
     offers = (entry.offer for entry in listing.entries.values())
-    return capacity.physnet_names(
+    return physnet_names(
         offer.physnet for offer in offers if offer and offer.inventories
     )

@@ -5,17 +5,20 @@ know only the devices that are reported now, and agent drivers only those under
 a hypervisor with the host's name. ML2/OVN reads every chassis, and Placement.
 """
 
+import collections
 import functools
+import itertools
 import uuid
 import weakref
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from typing import Any
 
 from neutron_lib.api.definitions import portbindings
 from oslo_log import log
 from oslo_utils import uuidutils
 
-from neutron_rp_sync.model import ownership
+from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
+from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.sources.base import Sources
 
 LOG = log.getLogger(__name__)
@@ -55,7 +58,7 @@ class BindingAssistant:
         """Give the port's mechanism driver, or None to leave it to them."""
         try:
             on_host = self._sources.list_enabled_on(context.host)
-            owner = ownership.find_owner(_read_providers(context), on_host)
+            owner = _find_owner(_read_providers(context), on_host)
             # An outsider may bind ports on another driver's providers.
             if owner and not any(ask(context) for ask in self._outsiders):
                 return self._sources.mechanisms[owner]
@@ -76,3 +79,35 @@ def _read_providers(context: Any) -> set[str]:
     ):
         return set()
     return {str(uuid.UUID(provider)) for provider in allocation.values()}
+
+
+def _find_owner(
+    providers: Set[str], on_host: Iterable[Reporter]
+) -> ProviderNaming | None:
+    """Find the one driver that has all these providers on a host."""
+    owned: dict[ProviderNaming, set[str]] = collections.defaultdict(set)
+    for reporter in on_host:
+        owned[reporter.naming].update(
+            reporter.naming.provider_uuid(*key)
+            for key in _list_owned(reporter)
+        )
+    owners = [naming for naming, uuids in owned.items() if providers <= uuids]
+    return owners[0] if providers and len(owners) == 1 else None
+
+
+def _list_owned(reporter: Reporter) -> list[ProviderKey]:
+    """List what it offers, has withdrawn, or keeps despite a bad report."""
+    keys = [
+        key
+        for _, key, record in reporter.last_written.providers()
+        if record.has_capacity is not None  # Otherwise it is a peer's.
+    ]
+    if report := reporter.report:
+        for hypervisor in report.hypervisors_with_capacity:
+            keys += report.list_offered(hypervisor)
+        # What the in-tree plugin wrote for a device at fault is not cached.
+        places = itertools.product(
+            report.hypervisors_to_search, {None, *report.frozen_devices}
+        )
+        keys += filter(reporter.freezes, map(ProviderKey._make, places))
+    return keys

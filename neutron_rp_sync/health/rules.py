@@ -14,7 +14,7 @@ _WORKER_SILENCE = 120
 _COMMAND = 'openstack network agent'
 
 
-class Watcher(NamedTuple):
+class WatcherState(NamedTuple):
     """The last word of what reads a database of reports. Only OVN has one."""
 
     error: str | None
@@ -32,7 +32,7 @@ class Facts:
     errors: Mapping[str, Sequence[str]]
     warnings: Mapping[str, Sequence[str]]
     stuck: Sequence[str]
-    watchers: Sequence[Watcher]
+    watchers: Sequence[WatcherState]
     # The rest is what the last audit found.
     findings: Mapping[str, int]
     findings_truncated: bool

@@ -4,26 +4,26 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
+from neutron_rp_sync.allocations import findings
+from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.codes import Finding
-from neutron_rp_sync.model import findings
 from neutron_rp_sync.model.consumers import Allocation, Consumer
-from neutron_rp_sync.model.findings import Difference
 from neutron_rp_sync.model.guarantees import (
     Amounts,
-    Demand,
+    HostProvider,
     Port,
-    Supplier,
-    Supply,
+    ProviderSet,
+    ResourceRequest,
     excess,
     ours,
     total,
 )
-from neutron_rp_sync.model.providers import Held
+from neutron_rp_sync.model.providers import Allocated
 from neutron_rp_sync.model.raw_report import make_digest
 from neutron_rp_sync.text import some_of
 
 
-class Step(NamedTuple):
+class RepairStep(NamedTuple):
     difference: Difference
     # What the consumer is to hold there, of our classes.
     after: Amounts
@@ -46,11 +46,11 @@ class Case:
     allocation: Allocation
     # Those with its ID as their device_id, whoever owns them.
     ports: Sequence[Port]
-    supply: Supply
+    supply: ProviderSet
     # For each provider on which it differs: every port that names the
     # provider, whoever owns it, and every consumer's allocation there.
-    demands: Sequence[Demand]
-    held: Mapping[str, Mapping[str, Held]]
+    demands: Sequence[ResourceRequest]
+    held: Mapping[str, Mapping[str, Allocated]]
     # What other servers of its project leak on those providers.
     leaks_of_project: Sequence[Difference]
 
@@ -69,7 +69,7 @@ def fingerprint(ports: Sequence[Port], allocation: Allocation) -> str:
     return make_digest(state)
 
 
-def plan(case: Case) -> list[Step]:
+def plan(case: Case) -> list[RepairStep]:
     differences = findings.compare_consumer(
         case.supply, case.id, case.ports, case.allocation
     )
@@ -80,7 +80,9 @@ def plan(case: Case) -> list[Step]:
     ]
 
 
-def repaired(allocation: Allocation, steps: Sequence[Step]) -> Allocation:
+def repaired(
+    allocation: Allocation, steps: Sequence[RepairStep]
+) -> Allocation:
     """Give the whole allocation, with nothing changed but by these steps."""
     resources = dict(allocation.resources)
     for step in steps:
@@ -93,27 +95,27 @@ def repaired(allocation: Allocation, steps: Sequence[Step]) -> Allocation:
     )
 
 
-def _step(case: Case, difference: Difference) -> Step:
+def _step(case: Case, difference: Difference) -> RepairStep:
     has, supplier = difference.allocated, difference.supplier
     if case.consumer.error:
-        return Step(difference, has, case.consumer.error)
+        return RepairStep(difference, has, case.consumer.error)
     cure = findings.other_cure(difference, case.consumer, case.allocation)
     if cure or supplier is None:
-        return Step(difference, has, cure, not_ours=True)
+        return RepairStep(difference, has, cure, not_ours=True)
     if difference.finding is Finding.MISSING and (
         reason := _why_not_raise(case, difference, supplier)
     ):
-        return Step(difference, has, reason)
+        return RepairStep(difference, has, reason)
     raised = total([has, difference.lacking])
     if difference.surplus and (
         reason := _why_not_lower(case, difference, supplier)
     ):
-        return Step(difference, raised, reason)
-    return Step(difference, difference.requested)
+        return RepairStep(difference, raised, reason)
+    return RepairStep(difference, difference.requested)
 
 
 def _why_not_raise(
-    case: Case, difference: Difference, supplier: Supplier
+    case: Case, difference: Difference, supplier: HostProvider
 ) -> str | None:
     server = case.consumer
     strangers = [
@@ -145,7 +147,7 @@ def _why_not_raise(
 
 
 def _earlier_owners(
-    case: Case, difference: Difference, supplier: Supplier
+    case: Case, difference: Difference, supplier: HostProvider
 ) -> list[str]:
     """Find the consumers from which a member may have moved one of the ports.
 
@@ -182,7 +184,7 @@ def _unaccounted(case: Case) -> Amounts:
 
 
 def _why_not_lower(
-    case: Case, difference: Difference, supplier: Supplier
+    case: Case, difference: Difference, supplier: HostProvider
 ) -> str | None:
     if _unaccounted(case).keys() & difference.surplus.keys():
         return (
@@ -196,7 +198,7 @@ def _why_not_lower(
         **{k: v.resources for k, v in case.held[supplier.uuid].items()},
         case.id: difference.requested,
     }
-    by_device: dict[str, list[Demand]] = {}
+    by_device: dict[str, list[ResourceRequest]] = {}
     for demand in case.demands:
         if demand.provider == supplier.uuid:
             by_device.setdefault(demand.port.device_id, []).append(demand)

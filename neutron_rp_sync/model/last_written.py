@@ -5,11 +5,11 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from neutron_rp_sync.model.naming import Position
+from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Provider
 
 
-class CachedProvider(NamedTuple):
+class WrittenProvider(NamedTuple):
     """A provider as our last unbroken chain of reads and writes left it.
 
     It is stored as a list. Add no field: 1.0 cannot read a longer one.
@@ -39,61 +39,59 @@ class CachedProvider(NamedTuple):
             and self.generation == provider.generation
         )
 
-    def invalidate(self) -> 'CachedProvider':
+    def invalidate(self) -> 'WrittenProvider':
         return self._replace(generation=None)
 
 
 @dataclasses.dataclass(frozen=True)
-class CachedTree:
+class WrittenTree:
     """One hypervisor: Nova's provider, and ours under it by UUID."""
 
     root_uuid: str | None = None
     # As Placement spells it, which may not be as the agent does.
     root_name: str | None = None
-    providers: Mapping[str, CachedProvider] = dataclasses.field(
+    providers: Mapping[str, WrittenProvider] = dataclasses.field(
         default_factory=dict
     )
 
 
 @dataclasses.dataclass(frozen=True)
-class ProviderCache:
+class LastWritten:
     # By hypervisor, as the agent spells it.
-    trees: Mapping[str, CachedTree] = dataclasses.field(default_factory=dict)
+    trees: Mapping[str, WrittenTree] = dataclasses.field(default_factory=dict)
 
-    def providers(self) -> Iterator[tuple[str, Position, CachedProvider]]:
+    def providers(self) -> Iterator[tuple[str, ProviderKey, WrittenProvider]]:
         for hypervisor, tree in self.trees.items():
-            for uuid, cached in tree.providers.items():
-                yield uuid, Position(hypervisor, cached.device), cached
+            for uuid, record in tree.providers.items():
+                yield uuid, ProviderKey(hypervisor, record.device), record
 
-    def tree(self, hypervisor: str) -> CachedTree:
-        return self.trees.get(hypervisor, CachedTree())
+    def tree(self, hypervisor: str) -> WrittenTree:
+        return self.trees.get(hypervisor, WrittenTree())
 
-    def with_tree(self, hypervisor: str, tree: CachedTree) -> 'ProviderCache':
-        return ProviderCache({**self.trees, hypervisor: tree})
+    def with_tree(self, hypervisor: str, tree: WrittenTree) -> 'LastWritten':
+        return LastWritten({**self.trees, hypervisor: tree})
 
     def with_provider(
-        self, hypervisor: str, uuid: str, cached: CachedProvider
-    ) -> 'ProviderCache':
+        self, hypervisor: str, uuid: str, record: WrittenProvider
+    ) -> 'LastWritten':
         tree = self.tree(hypervisor)
-        providers = {**tree.providers, uuid: cached}
+        providers = {**tree.providers, uuid: record}
         return self.with_tree(
             hypervisor, dataclasses.replace(tree, providers=providers)
         )
 
-    def invalidate_provider(
-        self, hypervisor: str, uuid: str
-    ) -> 'ProviderCache':
-        if cached := self.tree(hypervisor).providers.get(uuid):
-            return self.with_provider(hypervisor, uuid, cached.invalidate())
+    def invalidate_provider(self, hypervisor: str, uuid: str) -> 'LastWritten':
+        if record := self.tree(hypervisor).providers.get(uuid):
+            return self.with_provider(hypervisor, uuid, record.invalidate())
         return self
 
-    def invalidate(self) -> 'ProviderCache':
+    def invalidate(self) -> 'LastWritten':
         """Have every provider read again, however many attempts it takes."""
         trees = {}
         for hypervisor, tree in self.trees.items():
             providers = {k: v.invalidate() for k, v in tree.providers.items()}
-            trees[hypervisor] = CachedTree(providers=providers)
-        return ProviderCache(trees)
+            trees[hypervisor] = WrittenTree(providers=providers)
+        return LastWritten(trees)
 
     def dump(self) -> str:
         stored = {
@@ -107,7 +105,7 @@ class ProviderCache:
         return json.dumps(stored, separators=(',', ':'))
 
     @classmethod
-    def load(cls, stored: str | None) -> 'ProviderCache':
+    def load(cls, stored: str | None) -> 'LastWritten':
         """Pass over unknown fields. What cannot be read is not cached."""
         try:
             trees = json.loads(stored or '{}').items()
@@ -116,19 +114,19 @@ class ProviderCache:
         return cls({name: _load_tree(tree) for name, tree in trees})
 
 
-def _load_tree(stored: Any) -> CachedTree:
-    known = len(CachedProvider._fields)
+def _load_tree(stored: Any) -> WrittenTree:
+    known = len(WrittenProvider._fields)
     try:
-        tree = CachedTree(
+        tree = WrittenTree(
             stored['root_uuid'],
             stored['root_name'],
             {
-                uuid: CachedProvider(*fields[:known])
+                uuid: WrittenProvider(*fields[:known])
                 for uuid, fields in stored['records'].items()
             },
         )
         # These become keys, so a list or an object among them must raise here.
         hash((tree.root_uuid, tree.root_name, *tree.providers.values()))
     except (LookupError, TypeError, AttributeError):
-        return CachedTree()
+        return WrittenTree()
     return tree

@@ -2,11 +2,19 @@
 
 import dataclasses
 from collections.abc import Container
-from typing import Any, NamedTuple
+from typing import Any
 
 from neutron_rp_sync.codes import Action
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.cache import CachedProvider
+from neutron_rp_sync.model.changes import (
+    Change,
+    Create,
+    SetInventories,
+    SetTraits,
+    Update,
+)
+from neutron_rp_sync.model.last_written import WrittenProvider
+from neutron_rp_sync.model.outcome import Write
 from neutron_rp_sync.model.providers import (
     MAX_INT,
     Inventories,
@@ -16,32 +24,7 @@ from neutron_rp_sync.model.providers import (
     owns_class,
     owns_trait,
 )
-from neutron_rp_sync.model.tree import Role, Wanted
-
-
-@dataclasses.dataclass(frozen=True)
-class Create:
-    name: str
-    parent: str | None
-
-
-@dataclasses.dataclass(frozen=True)
-class Update:
-    name: str
-    parent: str | None
-
-
-@dataclasses.dataclass(frozen=True)
-class SetTraits:
-    traits: frozenset[str]
-
-
-@dataclasses.dataclass(frozen=True)
-class SetInventories:
-    inventories: Inventories
-
-
-Change = Create | Update | SetTraits | SetInventories
+from neutron_rp_sync.sync.tree import Role, Wanted
 
 
 @dataclasses.dataclass(frozen=True)
@@ -62,8 +45,8 @@ class Step:
     def can_run(
         self, existing: Container[str], failed: Container[str]
     ) -> bool:
-        """If it cannot, the error of the provider it waits for says why."""
-        needs_parent = self.wanted.position.device is not None and any(
+        """Return whether the providers that this step depends on are ready."""
+        needs_parent = self.wanted.key.device is not None and any(
             isinstance(change, Create | Update) for change in self.changes
         )
         if needs_parent and self.wanted.parent not in existing:
@@ -72,10 +55,30 @@ class Step:
             uuid in existing and uuid not in failed for uuid in self.moves_to
         )
 
-    def to_cached(self, written: Provider) -> CachedProvider:
+    def describe(self, change: Change) -> Write:
+        old, wanted = self.before, self.wanted
+        before: object
+        after: object
+        if isinstance(change, SetTraits):
+            action = Action.SET_TRAITS
+            before, after = sorted(old.traits), sorted(change.traits)
+        elif isinstance(change, SetInventories):
+            action = Action.SET_INVENTORIES
+            before, after = map(_fields, (old.inventories, change.inventories))
+        else:
+            action, before = Action.CREATE_PROVIDER, None
+            after = {'name': change.name, 'parent_id': change.parent}
+            if isinstance(change, Update):
+                action, was = Action.UPDATE_PROVIDER, old.provider
+                before = {'name': was.name, 'parent_id': was.parent}
+        return Write(
+            action, wanted.uuid, wanted.name, wanted.key, before, after
+        )
+
+    def to_record(self, written: Provider) -> WrittenProvider:
         wanted, inventories = self.wanted, self.wanted.inventories
-        return CachedProvider(
-            wanted.position.device,
+        return WrittenProvider(
+            wanted.key.device,
             written.name,
             written.parent,
             written.generation,
@@ -84,30 +87,6 @@ class Step:
             has_capacity=None if inventories is None else bool(inventories),
             in_use=self.warning.message if self.warning else None,
         )
-
-
-class Write(NamedTuple):
-    """One request to Placement, as a plan and the history show it."""
-
-    wanted: Wanted
-    action: Action
-    before: Any
-    after: Any
-
-    @classmethod
-    def describe(cls, step: Step, change: Change) -> 'Write':
-        old = step.before
-        if isinstance(change, SetTraits):
-            traits = sorted(old.traits), sorted(change.traits)
-            return cls(step.wanted, Action.SET_TRAITS, *traits)
-        if isinstance(change, SetInventories):
-            fields = _fields(old.inventories), _fields(change.inventories)
-            return cls(step.wanted, Action.SET_INVENTORIES, *fields)
-        after = {'name': change.name, 'parent_id': change.parent}
-        if isinstance(change, Create):
-            return cls(step.wanted, Action.CREATE_PROVIDER, None, after)
-        before = {'name': old.provider.name, 'parent_id': old.provider.parent}
-        return cls(step.wanted, Action.UPDATE_PROVIDER, before, after)
 
 
 def make_step(
@@ -156,7 +135,7 @@ def _traits(
     # The in-tree plugin gives traits to providers with no capacity. They
     # offer nothing, so a takeover leaves them as they are.
     if wanted.role is Role.IDLE and (
-        wanted.position.device is None
+        wanted.key.device is None
         or not any(map(owns_class, observed.inventories))
     ):
         return observed.traits

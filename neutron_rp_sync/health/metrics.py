@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from neutron_rp_sync.codes import ErrorCode, WarningCode
-from neutron_rp_sync.fleet.health import Reading
-from neutron_rp_sync.model import health
+from neutron_rp_sync.health import rules
+from neutron_rp_sync.health.check import HealthReading
 
 Gauge = dict[str, Any]
 Labels = Mapping[str, str]
@@ -19,13 +19,13 @@ _AMOUNTS = {
 _AMOUNT_LABELS = ('kind', 'physnet', 'agent_type', 'resource_class')
 
 
-def list_gauges(reading: Reading) -> Iterator[Gauge]:
+def list_gauges(reading: HealthReading) -> Iterator[Gauge]:
     facts = reading.facts
-    alarms = health.find_alarms(facts)
+    alarms = rules.find_alarms(facts)
     yield _single(
         'level',
         '0 if all is well, 1 for a warning, 2 if critical.',
-        health.judge(alarms).number,
+        rules.judge(alarms).number,
     )
     yield _gauge(
         'problems',

@@ -8,7 +8,7 @@ from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import statuses
 
 
-class Entry(NamedTuple):
+class StoredValue(NamedTuple):
     value: Any
     # Both are in seconds, on the database's clock.
     updated_at: float
@@ -24,11 +24,11 @@ def put(connection: sa.Connection, name: str, value: object) -> None:
         connection.execute(statuses.insert().values(name=name, **values))
 
 
-def read(*names: str) -> dict[str, Entry]:
+def read(*names: str) -> dict[str, StoredValue]:
     """Leave out the names that have never been put."""
     query = sa.select(statuses, engine.Clock().label('now_ms'))
     return {
-        row.name: Entry(
+        row.name: StoredValue(
             row.value,
             row.updated_ms / 1000,
             (row.now_ms - row.updated_ms) / 1000,

@@ -6,11 +6,11 @@ import functools
 from collections.abc import Collection, Container, Sequence
 
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.naming import Position
-from neutron_rp_sync.model.peers import Peers
+from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Inventories
 from neutron_rp_sync.model.raw_report import make_digest
 from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.sync.peers import Peers
 
 
 class Role(enum.Enum):
@@ -26,7 +26,7 @@ class Role(enum.Enum):
 class Wanted:
     uuid: str
     name: str
-    position: Position
+    key: ProviderKey
     role: Role
     parent: str | None = None
     traits: frozenset[str] = frozenset()
@@ -56,24 +56,11 @@ class Tree:
     errors: Sequence[problems.Problem]
 
 
-def list_offered(report: Report, hypervisor: str) -> list[Position]:
-    """List the providers that must exist, the agent provider first."""
-    if hypervisor not in report.hypervisors_with_capacity:
-        return []
-    return [Position(hypervisor)] + [
-        position
-        for position, offer in report.offers.items()
-        if position.hypervisor == hypervisor
-        and position.device is not None
-        and offer.inventories
-    ]
-
-
 def build(
     report: Report,
     hypervisor: str,
     root: str | None,
-    present: Collection[Position],
+    present: Collection[ProviderKey],
     peers: Peers | None = None,
     disabled: Container[str] = (),
 ) -> Tree:
@@ -83,23 +70,23 @@ def build(
     :param present: the providers of ours that Placement has there.
     :param disabled: the UUIDs of the providers that an operator has drained.
     """
-    driver = report.driver
-    offered = list_offered(report, hypervisor)
-    holds_some = any(map(report.holds, present))
+    naming = report.naming
+    offered = report.list_offered(hypervisor)
+    freezes_some = any(map(report.freezes, present))
     providers, errors = [], []
-    for position in dict.fromkeys([*offered, *present]):
-        uuid = driver.provider_uuid(*position)
-        name = driver.provider_name(*position)
-        is_agent = position.device is None
-        offer = report.capacity_at(position)
+    for key in dict.fromkeys([*offered, *present]):
+        uuid = naming.provider_uuid(*key)
+        name = naming.provider_name(*key)
+        is_agent = key.device is None
+        offer = report.capacity_at(key)
         inventories: Inventories | None = offer.inventories if offer else {}
         if uuid in disabled:
             inventories = {}
-        elif offer and peers and (rival := peers.find_rival(position)):
+        elif offer and peers and (rival := peers.find_rival(key)):
             errors.append(problems.outranked(name, rival.id, rival.host))
             inventories = None
         elif not offer and (
-            report.holds(position) or (peers and peers.keep(position))
+            report.freezes(key) or (peers and peers.keep(key))
         ):
             inventories = None
         if inventories is None and not is_agent:
@@ -107,30 +94,30 @@ def build(
 
         parent, traits = None, frozenset[str]()
         # A drain does not wait for a hypervisor that is missing.
-        if position in offered and (root or uuid not in disabled):
+        if key in offered and (root or uuid not in disabled):
             role = Role.OFFERED
-            parent = root if is_agent else driver.provider_uuid(hypervisor)
+            parent = root if is_agent else naming.provider_uuid(hypervisor)
             if is_agent or inventories:
-                traits = offer.traits if offer else driver.vnic_traits
+                traits = offer.traits if offer else naming.vnic_traits
         elif (
             inventories is None
-            or (is_agent and holds_some)
-            or report.lists(position)
-            or (peers and peers.report(position))
+            or (is_agent and freezes_some)
+            or report.lists(key)
+            or (peers and peers.report(key))
         ):
             role = Role.IDLE
         else:
             role = Role.REMOVED
         moves_to = frozenset(
-            driver.provider_uuid(*place)
-            for place in report.new_places(position)
+            naming.provider_uuid(*place)
+            for place in report.new_places(key)
             if uuid not in disabled
         )
         providers.append(
             Wanted(
                 uuid,
                 name,
-                position,
+                key,
                 role,
                 parent,
                 traits,

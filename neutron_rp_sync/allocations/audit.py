@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 from oslo_log import log
 
+from neutron_rp_sync.allocations.finder import Finder
+from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.codes import Finding
-from neutron_rp_sync.db import status
-from neutron_rp_sync.fleet.allocations import Finder
-from neutron_rp_sync.fleet.providers import Listing
-from neutron_rp_sync.model.consumers import Kind
-from neutron_rp_sync.model.findings import Difference
+from neutron_rp_sync.db import last_run
+from neutron_rp_sync.fleet.directory import Listing
+from neutron_rp_sync.model.consumers import ConsumerType
 from neutron_rp_sync.model.raw_report import make_digest
 from neutron_rp_sync.model.reporter import Reporter
 
@@ -29,7 +29,7 @@ def count_findings(
     supply, differences = finder.compare(listing)
     differences.sort(key=lambda d: (d.finding is not Finding.MISSING, d.id))
     seen = {_digest(each): each for each in differences[:_MOST]}
-    last = status.read(STATUS).get(STATUS)
+    last = last_run.read(STATUS).get(STATUS)
     lasting = [
         seen[digest]
         for digest in (last.value.get('seen', ()) if last else ())
@@ -38,13 +38,13 @@ def count_findings(
     faults = list(finder.verify(supply, lasting))
     found = collections.Counter(each.difference.finding for each in faults)
     counts = {str(finding): found[finding] for finding in Finding}
-    status.put(
+    last_run.put(
         STATUS,
         {
             'counts': counts,
             'confirmed_missing': sum(
                 each.difference.finding is Finding.MISSING
-                and each.consumer.kind is Kind.SERVER
+                and each.consumer.kind is ConsumerType.SERVER
                 for each in faults
             ),
             'truncated': len(differences) > _MOST,

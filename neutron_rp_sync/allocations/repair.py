@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from oslo_log import log
 
+from neutron_rp_sync.allocations import findings, repair_plan, supplies
+from neutron_rp_sync.allocations.finder import Finder
+from neutron_rp_sync.allocations.findings import Difference
+from neutron_rp_sync.allocations.repair_plan import Case, RepairStep
 from neutron_rp_sync.codes import Action
 from neutron_rp_sync.db import history
 from neutron_rp_sync.db import ports as port_db
-from neutron_rp_sync.fleet import supplies
-from neutron_rp_sync.fleet.allocations import Finder
-from neutron_rp_sync.model import findings, problems, repair
-from neutron_rp_sync.model.consumers import Allocation, Consumer, Kind
-from neutron_rp_sync.model.findings import Difference
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.consumers import Allocation, Consumer, ConsumerType
 from neutron_rp_sync.model.guarantees import Port
 from neutron_rp_sync.model.history import Event
-from neutron_rp_sync.model.repair import Case, Step
 from neutron_rp_sync.nova.inquiry import Inquiry
 from neutron_rp_sync.placement.refusals import InternalError
 from neutron_rp_sync.text import quote
@@ -30,8 +30,8 @@ _CHANGED = (
 )
 
 
-class Outcome(NamedTuple):
-    steps: Sequence[Step] = ()
+class RepairOutcome(NamedTuple):
+    steps: Sequence[RepairStep] = ()
     # Whether the steps that write were carried out.
     written: bool = False
     # What stopped the whole repair, or went wrong after it.
@@ -46,23 +46,23 @@ class Repairer:
     user_id: str | None
     request_id: str | None
 
-    def look(self, uuid: str) -> Outcome:
+    def look(self, uuid: str) -> RepairOutcome:
         """Say what a repair would do, and write nothing."""
         return _judge(self._read(uuid))
 
-    def repair(self, uuid: str, fingerprint: str) -> Outcome:
+    def repair(self, uuid: str, fingerprint: str) -> RepairOutcome:
         """Look again, and write if the consumer is as the first look saw."""
         case = self._read(uuid)
         outcome = _judge(case)
         if not any(step.writes for step in outcome.steps):
             return outcome
         # A PUT replaces the whole allocation, so this read comes last.
-        now = repair.fingerprint(*self._state(uuid))
+        now = repair_plan.fingerprint(*self._state(uuid))
         if not fingerprint == outcome.fingerprint == now:
             return _stopped(outcome, _CHANGED)
         try:
             self.finder.allocations.replace(
-                uuid, repair.repaired(case.allocation, outcome.steps)
+                uuid, repair_plan.repaired(case.allocation, outcome.steps)
             )
         except problems.Stale:
             return _stopped(
@@ -75,9 +75,9 @@ class Repairer:
         except problems.Rejected as refusal:
             return _stopped(outcome, str(refusal))
         self._record(outcome.steps)
-        return Outcome(outcome.steps, True, self._doubt(case))
+        return RepairOutcome(outcome.steps, True, self._doubt(case))
 
-    def _record(self, steps: Sequence[Step], doubt: str = '') -> None:
+    def _record(self, steps: Sequence[RepairStep], doubt: str = '') -> None:
         events = [
             Event(
                 Action.REPAIR,
@@ -165,39 +165,39 @@ class Repairer:
 
 def _shares(inquiry: Inquiry, leak: Difference, server: Consumer) -> bool:
     """Tell whether a leak may be that of a server of the same project."""
-    if server.kind is not Kind.SERVER or server.busy:
+    if server.kind is not ConsumerType.SERVER or server.busy:
         return False
     other = inquiry.about(leak.consumer, server.host)
-    return other.kind is Kind.UNVERIFIED or (
-        other.kind is Kind.SERVER
+    return other.kind is ConsumerType.UNVERIFIED or (
+        other.kind is ConsumerType.SERVER
         and other.project_id == server.project_id
         and findings.is_fault(leak, dataclasses.replace(other, busy=None))
     )
 
 
-def _judge(case: Case) -> Outcome:
+def _judge(case: Case) -> RepairOutcome:
     if case.consumer.busy:
-        return Outcome(
+        return RepairOutcome(
             error=f'The server {case.consumer.busy}. Try again when it is at '
             'rest.'
         )
     if not (case.ports or case.allocation.resources):
-        return Outcome(
+        return RepairOutcome(
             error='It holds no allocation, and no bound port with a '
             'guarantee has this device_id.'
         )
-    steps = repair.plan(case)
+    steps = repair_plan.plan(case)
     if case.consumer.error or all(step.not_ours for step in steps):
-        return Outcome(steps)
-    return Outcome(
-        steps, fingerprint=repair.fingerprint(case.ports, case.allocation)
+        return RepairOutcome(steps)
+    return RepairOutcome(
+        steps, fingerprint=repair_plan.fingerprint(case.ports, case.allocation)
     )
 
 
-def _stopped(outcome: Outcome, reason: str) -> Outcome:
-    return Outcome(
+def _stopped(outcome: RepairOutcome, reason: str) -> RepairOutcome:
+    return RepairOutcome(
         [
-            Step(step.difference, step.difference.allocated, reason)
+            RepairStep(step.difference, step.difference.allocated, reason)
             if step.writes
             else step
             for step in outcome.steps

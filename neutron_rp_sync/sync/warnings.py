@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping
 
 from neutron_lib import constants
 
-from neutron_rp_sync.model import capacity, problems
-from neutron_rp_sync.model.naming import Position
-from neutron_rp_sync.model.peers import Peers
-from neutron_rp_sync.model.providers import Inventory, Provider
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.naming import ProviderKey
+from neutron_rp_sync.model.providers import Inventory, Provider, physnet_names
 from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.sync.peers import Peers
 
 
 def find_warnings(report: Report) -> list[problems.Problem]:
@@ -23,21 +23,21 @@ def find_host_mismatches(report: Report) -> list[problems.Problem]:
     return [
         problems.host_mismatch(hypervisor, report.host)
         for hypervisor in sorted(report.hypervisors_with_capacity)
-        if report.driver.binds_by_host and hypervisor != report.host
+        if report.naming.binds_by_host and hypervisor != report.host
     ]
 
 
 def find_duplicates(
-    peers: Peers, present: Mapping[Position, Provider], new_name: str
+    peers: Peers, present: Mapping[ProviderKey, Provider], new_name: str
 ) -> list[problems.Problem]:
     """Warn of agents that offer a host's devices under its old name too."""
     warnings = []
     for peer in peers.others:
         if names := sorted(
             provider.name
-            for position, provider in present.items()
-            if peer.capacity_at(position)
-            or (peer.holds(position) and position in peer.last_offered)
+            for key, provider in present.items()
+            if peer.capacity_at(key)
+            or (peer.freezes(key) and key in peer.last_offered)
         ):
             warnings.append(
                 problems.duplicate_capacity(
@@ -48,10 +48,10 @@ def find_duplicates(
 
 
 def _unschedulable(report: Report) -> Iterator[problems.Problem]:
-    for position, offer in report.offers.items():
-        name = report.driver.provider_name(*position)
+    for key, offer in report.offers.items():
+        name = report.naming.provider_name(*key)
         option = constants.RP_PP_INVENTORY_DEFAULTS
-        if position.device is not None:
+        if key.device is not None:
             option = constants.RP_INVENTORY_DEFAULTS
             if offer.inventories and name.count(':') != 2:
                 yield problems.unschedulable(
@@ -90,6 +90,6 @@ def _trait_collisions(report: Report) -> Iterator[problems.Problem]:
         if offer.inventories
         for trait in offer.traits
     }
-    for trait, names in capacity.physnet_names(report.mappings).items():
+    for trait, names in physnet_names(report.mappings).items():
         if len(names) > 1 and trait in offered:
             yield problems.trait_collision(trait, names)

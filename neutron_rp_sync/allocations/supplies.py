@@ -2,42 +2,50 @@
 
 from collections.abc import Iterable
 
-from neutron_rp_sync.fleet.providers import Directory, Entry, Listing
-from neutron_rp_sync.model.guarantees import Supplier, Supply
+from neutron_rp_sync.fleet.directory import Directory, Entry, Listing
+from neutron_rp_sync.model.guarantees import HostProvider, ProviderSet
 
 
-def of_listing(listing: Listing) -> Supply:
+def of_listing(listing: Listing) -> ProviderSet:
     ours = {
-        uuid: Supplier(
+        uuid: HostProvider(
             entry.provider,
-            entry.position,
+            entry.key,
             _find_host(entry),
             listing.summary(entry),
         )
         for uuid, entry in listing.entries.items()
         if entry.in_placement
     }
-    return Supply(ours, frozenset(listing.snapshot.providers.keys() - ours))
+    return ProviderSet(
+        ours, frozenset(listing.snapshot.providers.keys() - ours)
+    )
 
 
-def of_hosts(directory: Directory, hosts: Iterable[str]) -> Supply:
+def of_hosts(directory: Directory, hosts: Iterable[str]) -> ProviderSet:
     """:param hosts: hosts or hypervisors, in any letter case."""
     return _search(directory, 'host', hosts)
 
 
-def widen(directory: Directory, supply: Supply, uuids: set[str]) -> Supply:
+def widen(
+    directory: Directory, supply: ProviderSet, uuids: set[str]
+) -> ProviderSet:
     """Add these providers, wherever they are."""
     more = _search(
         directory, 'id', uuids - supply.ours.keys() - supply.foreign
     )
-    return Supply({**supply.ours, **more.ours}, supply.foreign | more.foreign)
+    return ProviderSet(
+        {**supply.ours, **more.ours}, supply.foreign | more.foreign
+    )
 
 
-def _search(directory: Directory, field: str, values: Iterable[str]) -> Supply:
+def _search(
+    directory: Directory, field: str, values: Iterable[str]
+) -> ProviderSet:
     # With no value, the directory would list the whole cloud.
     if wanted := sorted(values):
         return of_listing(directory.search({field: wanted}))
-    return Supply({}, frozenset())
+    return ProviderSet({}, frozenset())
 
 
 def _find_host(entry: Entry) -> str | None:

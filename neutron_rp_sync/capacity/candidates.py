@@ -6,14 +6,14 @@ from urllib import parse
 
 import os_traits
 
-from neutron_rp_sync.model.fit import RequestGroup
+from neutron_rp_sync.capacity.fit import RequestGroup
 from neutron_rp_sync.model.providers import Usage
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.refusals import UnknownTrait
 from neutron_rp_sync.placement.transport import Request
 
 
-class Share(NamedTuple):
+class CandidateUsage(NamedTuple):
     """What a candidate would take of one class on one provider."""
 
     resource_class: str
@@ -25,7 +25,7 @@ class Share(NamedTuple):
 
 def find(
     placement: Placement, groups: Sequence[RequestGroup]
-) -> list[list[Share]]:
+) -> list[list[CandidateUsage]]:
     suffixes = [f'_port{number}' for number in range(len(groups))]
     query = {
         'group_policy': 'none',
@@ -45,11 +45,13 @@ def find(
     except UnknownTrait:
         return []  # No provider has ever had it.
 
-    def describe(uuid: str, name: str, amount: int) -> Share:
+    def describe(uuid: str, name: str, amount: int) -> CandidateUsage:
         summary = reply['provider_summaries'][uuid]
         held = summary['resources'][name]
         usage = Usage(held['capacity'], held['used'])
-        return Share(name, uuid, summary['root_provider_uuid'], amount, usage)
+        return CandidateUsage(
+            name, uuid, summary['root_provider_uuid'], amount, usage
+        )
 
     return [
         sorted(

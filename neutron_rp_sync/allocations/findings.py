@@ -6,18 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from neutron_rp_sync.codes import Finding
-from neutron_rp_sync.model.consumers import Allocation, Consumer, Kind
+from neutron_rp_sync.model.consumers import Allocation, Consumer, ConsumerType
 from neutron_rp_sync.model.guarantees import (
     Amounts,
-    Demand,
+    HostProvider,
     Port,
-    Supplier,
-    Supply,
+    ProviderSet,
+    ResourceRequest,
     excess,
     ours,
     total,
 )
-from neutron_rp_sync.model.providers import Held
+from neutron_rp_sync.model.providers import Allocated
 from neutron_rp_sync.text import quote, some_of
 
 _NAMESPACE = uuid.UUID('0b1e6d3c-5a0f-4c57-9f43-7d8a2c1e64b9')
@@ -28,7 +28,7 @@ class Difference(NamedTuple):
     # None if the ports are unplaced.
     provider: str | None
     # None for that too, and for a provider that Placement does not have.
-    supplier: Supplier | None
+    supplier: HostProvider | None
     ports: tuple[Port, ...]
     requested: Amounts
     allocated: Amounts
@@ -61,11 +61,15 @@ class Difference(NamedTuple):
         return self.ports[0].host
 
 
-def demands_of_servers(supply: Supply, ports: Iterable[Port]) -> list[Demand]:
+def demands_of_servers(
+    supply: ProviderSet, ports: Iterable[Port]
+) -> list[ResourceRequest]:
     return list(supply.demands(p for p in ports if p.owned_by_compute))
 
 
-def unbalanced(supply: Supply, demands: Iterable[Demand]) -> list[Supplier]:
+def unbalanced(
+    supply: ProviderSet, demands: Iterable[ResourceRequest]
+) -> list[HostProvider]:
     """List the providers whose allocations must be read to find a fault."""
     asked = collections.defaultdict(list)
     for demand in demands:
@@ -78,16 +82,16 @@ def unbalanced(supply: Supply, demands: Iterable[Demand]) -> list[Supplier]:
 
 
 def compare(
-    supply: Supply,
-    demands: Iterable[Demand],
-    held: Mapping[str, Mapping[str, Held]],
+    supply: ProviderSet,
+    demands: Iterable[ResourceRequest],
+    held: Mapping[str, Mapping[str, Allocated]],
 ) -> list[Difference]:
     """List each consumer and provider for which the two sides differ.
 
     :param held: by provider, and then by consumer. A provider of ours that is
         not in it is taken to be sound.
     """
-    pairs: dict[tuple[str, str | None], list[Demand]] = {
+    pairs: dict[tuple[str, str | None], list[ResourceRequest]] = {
         (consumer, provider): []
         for provider, consumers in held.items()
         for consumer in consumers
@@ -98,7 +102,7 @@ def compare(
             pairs.setdefault(pair, []).append(demand)
     found = []
     for (consumer, provider), needs in pairs.items():
-        has = held.get(provider or '', {}).get(consumer, Held({}, None))
+        has = held.get(provider or '', {}).get(consumer, Allocated({}, None))
         requested = total(each.resources for each in needs)
         if requested != (allocated := ours(has.resources)):
             ports = {each.port.id: each.port for each in needs}
@@ -117,13 +121,15 @@ def compare(
 
 
 def compare_consumer(
-    supply: Supply, consumer: str, ports: Sequence[Port], has: Allocation
+    supply: ProviderSet, consumer: str, ports: Sequence[Port], has: Allocation
 ) -> list[Difference]:
     """Compare one consumer's ports with all that it holds."""
     demands = demands_of_servers(supply, ports)
     providers = {*has.resources, *(each.provider or '' for each in demands)}
     held = {
-        uuid: {consumer: Held(has.resources.get(uuid, {}), has.generation)}
+        uuid: {
+            consumer: Allocated(has.resources.get(uuid, {}), has.generation)
+        }
         for uuid in sorted(providers)
         if uuid in supply.ours
     }
@@ -136,7 +142,7 @@ def is_fault(difference: Difference, consumer: Consumer) -> bool:
         return False
     if difference.finding is Finding.UNPLACED:
         # Containers have compute: ports too, and Nova never placed those.
-        return consumer.kind in (Kind.SERVER, Kind.UNVERIFIED)
+        return consumer.kind in (ConsumerType.SERVER, ConsumerType.UNVERIFIED)
     if difference.finding is Finding.MISSING or not difference.supplier:
         return True
     if difference.supplier.hypervisor in consumer.evacuated_from:
@@ -150,17 +156,17 @@ def other_cure(
     """Name the cure of a fault that a repair must leave alone."""
     heal = 'nova-manage placement heal_allocations'
     move = 'live-migrate the server, or cold-migrate it and confirm'
-    if consumer.kind is Kind.MIGRATION:
+    if consumer.kind is ConsumerType.MIGRATION:
         return (
             'The consumer is a migration that has ended. Run "nova-manage '
             'placement audit".'
         )
-    if consumer.kind is Kind.OTHER and difference.ports:
+    if consumer.kind is ConsumerType.OTHER and difference.ports:
         return (
             f'Nova has no server {quote(difference.consumer)}. Correct the '
             'device_id of the ports, or delete them.'
         )
-    if consumer.kind is Kind.OTHER:
+    if consumer.kind is ConsumerType.OTHER:
         return 'Nova has no such server. Run "nova-manage placement audit".'
     if consumer.status == 'ERROR':
         return 'The server is in ERROR. Recover it or delete it first.'
@@ -212,7 +218,10 @@ def cure(
         'Run "openstack network agent allocation repair '
         f'{difference.consumer}".'
     )
-    if difference.finding is Finding.LEAKED and consumer.kind is Kind.SERVER:
+    if (
+        difference.finding is Finding.LEAKED
+        and consumer.kind is ConsumerType.SERVER
+    ):
         hosts = sorted({port.host for port in ports if port.owned_by_compute})
         where = (
             f'Its guaranteed ports are on {some_of(hosts)}.'

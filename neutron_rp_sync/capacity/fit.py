@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 from neutron_lib.placement import constants
 
+from neutron_rp_sync.capacity import sums
+from neutron_rp_sync.capacity.sums import ProviderCapacity
 from neutron_rp_sync.codes import Misfit
-from neutron_rp_sync.model import capacity
-from neutron_rp_sync.model.capacity import Stock
 from neutron_rp_sync.model.providers import (
     BANDWIDTH_PREFIX,
     PACKET_RATE_PREFIX,
@@ -50,10 +50,10 @@ def read_groups(
     return sorted(found, key=lambda group: not group.is_bandwidth)
 
 
-class Need(NamedTuple):
+class RequestedAmount(NamedTuple):
     """One amount, and the provider that would have to give it."""
 
-    stock: Stock
+    stock: ProviderCapacity
     resource_class: str
     wanted: int
 
@@ -66,7 +66,7 @@ class Need(NamedTuple):
 class Option:
     """A way to place the port, if amounts did not matter."""
 
-    needs: Sequence[Need]
+    needs: Sequence[RequestedAmount]
     # What an operator has turned off there, in words.
     switched_off: Sequence[str]
 
@@ -90,7 +90,7 @@ class Reason:
 @dataclasses.dataclass(frozen=True)
 class Fleet:
     # A disabled provider is here with what it would offer if it were enabled.
-    stocks: Sequence[Stock]
+    stocks: Sequence[ProviderCapacity]
     # By provider UUID, the reason for which it was disabled.
     disabled: Mapping[str, str | None]
     # The hypervisors on which Nova's compute service is disabled.
@@ -167,7 +167,9 @@ def with_units(
 
 
 def _options(
-    wanted: Sequence[RequestGroup], reaching: Sequence[Stock], fleet: Fleet
+    wanted: Sequence[RequestGroup],
+    reaching: Sequence[ProviderCapacity],
+    fleet: Fleet,
 ) -> Iterator[Option]:
     by_uuid = {stock.uuid: stock for stock in fleet.stocks}
     for stock in reaching:
@@ -190,7 +192,7 @@ def _options(
         if stock.hypervisor in fleet.closed_hosts:
             off.append('its compute service is disabled in Nova')
         needs = [
-            Need(each, *asked)
+            RequestedAmount(each, *asked)
             for each, group in zip(chosen, wanted, strict=True)
             for asked in sorted(group.amounts.items())
         ]
@@ -208,17 +210,17 @@ def _rank(option: Option) -> tuple[object, ...]:
     )
 
 
-def _disabled(stock: Stock, reason: str | None) -> str:
+def _disabled(stock: ProviderCapacity, reason: str | None) -> str:
     why = f' ({quote(reason)})' if reason else ''
     return f'{quote(stock.name)} is disabled{why}'
 
 
 def _no_network(
-    traits: frozenset[str], offering: Sequence[Stock], fleet: Fleet
+    traits: frozenset[str], offering: Sequence[ProviderCapacity], fleet: Fleet
 ) -> Reason:
     def names(some: Collection[str]) -> list[str]:
         return [
-            quote(capacity.physnet_of(trait, fleet.physnets))
+            quote(sums.physnet_of(trait, fleet.physnets))
             if trait.startswith(PHYSNET_PREFIX)
             else 'the tunnel'
             for trait in sorted(some)
@@ -236,9 +238,11 @@ def _no_network(
     )
 
 
-def _no_vnic_type(group: RequestGroup, reaching: Sequence[Stock]) -> Reason:
-    (wanted,) = capacity.vnic_types(group.traits)
-    offered = capacity.vnic_types({t for s in reaching for t in s.traits})
+def _no_vnic_type(
+    group: RequestGroup, reaching: Sequence[ProviderCapacity]
+) -> Reason:
+    (wanted,) = sums.vnic_types(group.traits)
+    offered = sums.vnic_types({t for s in reaching for t in s.traits})
     what = 'device on its network' if group.is_bandwidth else 'packet rate'
     return Reason(
         Misfit.VNIC_TYPE,
@@ -253,7 +257,7 @@ def _shortages(option: Option) -> str:
     )
 
 
-def _shortage(need: Need) -> str:
+def _shortage(need: RequestedAmount) -> str:
     name, kind = quote(need.stock.name), need.resource_class
     if kind not in need.stock.usages:
         return f'{name} offers no {kind}'
@@ -266,7 +270,7 @@ def _shortage(need: Need) -> str:
     )
 
 
-def _unit_fault(need: Need, inventory: Inventory) -> str | None:
+def _unit_fault(need: RequestedAmount, inventory: Inventory) -> str | None:
     if need.wanted < inventory.min_unit:
         limit = f'min_unit {inventory.min_unit}'
     elif need.wanted > inventory.max_unit:

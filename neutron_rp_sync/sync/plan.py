@@ -3,12 +3,13 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from neutron_rp_sync.model.cache import ProviderCache
-from neutron_rp_sync.model.naming import Position
-from neutron_rp_sync.model.peers import Peers
+from neutron_rp_sync.model.last_written import LastWritten
+from neutron_rp_sync.model.naming import ProviderKey
+from neutron_rp_sync.model.outcome import Write
 from neutron_rp_sync.model.problems import Problem
 from neutron_rp_sync.model.providers import Provider
-from neutron_rp_sync.model.steps import Step, Write
+from neutron_rp_sync.sync.peers import Peers
+from neutron_rp_sync.sync.steps import Step
 
 
 @dataclasses.dataclass(frozen=True)
@@ -16,11 +17,11 @@ class Plan:
     # Of the report; None if the agent has stopped sending one.
     digest: str | None
     # The cache as the reads have left it.
-    cache: ProviderCache
+    last_written: LastWritten
     # One for each provider that was read, even if it is right already.
     steps: Sequence[Step] = ()
     # The providers of ours that Placement has.
-    present: Mapping[Position, Provider] = dataclasses.field(
+    present: Mapping[ProviderKey, Provider] = dataclasses.field(
         default_factory=dict
     )
     # Hypervisors to drop from the cache, once nothing is left under them.
@@ -38,7 +39,7 @@ class Plan:
     @property
     def writes(self) -> list[Write]:
         return [
-            Write.describe(step, change)
+            step.describe(change)
             for step in self.steps
             for change in step.changes
         ]

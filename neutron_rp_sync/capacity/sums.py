@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from neutron_lib.placement import constants
-from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.codes import CapacityKind as Kind
 from neutron_rp_sync.model.providers import (
@@ -20,7 +19,7 @@ from neutron_rp_sync.model.providers import (
 _Key = tuple[Kind, str | None, str | None, str, str]
 
 
-class Stock(NamedTuple):
+class ProviderCapacity(NamedTuple):
     """What one provider offers to ports."""
 
     uuid: str
@@ -32,14 +31,6 @@ class Stock(NamedTuple):
     physnet: str | None
     traits: frozenset[str]
     usages: Mapping[str, Usage]
-
-
-def physnet_names(physnets: Iterable[str | None]) -> dict[str, list[str]]:
-    """Give, for each trait, the physnets that make it."""
-    names = collections.defaultdict(list)
-    for physnet in sorted(filter(None, set(physnets))):
-        names[placement_utils.physnet_trait(physnet)].append(physnet)
-    return dict(names)
 
 
 def vnic_types(traits: Iterable[str]) -> list[str]:
@@ -57,12 +48,12 @@ def physnet_of(trait: str, names: Mapping[str, list[str]]) -> str:
 
 
 def sums(
-    stocks: Iterable[Stock],
+    stocks: Iterable[ProviderCapacity],
     names: Mapping[str, list[str]],
     by_host: bool = False,
 ) -> list[dict[str, Any]]:
     """Give a row for each network, agent type and class."""
-    groups: dict[_Key, list[Stock]] = collections.defaultdict(list)
+    groups: dict[_Key, list[ProviderCapacity]] = collections.defaultdict(list)
     for stock in stocks:
         host = stock.hypervisor if by_host else None
         networks = list(_networks(stock, names)) or [(Kind.NONE, None)]
@@ -79,7 +70,7 @@ def sums(
 
 
 def _networks(
-    stock: Stock, names: Mapping[str, list[str]]
+    stock: ProviderCapacity, names: Mapping[str, list[str]]
 ) -> Iterator[tuple[Kind, str | None]]:
     """A bridge that carries the tunnel too serves two networks."""
     for trait in stock.traits:
@@ -97,7 +88,7 @@ def _row(
     host: str | None,
     agent_type: str,
     resource_class: str,
-    stocks: list[Stock],
+    stocks: list[ProviderCapacity],
 ) -> dict[str, Any]:
     usages = [stock.usages[resource_class] for stock in stocks]
     hosts = {

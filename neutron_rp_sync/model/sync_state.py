@@ -23,7 +23,7 @@ _CONCLUSIVE = (
 )
 
 
-class Key(NamedTuple):
+class ReporterKey(NamedTuple):
     source: str
     id: str
 
@@ -35,7 +35,7 @@ class Priority(enum.IntEnum):
 
 
 class WorkItem(NamedTuple):
-    key: Key
+    key: ReporterKey
     priority: Priority
 
 
@@ -44,7 +44,7 @@ class ReadPolicy:
     """How much of Placement an attempt reads."""
 
     # Read even the providers whose generation is as cached.
-    ignore_cache: bool = False
+    read_all: bool = False
     # Look for each missing provider outside the tree, and for the holder of
     # its name, before creating it.
     thorough: bool = False
@@ -58,13 +58,13 @@ class SyncState:
     """Codes are plain strings here: a later release may have stored them."""
 
     resources_synced: bool | None = None
-    # What is owed.
+    # What is pending.
     requested_revision: int = 0
     finished_revision: int = 0
     # The newest request that wants the cache ignored.
     full_revision: int = 0
     # An operator's request, until an attempt has run to its end for it.
-    thorough_revision: int | None = None
+    manual_revision: int | None = None
     # That operator's user_id and request_id.
     requested_by: Mapping[str, str | None] | None = None
     recheck: bool = False
@@ -86,7 +86,7 @@ class SyncState:
     last_synced_at: datetime.datetime | None = None
     report_digest: str | None = None
     # As text: most readers of a fleet's states have no use for it.
-    stored_cache: str | None = None
+    last_written: str | None = None
 
     @property
     def requested(self) -> bool:
@@ -98,25 +98,25 @@ class SyncState:
         return self.lease_token is not None
 
     @property
-    def owed(self) -> Priority | None:
+    def pending(self) -> Priority | None:
         if not self.requested:
             return Priority.RECHECK if self.recheck or self.leased else None
         operator_waits = (
             self.trigger == Trigger.MANUAL
-            or (self.thorough_revision or 0) > self.finished_revision
+            or (self.manual_revision or 0) > self.finished_revision
         )
         return Priority.OPERATOR if operator_waits else Priority.REQUEST
 
     @property
     def read_policy(self) -> ReadPolicy:
-        """Honour all that is owed. ``trigger`` is only the last of it."""
+        """Honour all that is pending. ``trigger`` is only the last of it."""
         thorough = (
-            self.thorough_revision is not None
-            or self.owed is Priority.OPERATOR
+            self.manual_revision is not None
+            or self.pending is Priority.OPERATOR
         )
         retry = self.requested and self.trigger == Trigger.RETRY
         return ReadPolicy(
-            ignore_cache=self.full_revision > self.finished_revision
+            read_all=self.full_revision > self.finished_revision
             or bool(self.recheck_all),
             thorough=thorough,
             cheap=retry and not (self.recheck or thorough),
@@ -157,16 +157,16 @@ def after_request(
         state = dataclasses.replace(state, full_revision=revision)
     if trigger is Trigger.MANUAL:
         state = dataclasses.replace(
-            state, thorough_revision=revision, requested_by=requested_by
+            state, manual_revision=revision, requested_by=requested_by
         )
     return state
 
 
-def after_recheck(state: SyncState, ignore_cache: bool) -> SyncState:
+def after_recheck(state: SyncState, read_all: bool) -> SyncState:
     return dataclasses.replace(
         state,
         recheck=True,
-        recheck_all=ignore_cache or state.recheck_all,
+        recheck_all=read_all or state.recheck_all,
         trigger=state.trigger or Trigger.AUDIT.value,
     )
 
@@ -191,8 +191,8 @@ def after_attempt(
     if outcome.digest is None and not error:
         # The agent stopped reporting. Invalidate the cache, so that its next
         # sync reads everything.
-        stored = outcome.cache.invalidate().dump()
-        return dataclasses.replace(state, stored_cache=stored)
+        stored = outcome.last_written.invalidate().dump()
+        return dataclasses.replace(state, last_written=stored)
     if attempt.proves_nothing(outcome):
         return state
 
@@ -211,17 +211,17 @@ def after_attempt(
         last_attempt_at=now,
         last_synced_at=now if synced else state.last_synced_at,
         report_digest=outcome.digest,
-        stored_cache=outcome.cache.dump(),
+        last_written=outcome.last_written.dump(),
     )
     if error and attempt.verify_only and not state.requested:
         state = dataclasses.replace(state, trigger=Trigger.AUDIT.value)
     if not outcome.stopped_by and (
-        (state.thorough_revision or 0) <= attempt.revision
+        (state.manual_revision or 0) <= attempt.revision
     ):
         state = dataclasses.replace(
-            state, thorough_revision=None, requested_by=None
+            state, manual_revision=None, requested_by=None
         )
-    if state.owed is None:
+    if state.pending is None:
         # They are all in the cache now.
         state = dataclasses.replace(state, extra_hypervisors=None)
     return state

@@ -5,13 +5,12 @@ import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from neutron_rp_sync.allocations import findings, supplies
+from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.db import ports as port_db
-from neutron_rp_sync.fleet import supplies
-from neutron_rp_sync.fleet.providers import Directory, Listing
-from neutron_rp_sync.model import findings
+from neutron_rp_sync.fleet.directory import Directory, Listing
 from neutron_rp_sync.model.consumers import Consumer
-from neutron_rp_sync.model.findings import Difference
-from neutron_rp_sync.model.guarantees import Supply
+from neutron_rp_sync.model.guarantees import ProviderSet
 from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.nova.inquiry import Inquiry
 from neutron_rp_sync.placement.allocations import AllocationClient
@@ -20,7 +19,7 @@ _BATCH = 50
 _NOVA_REQUESTS_AT_ONCE = 4
 
 
-class Fault(NamedTuple):
+class VerifiedFinding(NamedTuple):
     difference: Difference
     consumer: Consumer
     cure: str
@@ -29,7 +28,7 @@ class Fault(NamedTuple):
 class Comparison(NamedTuple):
     """Differences, of which some may be an operation that is under way."""
 
-    supply: Supply
+    supply: ProviderSet
     differences: list[Difference]
 
 
@@ -46,11 +45,11 @@ class Finder:
         """Read allocations only where a provider's usage does not add up."""
         supply = supplies.of_listing(listing)
         demands = findings.demands_of_servers(supply, port_db.everywhere())
-        held = {
+        allocated = {
             each.uuid: self.allocations.on_provider(each) if each.used else {}
             for each in findings.unbalanced(supply, demands)
         }
-        return Comparison(supply, findings.compare(supply, demands, held))
+        return Comparison(supply, findings.compare(supply, demands, allocated))
 
     def compare_hosts(self, hosts: Collection[str]) -> Comparison:
         """Read the allocations of every provider of these hosts."""
@@ -65,7 +64,7 @@ class Finder:
         ports = port_db.near([each.uuid for each in local], wanted)
         named = {uuid for port in ports for uuid in port.providers}
         supply = supplies.widen(self.directory, supply, named)
-        held = {
+        allocated = {
             each.uuid: self.allocations.on_provider(each) for each in local
         }
         demands = findings.demands_of_servers(supply, ports)
@@ -73,17 +72,17 @@ class Finder:
             supply,
             [
                 each
-                for each in findings.compare(supply, demands, held)
+                for each in findings.compare(supply, demands, allocated)
                 if each.supplier or each.host.lower() in wanted
             ],
         )
 
     def verify(
         self,
-        supply: Supply,
+        supply: ProviderSet,
         differences: Sequence[Difference],
         request_id: str | None = None,
-    ) -> Iterator[Fault]:
+    ) -> Iterator[VerifiedFinding]:
         """Yield the faults in order, and ask no more than is consumed."""
         inquiry = Inquiry(self.nova, request_id)
         for start in range(0, len(differences), _BATCH):
@@ -99,19 +98,21 @@ class Finder:
 
     def _read_again(
         self,
-        supply: Supply,
+        supply: ProviderSet,
         differences: Sequence[Difference],
         consumers: Mapping[str, Consumer],
-    ) -> Iterator[Fault]:
+    ) -> Iterator[VerifiedFinding]:
         """Drop what was an operation that ended before Nova was asked."""
         ports = port_db.of_devices({each.consumer for each in differences})
-        held = {uuid: self.allocations.of_consumer(uuid) for uuid in ports}
+        allocated = {
+            uuid: self.allocations.of_consumer(uuid) for uuid in ports
+        }
         for each in differences:
             uuid = each.consumer
-            state = ports[uuid], held[uuid]
+            state = ports[uuid], allocated[uuid]
             if each in findings.compare_consumer(supply, uuid, *state):
                 cure = findings.cure(each, consumers[uuid], *state)
-                yield Fault(each, consumers[uuid], cure)
+                yield VerifiedFinding(each, consumers[uuid], cure)
 
 
 def _ask(

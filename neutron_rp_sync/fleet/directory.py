@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from neutron_rp_sync.db import disabled
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.consumers import is_uuid
-from neutron_rp_sync.model.naming import Driver, Position
+from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.providers import Provider, Summary
 from neutron_rp_sync.model.report import Offer
 from neutron_rp_sync.model.reporter import Reporter
@@ -28,13 +28,13 @@ class NotFound(Exception):
 
 class Entry(NamedTuple):
     provider: Provider
-    driver: Driver
-    position: Position
+    naming: ProviderNaming
+    key: ProviderKey
     # The agents of its type that have a say under its hypervisor.
     neighbours: Sequence[Reporter]
     # The one of them that reports it; None for an orphan.
     reporter: Reporter | None
-    drain: disabled.Drain | None
+    disabled: disabled.DisabledProvider | None
     # A disabled provider is listed even if Placement has lost it, or nobody
     # could enable it.
     in_placement: bool
@@ -42,7 +42,7 @@ class Entry(NamedTuple):
     @property
     def offer(self) -> Offer | None:
         report = self.reporter.report if self.reporter else None
-        return report.offers.get(self.position) if report else None
+        return report.offers.get(self.key) if report else None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,29 +67,31 @@ class Directory:
 
     def search(self, filters: Mapping[str, Sequence[Any]]) -> Listing:
         """List no more of Placement than the filters can match."""
-        drains = disabled.list_drains()
+        all_disabled = disabled.list_all()
         found: Iterable[Provider | None]
         if ids := filters.get('id'):
             found = map(self._by_uuid, ids)
-            wanted = {uuid for uuid in drains if uuid in ids}
+            wanted = {uuid for uuid in all_disabled if uuid in ids}
         elif names := filters.get('name'):
             found = map(self.placement.by_name, names)
-            wanted = {k for k, v in drains.items() if v.name in names}
+            wanted = {k for k, v in all_disabled.items() if v.name in names}
         elif hosts := filters.get('host') or filters.get('hypervisor'):
             hypervisors = {h for host in hosts for h in self._spellings(host)}
             found = self._under(hosts, hypervisors)
             starts = tuple(f'{name.casefold()}:' for name in hypervisors)
             wanted = {
                 uuid
-                for uuid, drain in drains.items()
-                if drain.name.casefold().startswith(starts)
+                for uuid, disabled_as in all_disabled.items()
+                if disabled_as.name.casefold().startswith(starts)
             }
         else:
             return self.of_cloud()
         snapshot = Snapshot(self.placement, filter(None, found))
         # One may have been renamed in Placement since it was disabled.
-        wanted |= drains.keys() & snapshot.providers.keys()
-        return self._describe(snapshot, None, {k: drains[k] for k in wanted})
+        wanted |= all_disabled.keys() & snapshot.providers.keys()
+        return self._describe(
+            snapshot, None, {k: all_disabled[k] for k in wanted}
+        )
 
     def find(self, uuid: str) -> Entry:
         uuid = uuid.lower()
@@ -105,7 +107,7 @@ class Directory:
     def describe(
         self, snapshot: Snapshot, fleet: Sequence[Reporter]
     ) -> Listing:
-        return self._describe(snapshot, fleet, disabled.list_drains())
+        return self._describe(snapshot, fleet, disabled.list_all())
 
     def narrow(self, listing: Listing, uuids: Sequence[str]) -> Listing:
         """Make ready to read the summaries of these entries alone."""
@@ -117,7 +119,7 @@ class Directory:
     def read_totals(self, entry: Entry, summary: Summary) -> dict[str, int]:
         """A summary has no totals. Take the report's, if the two agree."""
         offer = entry.offer
-        reported = offer.inventories if offer and not entry.drain else {}
+        reported = offer.inventories if offer and not entry.disabled else {}
         if not all(
             name in reported and reported[name].has_capacity(usage.capacity)
             for name, usage in summary.resources.items()
@@ -149,8 +151,8 @@ class Directory:
             found.update(self.placement.tree(root.uuid))
         # By our own UUIDs too: Nova's provider may have another name by now.
         for hypervisor in sorted(hypervisors):
-            for driver in self.sources.drivers:
-                if (uuid := driver.provider_uuid(hypervisor)) not in found:
+            for naming in self.sources.namings:
+                if (uuid := naming.provider_uuid(hypervisor)) not in found:
                     found.update(self.placement.tree(uuid))
         return found.values()
 
@@ -158,12 +160,12 @@ class Directory:
         self,
         snapshot: Snapshot,
         fleet: Sequence[Reporter] | None,
-        drains: Mapping[str, disabled.Drain],
+        all_disabled: Mapping[str, disabled.DisabledProvider],
     ) -> Listing:
         """:param fleet: None to read only the agents that matter."""
         lost = [
-            Provider(uuid, drain.name, None, 0)
-            for uuid, drain in drains.items()
+            Provider(uuid, disabled_as.name, None, 0)
+            for uuid, disabled_as in all_disabled.items()
             if uuid not in snapshot.providers
         ]
         ours = [
@@ -173,32 +175,32 @@ class Directory:
         ]
         neighbours = collections.defaultdict(list)
         if fleet is None:
-            for name in {position.hypervisor for *_, position in ours}:
+            for name in {key.hypervisor for *_, key in ours}:
                 for reporter in self.sources.list_mentioning(name):
                     if name in reporter.hypervisors:
-                        neighbours[reporter.driver, name].append(reporter)
+                        neighbours[reporter.naming, name].append(reporter)
         for reporter in fleet or ():
             for name in reporter.hypervisors:
-                neighbours[reporter.driver, name].append(reporter)
+                neighbours[reporter.naming, name].append(reporter)
         entries = {}
-        for provider, driver, position in ours:
-            near = neighbours[driver, position.hypervisor]
+        for provider, naming, key in ours:
+            near = neighbours[naming, key.hypervisor]
             entries[provider.uuid] = Entry(
                 provider,
-                driver,
-                position,
+                naming,
+                key,
                 near,
-                _find_reporter(position, near),
-                drains.get(provider.uuid),
+                _find_reporter(key, near),
+                all_disabled.get(provider.uuid),
                 provider.uuid in snapshot.providers,
             )
         return Listing(snapshot, entries)
 
 
 def _find_reporter(
-    position: Position, neighbours: Sequence[Reporter]
+    key: ProviderKey, neighbours: Sequence[Reporter]
 ) -> Reporter | None:
-    reporting = [each for each in neighbours if each.reports(position)]
+    reporting = [each for each in neighbours if each.reports(key)]
     # As in a sync: capacity beats none, and then the last to start wins.
-    reporting.sort(key=lambda each: bool(each.capacity_at(position)))
+    reporting.sort(key=lambda each: bool(each.capacity_at(key)))
     return reporting[-1] if reporting else None

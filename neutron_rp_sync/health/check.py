@@ -6,9 +6,11 @@ from typing import Any
 
 from oslo_config import cfg
 
-from neutron_rp_sync.db import counts, disabled, status
-from neutron_rp_sync.fleet import allocation_audit, audit, capacity
-from neutron_rp_sync.model import health
+from neutron_rp_sync.allocations import audit as allocation_audit
+from neutron_rp_sync.capacity import reader
+from neutron_rp_sync.db import counts, disabled, last_run
+from neutron_rp_sync.fleet import audit
+from neutron_rp_sync.health import rules
 from neutron_rp_sync.sources.base import Sources
 
 # Names in db.status.
@@ -17,18 +19,18 @@ _WORKER, _FIRST_START = 'worker', 'first_start'
 
 def note_start() -> None:
     """Start the clock for the first audit, which may never come."""
-    if not status.read(_FIRST_START):
-        status.put(_FIRST_START, {})
+    if not last_run.read(_FIRST_START):
+        last_run.put(_FIRST_START, {})
 
 
 def note_worker() -> None:
     """Show that a periodic worker runs."""
-    status.put(_WORKER, {'host': cfg.CONF.host})
+    last_run.put(_WORKER, {'host': cfg.CONF.host})
 
 
 @dataclasses.dataclass(frozen=True)
-class Reading:
-    facts: health.Facts
+class HealthReading:
+    facts: rules.Facts
     states: Mapping[str, int]
     disabled_providers: int
     worker_host: str | None
@@ -43,12 +45,12 @@ class Health:
     sources: Sources
     audit_interval: int
 
-    def read(self) -> Reading:
+    def read(self) -> HealthReading:
         # Leave out what is switched off: its last word would never clear.
         names = [_WORKER, _FIRST_START, *self.sources.watcher_statuses]
         if self.audit_interval:
-            names += [audit.STATUS, capacity.STATUS, allocation_audit.STATUS]
-        stored = status.read(*names)
+            names += [audit.STATUS, reader.STATUS, allocation_audit.STATUS]
+        stored = last_run.read(*names)
 
         def value(name: str) -> Any:
             return (stored[name].value or {}) if name in stored else {}
@@ -59,10 +61,10 @@ class Health:
 
         agents = counts.count(self.sources.agent_types)
         fleet, allocations = (
-            value(capacity.STATUS),
+            value(reader.STATUS),
             value(allocation_audit.STATUS),
         )
-        facts = health.Facts(
+        facts = rules.Facts(
             audit_interval=self.audit_interval,
             audit_age=age(audit.STATUS),
             worker_age=age(_WORKER, audit.STATUS),
@@ -72,7 +74,7 @@ class Health:
             stuck=agents.stuck,
             watchers=[
                 # A periodic worker that lacks ML2's file never starts one.
-                health.Watcher(
+                rules.WatcherState(
                     value(name).get('error'), age(name, _FIRST_START)
                 )
                 for name in self.sources.watcher_statuses
@@ -84,12 +86,12 @@ class Health:
             orphan_hosts=fleet.get('orphan_hosts', ()),
             collisions=fleet.get('collisions', {}),
         )
-        return Reading(
+        return HealthReading(
             facts,
             agents.states,
             len(disabled.list_ids()),
             value(_WORKER).get('host'),
             value(audit.STATUS),
             fleet.get('sums', []),
-            age(capacity.STATUS),
+            age(reader.STATUS),
         )

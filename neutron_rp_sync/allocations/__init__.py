@@ -1,0 +1,1 @@
+"""Allocations that differ from their ports: find and repair them."""

@@ -1,0 +1,1 @@
+"""What Placement has left, and where a port fits."""
