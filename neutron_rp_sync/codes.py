@@ -40,7 +40,6 @@ class ErrorCode(_Code):
 
 
 class WarningCode(_Code):
-    HOST_MISMATCH = 'host_mismatch'
     UNSCHEDULABLE = 'unschedulable'
     CAPACITY_IN_USE = 'capacity_in_use'
     TRAIT_COLLISION = 'trait_collision'

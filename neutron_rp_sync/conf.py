@@ -59,20 +59,6 @@ OPTS = [
         'It needs Placement 14 or later: older ones then refuse to migrate '
         'the servers that remain.',
     ),
-    cfg.BoolOpt(
-        'sync_ovn_chassis',
-        default=True,
-        help='With ML2/OVN, sync each chassis as an agent is synced. If '
-        "false, ML2/OVN's own code writes the providers of the chassis, and "
-        'they have no sync state. Give every Neutron server the same value.',
-    ),
-    cfg.BoolOpt(
-        'assist_binding',
-        default=True,
-        help='Tell ML2 which mechanism driver a guaranteed port was scheduled '
-        'on. Without this a port does not bind on a withdrawn device, nor '
-        "where an agent's host and its hypervisor have different names.",
-    ),
 ]
 
 
@@ -84,8 +70,6 @@ class Settings:
     audit_interval: int
     history_days: int
     reserve_withdrawn: bool
-    sync_ovn_chassis: bool
-    assist_binding: bool
 
     @property
     def attempt_deadline(self) -> int:

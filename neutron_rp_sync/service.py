@@ -85,27 +85,18 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             each.obj for each in core.mechanism_manager.ordered_mech_drivers
         ]
         tunnel_device = cfg.CONF.ml2.tunnelled_network_rp_name
-        agents = AgentSource(
-            mechanisms,
-            tunnel_device,
-            binds_by_host=not settings.assist_binding,
-        )
+        agents = AgentSource(mechanisms, tunnel_device)
         chassis = None
         ovn = core.mechanism_manager.mech_drivers.get('ovn')
-        if ovn and settings.sync_ovn_chassis:
+        if ovn:
             chassis = ChassisSource(ovn.obj, tunnel_device)
         sources = Sources(filter(None, [agents, chassis]))
-        if settings.assist_binding:
-            BindingAssistant(sources).wrap(mechanisms)
+        BindingAssistant(sources).wrap(mechanisms)
         reconciler = Reconciler(
             sources, placement, NearMatches(placement), settings
         )
         pool = Pool(settings.workers, reconciler.sync)
         AgentListener(agents, sources, pool.wake).subscribe()
-        # ML2/OVN looks this up by name, and writes its providers with it.
-        self._placement_client: object = session.LibraryClient(
-            cfg.CONF, sessions
-        )
         if chassis:
             self._take_over_chassis(chassis, pool.wake)
 
@@ -154,6 +145,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             self._add_periodic('audit', audit.run_if_due, tick)
 
     def _take_over_chassis(self, source: ChassisSource, wake: Wake) -> None:
+        # ML2/OVN looks this up by name, and writes its providers with it.
         self._placement_client = SilentClient(source.mechanism)
         store = ChassisStore(source, wake)
         self.add_worker(WatcherWorker(store))

@@ -22,7 +22,6 @@ from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.model.sync_state import ReporterKey
 from neutron_rp_sync.placement.snapshot import Snapshot
 from neutron_rp_sync.sources.base import Wake
-from neutron_rp_sync.sync import warnings
 
 LOG = log.getLogger(__name__)
 
@@ -156,11 +155,7 @@ class _Comparison:
         if (
             state.report_digest is None
             or WarningCode.DUPLICATE_CAPACITY in codes
-        ):
-            return True
-        # [rp_sync] assist_binding has changed since the last sync.
-        if reporter.report and (WarningCode.HOST_MISMATCH in codes) != bool(
-            warnings.find_host_mismatches(reporter.report)
+            or not codes <= {*WarningCode}
         ):
             return True
         for tree in reporter.last_written.trees.values():

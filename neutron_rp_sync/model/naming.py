@@ -22,8 +22,6 @@ class ProviderNaming:
     namespace: uuid.UUID
     vnic_traits: frozenset[str]
     tunnel_device: str
-    # Whether a port binds only where the hypervisor has the host's name.
-    binds_by_host: bool = True
     # For messages: where the options are set, if not in an agent's file.
     configured_in: str | None = None
 

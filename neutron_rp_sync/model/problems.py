@@ -80,7 +80,6 @@ def invalid_report(
 
 def hypervisor_not_found(
     name: str,
-    host: str,
     options: Collection[str],
     near: Sequence[str],
     naming: ProviderNaming,
@@ -114,11 +113,6 @@ def hypervisor_not_found(
             "':5000' is keyed by the agent's host)"
         )
     parts.append(f'If Nova uses another name, {" and ".join(fixes)}.')
-    if naming.binds_by_host:
-        parts.append(
-            "Ports bind only if the agent's [DEFAULT] host, now "
-            f'{quote(host)}, is that name too.'
-        )
     parts.append(
         f'If the host runs no servers, remove {" and ".join(removals)} from '
         'its configuration.'
@@ -214,17 +208,6 @@ def explain(error: Exception) -> Problem:
         ErrorCode.INTERNAL_ERROR,
         f'Unexpected {type(error).__name__}: {_scrub(error)}. The log of '
         'the Neutron server has the traceback; please report it.',
-    )
-
-
-def host_mismatch(hypervisor: str, host: str) -> Problem:
-    return Problem(
-        WarningCode.HOST_MISMATCH,
-        f"The hypervisor {quote(hypervisor)} is not the agent's host "
-        f'{quote(host)}. Neutron derives provider UUIDs from the host when '
-        'it binds, so ports will schedule and then get binding_failed. Set '
-        "[rp_sync] assist_binding = true, or give [DEFAULT] host and Nova's "
-        'hypervisor the same name.',
     )
 
 

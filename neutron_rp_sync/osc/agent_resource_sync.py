@@ -48,8 +48,6 @@ def _codes(sync: Resource) -> list[str]:
 def _alarms(sync: Resource) -> Iterator[str]:
     if sync['failed']:
         yield f'failed with {sync["error_code"] or "no recorded cause"}'
-    if WarningCode.HOST_MISMATCH in _codes(sync):
-        yield f'has {WarningCode.HOST_MISMATCH}'
     if sync['stuck']:
         yield f'has been pending since {sync["requested_at"]}'
 
@@ -96,7 +94,7 @@ class ListSyncs(output.Lister):
         parser.add_argument(
             '--check',
             action='store_true',
-            help='Exit 1 if a listed agent has failed, has host_mismatch or '
+            help='Exit 1 if a listed agent has failed or '
             'has been pending for over ten minutes, or if no agent matches '
             '--host and --agent-type; with no filter, also if the audit is '
             'overdue',

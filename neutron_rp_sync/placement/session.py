@@ -8,7 +8,6 @@ from typing import Any
 from keystoneauth1 import exceptions as ks_exc
 from keystoneauth1 import loading, token_endpoint
 from keystoneauth1 import session as ks_session
-from neutron_lib.placement import client as lib_client
 from oslo_config import cfg
 
 from neutron_rp_sync.model import problems
@@ -67,14 +66,3 @@ class Sessions:
             timeout=self.timeout,
             additional_headers={'Accept': 'application/json'},
         )
-
-
-class LibraryClient(lib_client.PlacementAPIClient):
-    """neutron-lib's client on our session, and so with our timeout."""
-
-    def __init__(self, conf: cfg.ConfigOpts, sessions: Sessions) -> None:
-        super().__init__(conf)
-        self._sessions = sessions
-
-    def _create_client(self) -> ks_session.Session:
-        return self._sessions.get()

@@ -20,7 +20,6 @@ class AgentSource(Source):
         self,
         mechanisms: Iterable[Any],
         tunnel_device: str,
-        binds_by_host: bool,
     ) -> None:
         """Find the mechanism drivers that take part."""
         self.namings: dict[str, ProviderNaming] = {}
@@ -43,7 +42,6 @@ class AgentSource(Source):
                 uuid.UUID(str(namespace)),
                 frozenset(map(placement_utils.vnic_type_trait, vnic_types)),
                 tunnel_device,
-                binds_by_host,
             )
             self.mechanisms[self.namings[agent_type]] = mechanism
 

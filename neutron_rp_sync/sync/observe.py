@@ -146,7 +146,6 @@ class _Reading:
             )
             problem = problems.hypervisor_not_found(
                 hypervisor,
-                report.host,
                 options,
                 near,
                 report.naming,

@@ -147,10 +147,6 @@ def _inventories(
 ) -> Inventories:
     if wanted.inventories is None:
         return observed.inventories
-    # With none of our traits a pin is closed already. Release 1.0 made such.
-    reserve = reserve_withdrawn and any(
-        map(owns_trait, wanted.traits | observed.traits)
-    )
     inventories = dict(wanted.inventories)
     for name, stored in observed.inventories.items():
         if not owns_class(name):
@@ -160,7 +156,9 @@ def _inventories(
                 inventories[name] = stored
         elif used := min(observed.used(name), MAX_INT):
             # A pin: Placement refuses to drop a class that is allocated.
-            inventories[name] = Inventory(used, used if reserve else 0)
+            inventories[name] = Inventory(
+                used, used if reserve_withdrawn else 0
+            )
     return inventories
 
 

@@ -13,17 +13,8 @@ from neutron_rp_sync.sync.peers import Peers
 
 def find_warnings(report: Report) -> list[problems.Problem]:
     return [
-        *find_host_mismatches(report),
         *_unschedulable(report),
         *_trait_collisions(report),
-    ]
-
-
-def find_host_mismatches(report: Report) -> list[problems.Problem]:
-    return [
-        problems.host_mismatch(hypervisor, report.host)
-        for hypervisor in sorted(report.hypervisors_with_capacity)
-        if report.naming.binds_by_host and hypervisor != report.host
     ]
 
 

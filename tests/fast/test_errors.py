@@ -37,7 +37,7 @@ def test_a_short_host_name_is_told_of_the_fqdn(cloud):
         "It has 'cmp1.example.org'.",
         'resource_provider_hypervisors',
     )
-    # With assist_binding the host may keep its short name.
+    # The host may keep its short name.
     assert '[DEFAULT] host' not in sync['error_message']
     assert cloud.tree() == {}
 
@@ -64,7 +64,6 @@ def test_a_hypervisor_named_for_no_bandwidth_is_ignored(cloud):
     assert cloud.capacity() == {BR_A: both(TEN_G)}
 
 
-@pytest.mark.neutron({'rp_sync': {'assist_binding': False}})
 def test_a_bare_packet_rate_names_its_option(cloud):
     cloud.add_hypervisor('cmp2.example.org')
     sync = cloud.report(recorded('ovs-fqdn-hypervisor-bare-pps', 'cmp2'))
@@ -74,11 +73,8 @@ def test_a_bare_packet_rate_names_its_option(cloud):
         "named 'cmp2'",
         'resource_provider_packet_processing_without_direction',
         "':5000'",
-        '[DEFAULT] host',
     )
-    assert codes(sync) == ['host_mismatch']
-    for words in ("'cmp2.example.org'", "'cmp2'", 'binding_failed'):
-        assert words in sync['warnings'][0]['message']
+    assert codes(sync) == []
     assert cloud.totals(f'cmp2.example.org:{OVS}:br-a') == both(TEN_G)
 
 

@@ -177,13 +177,6 @@ class TestSyncList:
             done = run('sync list --check --state failed', status=1)
         assert 'cmp2' in done.stderr
 
-    @pytest.mark.neutron({'rp_sync': {'assist_binding': False}})
-    def test_check_alarms_on_a_host_mismatch(self, cloud, run):
-        cloud.add_hypervisor('cmp1')
-        cloud.report({**cmp1(), 'host': 'other'})
-        done = run('sync list --check --warning host-mismatch', status=1)
-        assert 'on other has host_mismatch' in done.stderr
-
     def test_check_alarms_on_a_sync_that_is_stuck(self, cloud, run, synced):
         cloud.sql(
             'UPDATE rp_sync_agents SET requested_revision = 2, '

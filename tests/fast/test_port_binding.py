@@ -29,7 +29,6 @@ from tests.harness.cloud import (
 )
 from tests.harness.tenant import Tenant
 
-UNASSISTED = {'rp_sync': {'assist_binding': False}}
 FQDN = 'short.example.org'
 
 
@@ -220,7 +219,7 @@ def test_what_binds_with_the_drivers_own_answers_and_with_ours(
         assisted = bind_all()
     assert requests == []
     assert 'Cannot tell' not in cloud.log()
-    cloud.restart(UNASSISTED)
+    cloud.kill()
     found = zip(TABLE, bind_all(), assisted, strict=True)
     assert [(*row[:2], own, ours) for row, own, ours in found] == TABLE
 
@@ -298,17 +297,6 @@ def test_if_our_code_raises_the_drivers_answer(
     assert ports.bind('cmp1', BR_A) == 'ovs'
     assert cloud.log().count("the drivers' own answers stand") == 1
     assert ports.bind('cmp1', str(uuid.UUID(int=2))) == FAILED
-
-
-def test_host_mismatch_follows_the_option_at_the_next_audit(cloud):
-    cloud.add_hypervisor(FQDN)
-    state = ovs('short', FQDN)
-    assert codes(cloud.report(state)) == []
-    for options, expected in ((UNASSISTED, ['host_mismatch']), ({}, [])):
-        cloud.restart(options)
-        cloud.audit()
-        assert codes(cloud.sync(state)) == expected
-        cloud.assert_audit_is_quiet()
 
 
 @pytest.mark.long

@@ -82,20 +82,6 @@ def test_a_pin_keeps_its_traits_until_nothing_is_allocated(
     assert (cloud.totals(BR_B), cloud.read(BR_B, 'traits')) == ({}, [])
 
 
-@pytest.mark.neutron({'rp_sync': {'reserve_withdrawn': True}})
-def test_a_pin_as_1_0_made_it_is_lowered_and_ended(cloud, synced):
-    first, second = cloud.allocate(BR_B, 1000), cloud.allocate(BR_B, 500)
-    cloud.write(BR_B, 'traits', [])
-    cloud.write(BR_B, 'inventories', {EGRESS: {'total': 1500}})
-    with cloud.proxy.recording() as requests:
-        cloud.report(cmp1(b=None))
-    assert writes(requests) == []
-    for server, left in ((first, {EGRESS: 500}), (second, {})):
-        cloud.release(server)
-        cloud.audit()
-        assert (cloud.totals(BR_B), cloud.read(BR_B, 'traits')) == (left, [])
-
-
 def test_the_audit_lowers_a_pin_and_then_deletes_it(cloud, synced):
     first, second = cloud.allocate(BR_B, 1000), cloud.allocate(BR_B, 500)
     cloud.report(cmp1(b=None))

@@ -22,24 +22,23 @@ UNKNOWN = str(uuid.UUID(int=1))
 
 PLUGINS = {
     'in-tree': IN_TREE,
-    'unassisted': {'rp_sync': {'assist_binding': False}},
     'assisted': {},
 }
 # By situation, host and provider: the vif_type with each of PLUGINS.
 TABLE = {
-    ('sound', 'cmp1', BR_A): ('ovs', 'ovs', 'ovs'),
-    ('sound', 'cmp1', TUNNEL): ('ovs', 'ovs', 'ovs'),
-    ('sound', 'cmp1', NIC): ('hw_veb', 'hw_veb', 'hw_veb'),
-    ('sound', 'short', FQDN_BRIDGE): ('ovs', 'ovs', 'ovs'),
-    ('sound', 'cmp1', UNKNOWN): (FAILED, FAILED, FAILED),
+    ('sound', 'cmp1', BR_A): ('ovs', 'ovs'),
+    ('sound', 'cmp1', TUNNEL): ('ovs', 'ovs'),
+    ('sound', 'cmp1', NIC): ('hw_veb', 'hw_veb'),
+    ('sound', 'short', FQDN_BRIDGE): ('ovs', 'ovs'),
+    ('sound', 'cmp1', UNKNOWN): (FAILED, FAILED),
     # Withdrawn, and in use.
-    ('sound', 'cmp1', BR_B): (FAILED, FAILED, 'ovs'),
+    ('sound', 'cmp1', BR_B): (FAILED, 'ovs'),
     # Another host's. This yes is ML2/OVN's own: see the last row.
-    ('sound', 'short', BR_A): ('ovs', 'ovs', 'ovs'),
-    ('outage', 'cmp1', BR_A): (FAILED, 'ovs', 'ovs'),
-    ('malformed', 'cmp1', BR_A): (FAILED, FAILED, 'ovs'),
-    ('malformed', 'cmp1', NIC): (FAILED, FAILED, 'hw_veb'),
-    ('malformed', 'short', BR_A): (FAILED, FAILED, FAILED),
+    ('sound', 'short', BR_A): ('ovs', 'ovs'),
+    ('outage', 'cmp1', BR_A): (FAILED, 'ovs'),
+    ('malformed', 'cmp1', BR_A): (FAILED, 'ovs'),
+    ('malformed', 'cmp1', NIC): (FAILED, 'hw_veb'),
+    ('malformed', 'short', BR_A): (FAILED, FAILED),
 }
 
 
@@ -67,7 +66,6 @@ def add_chassis(cloud, central, host, options):
     'plugin',
     [
         pytest.param('in-tree', marks=pytest.mark.long),
-        pytest.param('unassisted', marks=pytest.mark.long),
         pytest.param('assisted', marks=pytest.mark.series),
     ],
 )

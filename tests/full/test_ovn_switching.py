@@ -6,7 +6,6 @@ from tests.harness import ovn
 from tests.harness.cloud import IN_TREE, both, eventually
 from tests.harness.ovn import cms_options
 from tests.harness.proxy import writes
-from tests.harness.tenant import Tenant
 
 pytestmark = [
     pytest.mark.long,
@@ -76,14 +75,6 @@ def test_there_and_back_with_an_allocation(full_plane):
         cloud.audit()
         assert cloud.tree() == tree
         server = cloud.allocate(BR_A, 100)
-
-        off = {'sync_ovn_chassis': False}
-        cloud.restart(central.neutron('ovn', rp_sync=off))
-        assert in_tree_writes(cloud, central, 1100) == tree
-        assert ovn.sync(cloud, 'cmp1') == {}
-        with Tenant(cloud) as tenant:
-            bound = tenant.schedule(tenant.port(egress=800), 'cmp1')
-        assert bound['binding:vif_type'] == 'ovs'
 
         cloud.restart(central.neutron('ovn', **IN_TREE))
         assert in_tree_writes(cloud, central, 1200) == tree

@@ -102,7 +102,7 @@ class _PlacementRows:
 
 def populate(cloud, hosts):
     drivers = list(_learn_drivers(cloud))
-    source = AgentSource(drivers, 'rp_tunnelled', binds_by_host=False)
+    source = AgentSource(drivers, 'rp_tunnelled')
     cloud.wipe()
     now = datetime.datetime.now(datetime.timezone.utc).replace(tzinfo=None)
     times = ('created_at', 'started_at', 'heartbeat_timestamp')

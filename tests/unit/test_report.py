@@ -28,7 +28,6 @@ SOURCE = AgentSource(
         )
     ],
     'rp_tunnelled',
-    binds_by_host=False,
 )
 DRIVER = SOURCE.namings[OVS]
 WORDS = st.sampled_from(

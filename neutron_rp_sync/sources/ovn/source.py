@@ -27,7 +27,6 @@ class ChassisSource(Source):
             uuid.UUID(str(mechanism.resource_provider_uuid5_namespace)),
             frozenset(map(placement_utils.vnic_type_trait, vnic_types)),
             tunnel_device,
-            binds_by_host=False,
             configured_in=f'{cms_options.CMS_OPTIONS} or '
             f'{cms_options.BRIDGE_MAPPINGS} on the host, with ovs-vsctl',
         )
