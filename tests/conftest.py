@@ -2,9 +2,18 @@ import os
 
 import hypothesis
 import pytest
+from keystoneauth1 import loading
+from oslo_config import cfg
 
-from tests.harness import backends, full, planes, releases, stepped
-from tests.harness.cloud import cmp1
+from tests.harness import (
+    backends,
+    full,
+    nova_stand_in,
+    planes,
+    releases,
+    stepped,
+)
+from tests.harness.cloud import cmp1, merged
 from tests.harness.embedded import Embedded
 
 hypothesis.settings.register_profile(
@@ -134,6 +143,24 @@ def embedded_cloud(request):
 @pytest.fixture
 def full_cloud(request):
     return _fresh(request, 'full')
+
+
+@pytest.fixture
+def stand_in(request, stepped_cloud):
+    """A stand-in for Nova. Neutron asks it, after a restart too."""
+    cloud = stepped_cloud
+    cfg.CONF.register_opts(
+        loading.get_auth_plugin_conf_options('admin_token'), 'nova'
+    )
+    with (
+        nova_stand_in.running(cloud.now) as nova,
+        pytest.MonkeyPatch.context() as patch,
+    ):
+        defaults = merged(cloud.defaults, {'nova': nova.options})
+        patch.setattr(cloud, 'defaults', defaults)
+        marker = request.node.get_closest_marker('neutron')
+        cloud.restart(marker.args[0] if marker else None)
+        yield nova
 
 
 @pytest.fixture
