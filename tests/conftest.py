@@ -15,6 +15,8 @@ from tests.harness import (
 )
 from tests.harness.cloud import cmp1, merged
 from tests.harness.embedded import Embedded
+from tests.harness.shell import Shell
+from tests.harness.tenant import Tenant
 
 hypothesis.settings.register_profile(
     'seeded', derandomize=True, database=None, deadline=None
@@ -45,14 +47,33 @@ def pytest_collection_modifyitems(config, items):
     """With --form, leave out the tests that need a form of their own."""
     if config.getoption('form'):
         own = {'stepped_cloud', 'embedded_cloud'}
-        left_out = [item for item in items if own & {*item.fixturenames}]
+        left_out = [
+            item
+            for item in items
+            if own & {*item.fixturenames} or item.get_closest_marker('stepped')
+        ]
         config.hook.pytest_deselected(items=left_out)
         items[:] = [item for item in items if item not in left_out]
 
 
 def pytest_runtest_setup(item):
+    for cloud in planes.clouds:
+        cloud.forget_exceptions()
     for marker in item.iter_markers('needs'):
         _require(*marker.args, **marker.kwargs)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call(item):
+    result = yield
+    for cloud in planes.clouds:
+        if found := cloud.find_unexpected_exceptions():
+            pytest.fail(
+                'The plugin logged an exception. If the test means it to, '
+                f'call cloud.expect_exception().\n{found[0]}',
+                pytrace=False,
+            )
+    return result
 
 
 def _require(*programs, root=False):
@@ -170,3 +191,20 @@ def synced(cloud):
     sync = cloud.report(cmp1())
     assert sync['state'] == 'synced', sync
     return sync
+
+
+@pytest.fixture
+def run(cloud):
+    """``openstack network agent ...``"""
+    return Shell(cloud)
+
+
+@pytest.fixture
+def rows(run):
+    return run.json
+
+
+@pytest.fixture
+def tenant(cloud):
+    with Tenant(cloud) as tenant:
+        yield tenant

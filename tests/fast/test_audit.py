@@ -141,7 +141,7 @@ def test_an_audit_that_cannot_read_changes_no_verdict(cloud, synced, failing):
     with cloud.proxy.injecting(
         lambda request: Reply(503) if request.path.endswith(failing) else None
     ):
-        cloud.audit()
+        cloud.audit(fails=failing == '/resource_providers')
     assert cloud.sync(cmp1()) == synced
     cloud.audit()
     assert cloud.totals(BR_A) == both(TEN_G)
@@ -160,7 +160,7 @@ def test_a_difference_seen_before_an_outage_ends_true(cloud, synced):
 
 def test_a_listing_that_is_cut_short_is_not_believed(cloud, synced):
     with cloud.proxy.injecting(Reply(200, b'{"resource_providers": [')):
-        cloud.audit()
+        cloud.audit(fails=True)
     assert cloud.sync(cmp1()) == synced
 
 
@@ -237,6 +237,7 @@ def test_an_audit_that_raises_does_not_end_the_loop(stepped_cloud):
     finally:
         cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_audit')
     assert 'The audit failed' in cloud.log()
+    cloud.expect_exception('The audit failed')
     cloud.add_hypervisor('cmp1')
     cloud.report(cmp1())
     cloud.delete_provider(BR_A)

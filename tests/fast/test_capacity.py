@@ -16,16 +16,10 @@ from tests.harness.cloud import (
     amend,
     cmp1,
 )
-from tests.harness.shell import Shell
 from tests.harness.tenant import Tenant
 
 CAPACITIES = '/v2.0/agent-resource-capacities'
 FITS = '/v2.0/agent-resource-fits'
-
-
-@pytest.fixture
-def run(cloud):
-    return Shell(cloud)
 
 
 @pytest.fixture

@@ -18,10 +18,7 @@ from tests.harness.proxy import placement_error, writes
 BR_A, BR_B = ovn.provider('br-a'), ovn.provider('br-b')
 AS_REPORTED = {BR_A: both(10), BR_B: both(20)}
 
-
-@pytest.fixture
-def cloud(stepped_cloud):
-    return stepped_cloud
+pytestmark = pytest.mark.stepped
 
 
 @pytest.fixture

@@ -23,10 +23,7 @@ STRICTER = {
     )
 }
 
-
-@pytest.fixture
-def cloud(stepped_cloud):
-    return stepped_cloud
+pytestmark = pytest.mark.stepped
 
 
 @pytest.fixture
@@ -123,6 +120,7 @@ def test_what_our_code_raises_at_a_reply_is_an_internal_error(
     ):
         assert cloud.report(cmp1(a=5))['error_code'] == 'internal_error'
     assert 'Traceback' in cloud.log()
+    cloud.expect_exception('internal_error')
 
 
 @pytest.mark.parametrize('reply', [PAGE, Reply(200), Reply(202, b'{}')])

@@ -16,12 +16,6 @@ from tests.harness.cloud import (
     cmp1,
 )
 from tests.harness.proxy import placement_error
-from tests.harness.shell import Shell
-
-
-@pytest.fixture
-def run(cloud):
-    return Shell(cloud)
 
 
 def put(cloud, name, /, **fields):

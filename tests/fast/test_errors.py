@@ -264,6 +264,7 @@ def test_an_unexpected_exception_is_an_internal_error(cloud, synced):
     assert_fails(sync, 'internal_error', 'AttributeError')
     assert cloud.report(cmp1(a=5))['state'] == 'synced'
     assert 'Traceback' in cloud.log()
+    cloud.expect_exception('internal_error')
 
 
 def test_a_broken_history_does_not_hold_up_a_result(cloud, synced):
@@ -273,6 +274,7 @@ def test_a_broken_history_does_not_hold_up_a_result(cloud, synced):
     finally:
         cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_history')
     assert 'to the history' in cloud.log()
+    cloud.expect_exception('to the history')
 
 
 def test_a_broken_table_does_not_fail_the_heartbeat(cloud, synced):
@@ -282,6 +284,7 @@ def test_a_broken_table_does_not_fail_the_heartbeat(cloud, synced):
     finally:
         cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_agents')
     assert 'left to the audit' in cloud.log()
+    cloud.expect_exception('left to the audit')
     cloud.audit()
     assert cloud.totals(BR_A) == both(5)
 

@@ -15,14 +15,8 @@ from tests.harness.cloud import (
     amend,
     cmp1,
 )
-from tests.harness.shell import Shell
 
 DAY = 86400
-
-
-@pytest.fixture
-def run(cloud):
-    return Shell(cloud)
 
 
 def events(cloud, **filters):

@@ -6,10 +6,7 @@ from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import BR_A, WORKERS, both, cmp1, eventually
 from tests.harness.proxy import Gate
 
-
-@pytest.fixture
-def cloud(stepped_cloud):
-    return stepped_cloud
+pytestmark = pytest.mark.stepped
 
 
 def is_listing(request):

@@ -17,22 +17,11 @@ from tests.harness.cloud import (
     cmp1,
 )
 from tests.harness.proxy import Gate, writes
-from tests.harness.shell import Shell
 
 ADDED = {'sync_state', 'sync_error', 'sync_warnings', 'last_synced_at'}
 REVISIONS = 'SELECT agent_id, requested_revision FROM rp_sync_agents'
 CMP2 = agents.ovs('cmp2', {'br-a': 5})
 NIC = agents.sriov('cmp1', {'ens1': 5})
-
-
-@pytest.fixture
-def run(cloud):
-    return Shell(cloud)
-
-
-@pytest.fixture
-def rows(run):
-    return run.json
 
 
 @pytest.fixture

@@ -7,14 +7,8 @@ import pytest
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sandbox.agents import OVS
 from tests.harness.cloud import BR_A, BR_B, EGRESS, TEN_G, both, cmp1
-from tests.harness.shell import Shell
 
 FQDN = 'cmp3.example.org'
-
-
-@pytest.fixture
-def run(cloud):
-    return Shell(cloud)
 
 
 def add_host(cloud, name, kbps=5):

@@ -27,7 +27,6 @@ from tests.harness.cloud import (
     cmp1,
     codes,
 )
-from tests.harness.tenant import Tenant
 
 FQDN = 'short.example.org'
 
@@ -75,12 +74,6 @@ def cloud(stepped_cloud, monkeypatch):
     # ML2 would try each port that fails ten times.
     monkeypatch.setattr(ml2_plugin, 'MAX_BIND_TRIES', 1)
     return stepped_cloud
-
-
-@pytest.fixture
-def tenant(cloud):
-    with Tenant(cloud) as tenant:
-        yield tenant
 
 
 @pytest.fixture
@@ -294,6 +287,7 @@ def test_if_our_code_raises_the_drivers_answer(
     cloud, synced, ports, monkeypatch
 ):
     monkeypatch.setattr(reporters, 'list_on_host', lambda *_: 1 / 0)
+    cloud.expect_exception('ZeroDivisionError')
     assert ports.bind('cmp1', BR_A) == 'ovs'
     assert cloud.log().count("the drivers' own answers stand") == 1
     assert ports.bind('cmp1', str(uuid.UUID(int=2))) == FAILED

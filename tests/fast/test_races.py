@@ -19,10 +19,7 @@ from tests.harness.stepped import LEASE_TIME
 
 FAR_FUTURE = 2**50
 
-
-@pytest.fixture
-def cloud(stepped_cloud):
-    return stepped_cloud
+pytestmark = pytest.mark.stepped
 
 
 def steal_lease(cloud):

@@ -11,24 +11,12 @@ from neutron_rp_sync.sources.ovn.watcher import Watcher
 from tests.harness import chassis, ovn
 from tests.harness.cloud import BR_A, TEN_G, amend, cmp1
 from tests.harness.proxy import Gate
-from tests.harness.shell import Shell
 
 STATUS = '/v2.0/agent-resource-status-reports/cloud'
 EVERY_5_MINUTES = {'rp_sync': {'audit_interval': 300}}
 CMP2 = agents.ovs('cmp2', {'br-a': 5})
 
-pytestmark = pytest.mark.neutron(EVERY_5_MINUTES)
-
-
-@pytest.fixture
-def cloud(stepped_cloud):
-    """These tests move the clock."""
-    return stepped_cloud
-
-
-@pytest.fixture
-def run(cloud):
-    return Shell(cloud)
+pytestmark = [pytest.mark.stepped, pytest.mark.neutron(EVERY_5_MINUTES)]
 
 
 @pytest.fixture

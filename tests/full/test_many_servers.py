@@ -1,12 +1,10 @@
 """What needs several processes, MariaDB or Keystone to show."""
 
-import time
-
 import pytest
 
 from neutron_rp_sync.sandbox import agents
 from tests.harness import fleet
-from tests.harness.cloud import LEASE_TIME, both, cmp1, eventually
+from tests.harness.cloud import both, cmp1, eventually
 from tests.harness.proxy import Reply
 
 
@@ -98,12 +96,12 @@ def test_the_audit_keeps_one_schedule_for_all_servers(full_cloud):
             in cloud.plane.processes.log('neutron-periodic-2').read_text()
         ),
     )
-    time.sleep(LEASE_TIME)
 
     def started():
         return cloud.sql('SELECT started_ms FROM rp_sync_audit')[0][0]
 
-    first = started()
+    before = started()
+    first = eventually(lambda: started() != before and started())
     cloud.log()
     cloud.plane.reconfigure('neutron-periodic', {})
     eventually(lambda: started() - first >= 12000)

@@ -5,7 +5,6 @@ import concurrent.futures
 import itertools
 import random
 import threading
-import time
 
 import pytest
 
@@ -62,6 +61,10 @@ def test_no_older_report_wins_while_servers_fail(full_plane):
             for bridge, total in (('br-a', totals[host]), ('br-b', 7))
         }
 
+    def let_it_change(times):
+        newest = max(totals.values())
+        eventually(lambda: max(totals.values()) >= newest + times, 120)
+
     def catch_up():
         reported = dict(totals)
         for host, total in reported.items():
@@ -88,17 +91,17 @@ def test_no_older_report_wins_while_servers_fail(full_plane):
             try:
                 leader = cluster.leader()
                 cluster.kill(leader)
-                time.sleep(4)
+                let_it_change(20)
                 cluster.start(leader)
                 catch_up()
                 # Each in turn, so that each worker loses its own member.
                 for member in cluster.members:
                     cluster.cut_off(member)
-                    time.sleep(8)
+                    let_it_change(40)
                     catch_up()
                     cluster.rejoin(member)
                 plane.processes.kill(WORKER)
-                time.sleep(2)
+                let_it_change(10)
                 catch_up()
                 start_on_a_member_with_old_rows(cloud, cluster)
                 catch_up()

@@ -14,19 +14,8 @@ from tests.harness.cloud import (
     eventually,
 )
 from tests.harness.proxy import Gate
-from tests.harness.shell import Shell
 
 ADDED = {'sync_state', 'sync_error', 'sync_warnings', 'last_synced_at'}
-
-
-@pytest.fixture
-def run(cloud):
-    return Shell(cloud)
-
-
-@pytest.fixture
-def rows(run):
-    return run.json
 
 
 def launch(cloud, *words, **options):

@@ -26,11 +26,16 @@ def test_five_restarts_in_a_row_end_at_the_fifth(cloud, synced):
 
 
 def test_a_slow_sync_keeps_its_lease(cloud, synced):
+    def lease_end():
+        return cloud.sql('SELECT lease_expires_ms FROM rp_sync_agents')[0][0]
+
     with cloud.proxy.recording() as requests:
         with cloud.proxy.injecting(Gate()) as gate:
             cloud.heartbeat(restarted(cmp1()))
             gate.wait()
-            time.sleep(LEASE_TIME * 1.6)
+            first = lease_end()
+            # By then the lease that it began with has run out.
+            eventually(lambda: lease_end() > first + 1000 * LEASE_TIME)
         cloud.settle()
     assert len(requests) == 1
     assert cloud.sync(cmp1())['state'] == 'synced'

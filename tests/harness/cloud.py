@@ -2,6 +2,7 @@
 
 import json
 import pathlib
+import re
 import shutil
 import time
 import uuid
@@ -9,7 +10,7 @@ import uuid
 import sqlalchemy as sa
 
 from neutron_rp_sync.sandbox import agents
-from tests.harness import placement_db
+from tests.harness import logs, placement_db
 
 EGRESS = 'NET_BW_EGR_KILOBIT_PER_SEC'
 INGRESS = 'NET_BW_IGR_KILOBIT_PER_SEC'
@@ -27,6 +28,7 @@ SNAPSHOT = [
     '/allocation_candidates?resources=MEMORY_MB%3A1',
     f'/allocation_candidates?resources={EGRESS}%3A1',
 ]
+AUDIT_END = re.compile(r'\] The audit (is done|did not finish|failed)')
 REQUEST_TIMEOUT = 5
 LEASE_TIME = 2
 # The product's default, which the tests leave as it is.
@@ -117,7 +119,8 @@ class Cloud:
         self.heartbeat = plane.heartbeat
         self.add_hypervisor = plane.add_hypervisor
         self._overrides = None
-        self._log_offsets = {}
+        self._log = logs.Tail(plane)
+        self.forget_exceptions()
         self._install_acme_driver()
 
     def _install_acme_driver(self):
@@ -173,6 +176,7 @@ class Cloud:
                 connection.exec_driver_sql(f'DELETE FROM {table}')
         self.wipe_placement()
         self.log()
+        self._unchecked.read()
 
     def our_tables(self):
         names = sa.inspect(self.plane.neutron_db).get_table_names()
@@ -211,13 +215,22 @@ class Cloud:
 
     def log(self):
         """Return what Neutron has logged since the last call."""
-        text = ''
-        for path in self.plane.neutron_logs():
-            with path.open('rb') as log:
-                log.seek(self._log_offsets.get(path, 0))
-                text += log.read().decode(errors='replace')
-                self._log_offsets[path] = log.tell()
-        return text
+        return self._log.read()
+
+    def expect_exception(self, *words):
+        """Let the plugin log tracebacks that hold any of these words."""
+        self._expected.extend(words)
+
+    def forget_exceptions(self):
+        self._unchecked, self._expected = logs.Tail(self.plane), []
+
+    def find_unexpected_exceptions(self):
+        """Return those logged since the last call. They fail a test."""
+        return [
+            record
+            for record in logs.find_exceptions(self._unchecked.read())
+            if not any(words in record for words in self._expected)
+        ]
 
     # Agents and their syncs.
 
@@ -273,27 +286,38 @@ class Cloud:
             'GET', f'{SYNCS}/{self.sync(state)["id"]}/plan'
         )
 
-    def audit(self, settle=True, seconds=60):
+    def audit(self, settle=True, seconds=60, fails=False):
         """Make the audit due, and wait for it and for the work it finds."""
+        log, said = logs.Tail(self.plane), []
 
-        def finished():
-            return sum(
-                path.read_bytes().count(b'] The audit ')
-                for path in self.plane.neutron_logs()
-            )
+        def has_ended():
+            said.append(log.read())
+            return AUDIT_END.search(''.join(said))
 
-        before = finished()
-        self.sql('UPDATE rp_sync_audit SET started_ms = started_ms - 86400000')
-        eventually(lambda: finished() > before, seconds, 'the audit')
+        self.make_audit_due()
+        eventually(has_ended, seconds, 'the audit')
+        self.check_audit(''.join(said), fails)
         if settle:
             self.settle(seconds)
+
+    def make_audit_due(self):
+        self.sql('UPDATE rp_sync_audit SET started_ms = started_ms - 86400000')
+
+    def check_audit(self, log, fails):
+        end = AUDIT_END.search(log)
+        assert end, f'no audit has ended:\n{log[-3000:]}'
+        assert (end[1] != 'is done') == fails, log[-3000:]
 
     def assert_audit_is_quiet(self):
         """It takes the snapshot, and finds no reason to read anything."""
         with self.proxy.recording() as requests:
             self.audit()
-        # An allocation with no port is a leak, and each audit looks into it.
-        paths = [r.path for r in requests if '/allocations' not in r.path]
+        # An allocation with no port is a leak, and each audit reads it.
+        paths = [
+            r.path
+            for r in requests
+            if r.is_write or '/allocations' not in r.path
+        ]
         assert paths in (SNAPSHOT[:2], SNAPSHOT)
 
     def add_memory(self, hypervisor):

@@ -26,7 +26,7 @@ from oslo_config import cfg
 from placement import context as placement_context
 
 from neutron_rp_sync.sandbox import serve
-from tests.harness import cloud, inline_client, planes, workers
+from tests.harness import cloud, inline_client, logs, planes, workers
 from tests.harness.clock import Clock
 from tests.harness.embedded import Embedded
 from tests.harness.proxy import Gate
@@ -71,6 +71,9 @@ class Stepped(Embedded):
                 f'{verb}_transaction_constraint',
                 lambda self: None,
             )
+        # Its thread would call Placement and Nova during a later test.
+        segments = sys.modules['neutron.services.segments.plugin']
+        segments.NovaSegmentNotifier._send_notifications = lambda *args: None
         self.engine = db_api.get_context_manager().writer.get_engine()
         self.clock.take_over_database(self.engine)
         sa.event.listen(self.engine, 'engine_connect', workers.end_if_killed)
@@ -240,11 +243,14 @@ class SteppedCloud(cloud.Cloud):
         for task in self.plane.periodic_tasks:
             self.workers.start(task)
 
-    def audit(self, settle=True, seconds=None):
-        self.sql('UPDATE rp_sync_audit SET started_ms = started_ms - 86400000')
+    def audit(self, settle=True, seconds=None, fails=False):
+        """:param settle: if false, a gate may hold it; nothing is checked."""
+        log = logs.Tail(self.plane)
+        self.make_audit_due()
         self.tick()
         if settle:
             self.settle()
+            self.check_audit(log.read(), fails)
 
 
 def running():
