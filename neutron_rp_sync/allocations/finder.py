@@ -5,7 +5,7 @@ import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from neutron_rp_sync.allocations import findings, supplies
+from neutron_rp_sync.allocations import findings, provider_sets
 from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.db import ports as port_db
 from neutron_rp_sync.fleet.directory import Directory, Listing
@@ -28,7 +28,7 @@ class VerifiedFinding(NamedTuple):
 class Comparison(NamedTuple):
     """Differences, of which some may be an operation that is under way."""
 
-    supply: ProviderSet
+    providers: ProviderSet
     differences: list[Difference]
 
 
@@ -43,43 +43,40 @@ class Finder:
 
     def compare(self, listing: Listing) -> Comparison:
         """Read allocations only where a provider's usage does not add up."""
-        supply = supplies.of_listing(listing)
-        demands = findings.demands_of_servers(supply, port_db.everywhere())
+        providers = provider_sets.of_listing(listing)
+        requests = findings.requests_of_servers(
+            providers, port_db.everywhere()
+        )
         allocated = {
             each.uuid: self.allocations.on_provider(each) if each.used else {}
-            for each in findings.unbalanced(supply, demands)
+            for each in findings.unbalanced(providers, requests)
         }
-        return Comparison(supply, findings.compare(supply, demands, allocated))
+        return Comparison(
+            providers, findings.compare(providers, requests, allocated)
+        )
 
     def compare_hosts(self, hosts: Collection[str]) -> Comparison:
         """Read the allocations of every provider of these hosts."""
         wanted = {host.lower() for host in hosts}
-        supply = supplies.of_hosts(self.directory, hosts)
+        providers = provider_sets.of_hosts(self.directory, hosts)
         local = [
             each
-            for each in supply.ours.values()
-            if wanted & {each.hypervisor.lower(), (each.host or '').lower()}
+            for each in providers.ours.values()
+            if wanted & {each.hypervisor.lower(), each.host.lower()}
         ]
-        wanted.update(each.host.lower() for each in local if each.host)
-        ports = port_db.near([each.uuid for each in local], wanted)
+        ports = port_db.on_hosts({*hosts, *(each.host for each in local)})
         named = {uuid for port in ports for uuid in port.providers}
-        supply = supplies.widen(self.directory, supply, named)
+        providers = provider_sets.widen(self.directory, providers, named)
         allocated = {
             each.uuid: self.allocations.on_provider(each) for each in local
         }
-        demands = findings.demands_of_servers(supply, ports)
-        return Comparison(
-            supply,
-            [
-                each
-                for each in findings.compare(supply, demands, allocated)
-                if each.supplier or each.host.lower() in wanted
-            ],
-        )
+        requests = findings.requests_of_servers(providers, ports)
+        found = findings.compare(providers, requests, allocated)
+        return Comparison(providers, found)
 
     def verify(
         self,
-        supply: ProviderSet,
+        providers: ProviderSet,
         differences: Sequence[Difference],
         request_id: str | None = None,
     ) -> Iterator[VerifiedFinding]:
@@ -94,11 +91,11 @@ class Finder:
                 if findings.is_fault(each, consumers[each.consumer])
             ]
             if batch:
-                yield from self._read_again(supply, batch, consumers)
+                yield from self._read_again(providers, batch, consumers)
 
     def _read_again(
         self,
-        supply: ProviderSet,
+        providers: ProviderSet,
         differences: Sequence[Difference],
         consumers: Mapping[str, Consumer],
     ) -> Iterator[VerifiedFinding]:
@@ -110,7 +107,7 @@ class Finder:
         for each in differences:
             uuid = each.consumer
             state = ports[uuid], allocated[uuid]
-            if each in findings.compare_consumer(supply, uuid, *state):
+            if each in findings.compare_consumer(providers, uuid, *state):
                 cure = findings.cure(each, consumers[uuid], *state)
                 yield VerifiedFinding(each, consumers[uuid], cure)
 
@@ -119,19 +116,7 @@ def _ask(
     inquiry: Inquiry, differences: Sequence[Difference]
 ) -> dict[str, Consumer]:
     # A migration holds the allocation of the host that its server leaves.
-    sources = {
-        each.consumer: each.supplier.host if each.supplier else each.host
-        for each in differences
-    }
+    sources = {each.consumer: each.host for each in differences}
     with concurrent.futures.ThreadPoolExecutor(_NOVA_REQUESTS_AT_ONCE) as pool:
         answers = pool.map(inquiry.about, sources, sources.values())
         return dict(zip(sources, answers, strict=True))
-
-
-def ports_by_consumer(provider: str) -> dict[str, list[str]]:
-    """List the IDs of the ports that name a provider, by their device_id."""
-    found: dict[str, list[str]] = {}
-    for port in sorted(port_db.near([provider]), key=lambda each: each.id):
-        if provider in port.providers:
-            found.setdefault(port.device_id, []).append(port.id)
-    return found

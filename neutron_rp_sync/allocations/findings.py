@@ -26,9 +26,9 @@ _NAMESPACE = uuid.UUID('0b1e6d3c-5a0f-4c57-9f43-7d8a2c1e64b9')
 class Difference(NamedTuple):
     consumer: str
     # None if the ports are unplaced.
-    provider: str | None
+    provider_id: str | None
     # None for that too, and for a provider that Placement does not have.
-    supplier: HostProvider | None
+    provider: HostProvider | None
     ports: tuple[Port, ...]
     requested: Amounts
     allocated: Amounts
@@ -37,7 +37,9 @@ class Difference(NamedTuple):
 
     @property
     def id(self) -> str:
-        return str(uuid.uuid5(_NAMESPACE, f'{self.consumer} {self.provider}'))
+        return str(
+            uuid.uuid5(_NAMESPACE, f'{self.consumer} {self.provider_id}')
+        )
 
     @property
     def lacking(self) -> Amounts:
@@ -49,68 +51,71 @@ class Difference(NamedTuple):
 
     @property
     def finding(self) -> Finding:
-        if self.provider is None:
+        if self.provider_id is None:
             return Finding.UNPLACED
         # If one class lacks and another leaks, name the one that oversells.
         return Finding.MISSING if self.lacking else Finding.LEAKED
 
     @property
     def host(self) -> str:
-        if self.supplier:
-            return self.supplier.host or self.supplier.hypervisor
-        return self.ports[0].host
+        return (self.provider or self.ports[0]).host
 
 
-def demands_of_servers(
-    supply: ProviderSet, ports: Iterable[Port]
+def requests_of_servers(
+    providers: ProviderSet, ports: Iterable[Port]
 ) -> list[ResourceRequest]:
-    return list(supply.demands(p for p in ports if p.owned_by_compute))
+    return list(providers.requests(p for p in ports if p.owned_by_compute))
 
 
 def unbalanced(
-    supply: ProviderSet, demands: Iterable[ResourceRequest]
+    providers: ProviderSet, requests: Iterable[ResourceRequest]
 ) -> list[HostProvider]:
     """List the providers whose allocations must be read to find a fault."""
     asked = collections.defaultdict(list)
-    for demand in demands:
-        asked[demand.provider].append(demand.resources)
+    for request in requests:
+        asked[request.provider_id].append(request.resources)
     return [
-        supplier
-        for supplier in supply.ours.values()
-        if supplier.used != total(asked.get(supplier.uuid, ()))
+        provider
+        for provider in providers.ours.values()
+        if provider.used != total(asked.get(provider.uuid, ()))
     ]
 
 
 def compare(
-    supply: ProviderSet,
-    demands: Iterable[ResourceRequest],
-    held: Mapping[str, Mapping[str, Allocated]],
+    providers: ProviderSet,
+    requests: Iterable[ResourceRequest],
+    allocations: Mapping[str, Mapping[str, Allocated]],
 ) -> list[Difference]:
     """List each consumer and provider for which the two sides differ.
 
-    :param held: by provider, and then by consumer. A provider of ours that is
-        not in it is taken to be sound.
+    :param allocations: by provider, and then by consumer. A provider of ours
+        that is not in it is taken to be sound.
     """
     pairs: dict[tuple[str, str | None], list[ResourceRequest]] = {
         (consumer, provider): []
-        for provider, consumers in held.items()
+        for provider, consumers in allocations.items()
         for consumer in consumers
     }
-    for demand in demands:
-        if demand.provider in held or demand.provider not in supply.ours:
-            pair = demand.port.device_id, demand.provider
-            pairs.setdefault(pair, []).append(demand)
+    for request in requests:
+        if (
+            request.provider_id in allocations
+            or request.provider_id not in providers.ours
+        ):
+            pair = request.port.device_id, request.provider_id
+            pairs.setdefault(pair, []).append(request)
     found = []
-    for (consumer, provider), needs in pairs.items():
-        has = held.get(provider or '', {}).get(consumer, Allocated({}, None))
-        requested = total(each.resources for each in needs)
+    for (consumer, provider), wanted in pairs.items():
+        has = allocations.get(provider or '', {}).get(
+            consumer, Allocated({}, None)
+        )
+        requested = total(each.resources for each in wanted)
         if requested != (allocated := ours(has.resources)):
-            ports = {each.port.id: each.port for each in needs}
+            ports = {each.port.id: each.port for each in wanted}
             found.append(
                 Difference(
                     consumer,
                     provider,
-                    supply.ours.get(provider or ''),
+                    providers.ours.get(provider or ''),
                     tuple(ports[key] for key in sorted(ports)),
                     requested,
                     allocated,
@@ -121,19 +126,22 @@ def compare(
 
 
 def compare_consumer(
-    supply: ProviderSet, consumer: str, ports: Sequence[Port], has: Allocation
+    providers: ProviderSet,
+    consumer: str,
+    ports: Sequence[Port],
+    has: Allocation,
 ) -> list[Difference]:
     """Compare one consumer's ports with all that it holds."""
-    demands = demands_of_servers(supply, ports)
-    providers = {*has.resources, *(each.provider or '' for each in demands)}
-    held = {
+    requests = requests_of_servers(providers, ports)
+    uuids = {*has.resources, *(each.provider_id or '' for each in requests)}
+    allocations = {
         uuid: {
             consumer: Allocated(has.resources.get(uuid, {}), has.generation)
         }
-        for uuid in sorted(providers)
-        if uuid in supply.ours
+        for uuid in sorted(uuids)
+        if uuid in providers.ours
     }
-    return compare(supply, demands, held)
+    return compare(providers, requests, allocations)
 
 
 def is_fault(difference: Difference, consumer: Consumer) -> bool:
@@ -143,9 +151,9 @@ def is_fault(difference: Difference, consumer: Consumer) -> bool:
     if difference.finding is Finding.UNPLACED:
         # Containers have compute: ports too, and Nova never placed those.
         return consumer.kind in (ConsumerType.SERVER, ConsumerType.UNVERIFIED)
-    if difference.finding is Finding.MISSING or not difference.supplier:
+    if difference.finding is Finding.MISSING or not difference.provider:
         return True
-    if difference.supplier.hypervisor in consumer.evacuated_from:
+    if difference.provider.hypervisor in consumer.evacuated_from:
         return False
     return bool(excess(difference.surplus, consumer.flavor))
 
@@ -170,7 +178,7 @@ def other_cure(
         return 'Nova has no such server. Run "nova-manage placement audit".'
     if consumer.status == 'ERROR':
         return 'The server is in ERROR. Recover it or delete it first.'
-    if difference.provider is None:
+    if difference.provider_id is None:
         if any(port.providers for port in difference.ports):
             return f'To place the ports, {move}.'
         return f'Run "{heal} --instance {difference.consumer}", or {move}.'
@@ -179,17 +187,14 @@ def other_cure(
             'The flavor asks for bandwidth or packet rate too, so the share '
             f'of the ports is not known. To allocate anew, {move}.'
         )
-    if difference.supplier is None:
+    if difference.provider is None:
         return (
             'Placement has no such provider. Resync the agent. If it no '
             f'longer reports the device, {move}.'
         )
-    if (
-        difference.lacking
-        and difference.supplier.provider.root not in has.resources
-    ):
-        host = difference.supplier.host
-        if host and host.lower() != (consumer.host or '').lower():
+    if difference.lacking and difference.provider.root not in has.resources:
+        host = difference.provider.host
+        if host.lower() != (consumer.host or '').lower():
             return (
                 f'The server is on {quote(consumer.host)}, and its ports name '
                 f'a provider on {quote(host)}. Check their device_id. If it '

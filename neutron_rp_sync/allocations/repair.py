@@ -7,15 +7,14 @@ from typing import NamedTuple
 
 from oslo_log import log
 
-from neutron_rp_sync.allocations import findings, repair_plan, supplies
+from neutron_rp_sync.allocations import findings, provider_sets, repair_plan
 from neutron_rp_sync.allocations.finder import Finder
-from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.allocations.repair_plan import Case, RepairStep
 from neutron_rp_sync.codes import Action
 from neutron_rp_sync.db import history
 from neutron_rp_sync.db import ports as port_db
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.consumers import Allocation, Consumer, ConsumerType
+from neutron_rp_sync.model.consumers import Allocation
 from neutron_rp_sync.model.guarantees import Port
 from neutron_rp_sync.model.history import Event
 from neutron_rp_sync.nova.inquiry import Inquiry
@@ -82,9 +81,9 @@ class Repairer:
             Event(
                 Action.REPAIR,
                 host=step.difference.host,
-                hypervisor=supplier.hypervisor,
-                provider_id=supplier.uuid,
-                provider_name=supplier.provider.name,
+                hypervisor=provider.hypervisor,
+                provider_id=provider.uuid,
+                provider_name=provider.name,
                 before=step.difference.allocated,
                 after=step.after,
                 message=f'The allocation of {step.difference.consumer}. '
@@ -93,7 +92,7 @@ class Repairer:
                 request_id=self.request_id,
             )
             for step in steps
-            if step.writes and (supplier := step.difference.supplier)
+            if step.writes and (provider := step.difference.provider)
         ]
         for event in events:
             LOG.info(
@@ -112,43 +111,33 @@ class Repairer:
     def _read(self, uuid: str) -> Case:
         directory = self.finder.directory
         ports, allocation = self._state(uuid)
-        supply = supplies.widen(
+        providers = provider_sets.widen(
             directory,
-            supplies.of_hosts(directory, {port.host for port in ports}),
+            provider_sets.of_hosts(directory, {port.host for port in ports}),
             {*allocation.resources, *(p for x in ports for p in x.providers)},
         )
-        suppliers = [
-            each.supplier
+        differing = [
+            each.provider
             for each in findings.compare_consumer(
-                supply, uuid, ports, allocation
+                providers, uuid, ports, allocation
             )
-            if each.supplier
+            if each.provider
         ]
-        held = {
+        neighbours = {
             each.uuid: self.finder.allocations.on_provider(each)
-            for each in suppliers
+            for each in differing
         }
-        neighbours = port_db.near(held) if held else []
-        leaks = [
-            each
-            for each in findings.compare(
-                supply, findings.demands_of_servers(supply, neighbours), held
-            )
-            if each.surplus and each.consumer != uuid
-        ]
-        inquiry = Inquiry(self.finder.nova, self.request_id)
-        consumer = inquiry.about(
-            uuid, suppliers[0].host if suppliers else None
-        )
+        hosts = [each.host for each in differing]
+        consumer = Inquiry(self.finder.nova, self.request_id).about(uuid, min(hosts, default=None), with_neighbours=True)
+        nearby = port_db.on_hosts({*hosts, consumer.host or ''})
         return Case(
             uuid,
             consumer,
             allocation,
             ports,
-            supply,
-            list(supply.demands(neighbours)),
-            held,
-            [each for each in leaks if _shares(inquiry, each, consumer)],
+            providers,
+            list(providers.requests(nearby)),
+            neighbours,
         )
 
     def _doubt(self, case: Case) -> str | None:
@@ -161,18 +150,6 @@ class Repairer:
             f'The allocation was written, but is not verified. {cause} List '
             'the allocations again.'
         )
-
-
-def _shares(inquiry: Inquiry, leak: Difference, server: Consumer) -> bool:
-    """Tell whether a leak may be that of a server of the same project."""
-    if server.kind is not ConsumerType.SERVER or server.busy:
-        return False
-    other = inquiry.about(leak.consumer, server.host)
-    return other.kind is ConsumerType.UNVERIFIED or (
-        other.kind is ConsumerType.SERVER
-        and other.project_id == server.project_id
-        and findings.is_fault(leak, dataclasses.replace(other, busy=None))
-    )
 
 
 def _judge(case: Case) -> RepairOutcome:

@@ -46,13 +46,11 @@ class Case:
     allocation: Allocation
     # Those with its ID as their device_id, whoever owns them.
     ports: Sequence[Port]
-    supply: ProviderSet
+    providers: ProviderSet
     # For each provider on which it differs: every port that names the
     # provider, whoever owns it, and every consumer's allocation there.
-    demands: Sequence[ResourceRequest]
-    held: Mapping[str, Mapping[str, Allocated]]
-    # What other servers of its project leak on those providers.
-    leaks_of_project: Sequence[Difference]
+    requests: Sequence[ResourceRequest]
+    neighbours: Mapping[str, Mapping[str, Allocated]]
 
 
 def fingerprint(ports: Sequence[Port], allocation: Allocation) -> str:
@@ -71,7 +69,7 @@ def fingerprint(ports: Sequence[Port], allocation: Allocation) -> str:
 
 def plan(case: Case) -> list[RepairStep]:
     differences = findings.compare_consumer(
-        case.supply, case.id, case.ports, case.allocation
+        case.providers, case.id, case.ports, case.allocation
     )
     return [
         _step(case, each)
@@ -86,36 +84,36 @@ def repaired(
     """Give the whole allocation, with nothing changed but by these steps."""
     resources = dict(allocation.resources)
     for step in steps:
-        if step.writes and (provider := step.difference.provider):
+        if step.writes and (provider := step.difference.provider_id):
             before = resources.get(provider, {})
             others = {k: before[k] for k in before.keys() - ours(before)}
             resources[provider] = {**others, **step.after}
     return allocation._replace(
-        resources={uuid: held for uuid, held in resources.items() if held}
+        resources={k: v for k, v in resources.items() if v}
     )
 
 
 def _step(case: Case, difference: Difference) -> RepairStep:
-    has, supplier = difference.allocated, difference.supplier
+    has, provider = difference.allocated, difference.provider
     if case.consumer.error:
         return RepairStep(difference, has, case.consumer.error)
     cure = findings.other_cure(difference, case.consumer, case.allocation)
-    if cure or supplier is None:
+    if cure or provider is None:
         return RepairStep(difference, has, cure, not_ours=True)
     if difference.finding is Finding.MISSING and (
-        reason := _why_not_raise(case, difference, supplier)
+        reason := _why_not_raise(case, difference, provider)
     ):
         return RepairStep(difference, has, reason)
     raised = total([has, difference.lacking])
     if difference.surplus and (
-        reason := _why_not_lower(case, difference, supplier)
+        reason := _why_not_lower(case, difference, provider)
     ):
         return RepairStep(difference, raised, reason)
     return RepairStep(difference, difference.requested)
 
 
 def _why_not_raise(
-    case: Case, difference: Difference, supplier: HostProvider
+    case: Case, difference: Difference, provider: HostProvider
 ) -> str | None:
     server = case.consumer
     strangers = [
@@ -129,14 +127,14 @@ def _why_not_raise(
             f'The port {some_of(strangers)} is not of the same project and '
             'host as the server. Check its device_id and its binding.'
         )
-    if owners := _earlier_owners(case, difference, supplier):
+    if owners := _earlier_owners(case, difference, provider):
         return (
             f'The server {some_of(owners)} of the same project holds that '
             'much here with no port for it. A device_id may have been '
             'changed. If not, migrate one of the servers.'
         )
     for name, amount in difference.lacking.items():
-        usage = supplier.usage(name)
+        usage = provider.usage(name)
         if amount > usage.free:
             return (
                 f'It no longer fits: it needs {amount} more of {name}, and '
@@ -147,23 +145,28 @@ def _why_not_raise(
 
 
 def _earlier_owners(
-    case: Case, difference: Difference, supplier: HostProvider
+    case: Case, difference: Difference, provider: HostProvider
 ) -> list[str]:
     """Find the consumers from which a member may have moved one of the ports.
 
     If we allocated for such a port, the next repair would free the share of
     the server that really has it.
     """
-    needs = [
-        demand.resources
-        for demand in case.demands
-        if demand.provider == supplier.uuid and demand.port in difference.ports
+    wanted = [
+        request.resources
+        for request in case.requests
+        if request.provider_id == provider.uuid
+        and request.port in difference.ports
     ]
+    owned = [each for each in case.requests if each.port.owned_by_compute]
     return sorted(
         leak.consumer
-        for leak in case.leaks_of_project
-        if leak.provider == supplier.uuid
-        and any(not excess(each, leak.surplus) for each in needs)
+        for leak in findings.compare(case.providers, owned, case.neighbours)
+        if leak.provider_id == provider.uuid
+        and (other := case.consumer.neighbours.get(leak.consumer))
+        and other.project_id == case.consumer.project_id
+        and excess(leak.surplus, other.flavor)
+        and any(not excess(each, leak.surplus) for each in wanted)
     )
 
 
@@ -175,16 +178,16 @@ def _unaccounted(case: Case) -> Amounts:
     return excess(
         total(group.resources for port in case.ports for group in port.groups),
         total(
-            demand.resources
-            for demand in case.supply.demands(case.ports)
-            if (supplier := case.supply.ours.get(demand.provider or ''))
-            and supplier.provider.root in case.allocation.resources
+            request.resources
+            for request in case.providers.requests(case.ports)
+            if (provider := case.providers.ours.get(request.provider_id or ''))
+            and provider.root in case.allocation.resources
         ),
     )
 
 
 def _why_not_lower(
-    case: Case, difference: Difference, supplier: HostProvider
+    case: Case, difference: Difference, provider: HostProvider
 ) -> str | None:
     if _unaccounted(case).keys() & difference.surplus.keys():
         return (
@@ -195,18 +198,18 @@ def _why_not_lower(
     # A member can change a port's device_id or device_owner. The port then
     # keeps its guarantee, and the server's allocation only seems to leak.
     after = {
-        **{k: v.resources for k, v in case.held[supplier.uuid].items()},
+        **{k: v.resources for k, v in case.neighbours[provider.uuid].items()},
         case.id: difference.requested,
     }
     by_device: dict[str, list[ResourceRequest]] = {}
-    for demand in case.demands:
-        if demand.provider == supplier.uuid:
-            by_device.setdefault(demand.port.device_id, []).append(demand)
+    for request in case.requests:
+        if request.provider_id == provider.uuid:
+            by_device.setdefault(request.port.device_id, []).append(request)
     unbacked = sorted(
-        demand.port.id
-        for device, needs in by_device.items()
-        if excess(total(d.resources for d in needs), after.get(device, {}))
-        for demand in needs
+        request.port.id
+        for device, wanted in by_device.items()
+        if excess(total(d.resources for d in wanted), after.get(device, {}))
+        for request in wanted
     )
     if unbacked:
         return (

@@ -32,9 +32,9 @@ class Findings(Resource):
         filters = query.conditions
         # The finder applies it, and knows the hypervisor of an unplaced port.
         if hosts := filters.pop('host', None) or filters.get('hypervisor'):
-            supply, differences = self.finder.compare_hosts(hosts)
+            providers, differences = self.finder.compare_hosts(hosts)
         else:
-            supply, differences = self.finder.compare_cloud()
+            providers, differences = self.finder.compare_cloud()
         by_id = {each.id: each for each in differences}
         rows = _walk(
             dataclasses.replace(query, filters=filters, limit=None),
@@ -42,7 +42,7 @@ class Findings(Resource):
         )
         # Only now, and no further than the page: it asks Nova about each.
         faults = self.finder.verify(
-            supply, [by_id[row['id']] for row in rows], context.global_id
+            providers, [by_id[row['id']] for row in rows], context.global_id
         )
         page = itertools.islice(faults, query.page_size)
         return query.present(map(_show, page))
@@ -72,15 +72,15 @@ def _walk(query: paging.Query, rows: Items) -> Items:
 
 
 def describe(difference: Difference) -> Item:
-    supplier = difference.supplier
+    provider = difference.provider
     return {
         'id': difference.id,
         'finding': difference.finding.value,
         'consumer_id': difference.consumer,
-        'provider_id': difference.provider,
-        'provider_name': supplier.provider.name if supplier else None,
+        'provider_id': difference.provider_id,
+        'provider_name': provider.name if provider else None,
         'host': difference.host,
-        'hypervisor': supplier.hypervisor if supplier else None,
+        'hypervisor': provider.hypervisor if provider else None,
         'port_ids': [port.id for port in difference.ports],
         'requested': difference.requested,
         'allocated': difference.allocated,

@@ -6,11 +6,11 @@ from typing import Any
 
 from neutron_lib import exceptions as lib_exceptions
 
-from neutron_rp_sync.allocations import finder
 from neutron_rp_sync.api import exceptions, paging, views
 from neutron_rp_sync.api.definitions import agent_resource_provider_disable
 from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
+from neutron_rp_sync.db import ports as port_db
 from neutron_rp_sync.fleet import directory, maintenance
 from neutron_rp_sync.fleet.directory import Entry, Listing
 from neutron_rp_sync.model import problems
@@ -58,10 +58,13 @@ class Providers(Resource):
             raise
         check = self.maintenance.check_prune(entry, observed.allocations)
         contents = views.show_contents(observed)
-        if contents['consumers']:
-            ports = finder.ports_by_consumer(entry.provider.uuid)
-            for consumer in contents['consumers']:
-                consumer['ports'] = ports.get(consumer['id'], [])
+        ports = port_db.of_devices(observed.allocations)
+        for consumer in contents['consumers']:
+            consumer['ports'] = sorted(
+                port.id
+                for port in ports[consumer['id']]
+                if entry.provider.uuid in port.providers
+            )
         return {
             **_describe(entry),
             **contents,

@@ -3,7 +3,6 @@
 ``get_ports`` gives the same amounts, but queries for each policy and network.
 """
 
-import collections
 import functools
 import json
 from collections.abc import Collection
@@ -21,7 +20,8 @@ from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.model import guarantees
-from neutron_rp_sync.model.guarantees import Amounts, Group, Port
+from neutron_rp_sync.model.guarantees import Group, Port
+from neutron_rp_sync.model.providers import BANDWIDTH_PREFIX
 
 _ports = models_v2.Port.__table__
 _bindings = ml2.PortBinding.__table__
@@ -29,8 +29,6 @@ _attributes = standard_attr.StandardAttribute.__table__
 _segments = segment.NetworkSegment.__table__
 _of_port = qos.QosPortPolicyBinding.__table__
 _of_network = qos.QosNetworkPolicyBinding.__table__
-_bandwidth = qos.QosMinimumBandwidthRule.__table__
-_packet_rate = qos.QosMinimumPacketRateRule.__table__
 
 _POLICY = sa.func.coalesce(_of_port.c.policy_id, _of_network.c.policy_id)
 # Neutron asks for the physnet of a network's first segment alone.
@@ -41,8 +39,29 @@ _PHYSNET = (
     .limit(1)
     .scalar_subquery()
 )
+
+
+def _select_amounts(column: Any, classes: dict[str, str]) -> list[Any]:
+    """Select what the port's policy guarantees, a column for each class."""
+    rules = column.class_
+    return [
+        sa.select(column)
+        .where(rules.qos_policy_id == _POLICY, rules.direction == direction)
+        .correlate_except(rules)
+        .scalar_subquery()
+        for direction in classes
+    ]
+
+
+_CLASSES = [*guarantees.BANDWIDTH.values(), *guarantees.PACKET_RATE.values()]
 _BOUND = (
     sa.select(
+        *_select_amounts(
+            qos.QosMinimumBandwidthRule.min_kbps, guarantees.BANDWIDTH
+        ),
+        *_select_amounts(
+            qos.QosMinimumPacketRateRule.min_kpps, guarantees.PACKET_RATE
+        ),
         _ports.c.id,
         _attributes.c.revision_number,
         _ports.c.project_id,
@@ -51,7 +70,6 @@ _BOUND = (
         _bindings.c.host,
         _bindings.c.vnic_type,
         _bindings.c.profile,
-        _POLICY.label('policy'),
         _PHYSNET.label('physnet'),
     )
     .join_from(_ports, _bindings, _bindings.c.port_id == _ports.c.id)
@@ -79,42 +97,16 @@ def of_devices(device_ids: Collection[str]) -> dict[str, list[Port]]:
     return found
 
 
-def near(
-    providers: Collection[str], hosts: Collection[str] = ()
-) -> list[Port]:
-    """Read the ports that name one of the providers, or are on a host."""
-    return _read(
-        sa.or_(
-            engine.is_one_of(_bindings.c.host, hosts, any_case=True),
-            *(_bindings.c.profile.contains(uuid) for uuid in providers),
-        )
-    )
+def on_hosts(hosts: Collection[str]) -> list[Port]:
+    """Read the ports of some hosts, in any letter case, through our index."""
+    host = _bindings.c.host
+    # MySQL ignores letter case by itself, and lower() would bypass the index.
+    if engine.get().name == 'sqlite':
+        host = host.collate('NOCASE')
+    return _read(engine.is_one_of(host, hosts))
 
 
-@engine.transaction
-def _read(connection: sa.Connection, condition: Any) -> list[Port]:
-    bandwidth = _rules(connection, _bandwidth.c.min_kbps, guarantees.BANDWIDTH)
-    packet_rate = _rules(
-        connection, _packet_rate.c.min_kpps, guarantees.PACKET_RATE
-    )
-    # A cloud with no such rule, or with no QoS plugin, pays for no more.
-    if not (bandwidth or packet_rate):
-        return []
-
-    @functools.cache
-    def groups(
-        policy: str, physnet: str | None, vnic_type: str
-    ) -> tuple[Group, ...]:
-        vnic = frozenset([placement_utils.vnic_type_trait(vnic_type)])
-        found = []
-        # A network with no segment has no bandwidth.
-        if policy in bandwidth and physnet is not None:
-            traits = vnic | {_network_trait(physnet)}
-            found.append(Group(bandwidth[policy], traits, on_device=True))
-        if policy in packet_rate:
-            found.append(Group(packet_rate[policy], vnic, on_device=False))
-        return tuple(found)
-
+def _read(condition: Any) -> list[Port]:
     return [
         Port(
             row.id,
@@ -123,26 +115,33 @@ def _read(connection: sa.Connection, condition: Any) -> list[Port]:
             row.device_id,
             row.device_owner.startswith(constants.DEVICE_OWNER_COMPUTE_PREFIX),
             row.host,
-            wanted,
+            groups,
             _providers(row.profile),
         )
-        for row in connection.execute(_BOUND.where(condition))
-        if (wanted := groups(row.policy, row.physnet, row.vnic_type))
+        for row in engine.fetch(_BOUND.where(condition))
+        if (
+            groups := _groups(row[: len(_CLASSES)], row.physnet, row.vnic_type)
+        )
     ]
 
 
-def _rules(
-    connection: sa.Connection, amount: Any, classes: dict[str, str]
-) -> dict[str, Amounts]:
-    rules = amount.table.c
-    by_policy: dict[str, dict[str, int]] = collections.defaultdict(dict)
-    for policy, direction, value in connection.execute(
-        sa.select(rules.qos_policy_id, rules.direction, amount).where(
-            amount > 0
-        )
-    ):
-        by_policy[policy][classes[direction]] = value
-    return dict(by_policy)
+@functools.lru_cache(1024)
+def _groups(
+    amounts: tuple[int | None, ...], physnet: str | None, vnic_type: str
+) -> tuple[Group, ...]:
+    asked = {k: v for k, v in zip(_CLASSES, amounts, strict=True) if v}
+    bandwidth = {
+        k: v for k, v in asked.items() if k.startswith(BANDWIDTH_PREFIX)
+    }
+    vnic = frozenset([placement_utils.vnic_type_trait(vnic_type)])
+    found = []
+    # A network with no segment has no bandwidth.
+    if bandwidth and physnet is not None:
+        traits = vnic | {_network_trait(physnet)}
+        found.append(Group(bandwidth, traits, on_device=True))
+    if packet_rate := guarantees.excess(asked, bandwidth):
+        found.append(Group(packet_rate, vnic, on_device=False))
+    return tuple(found)
 
 
 def _network_trait(physnet: str) -> str:

@@ -47,6 +47,10 @@ class Consumer:
     evacuated_from: frozenset[str] = frozenset()
     # The request ID of its newest action, if that is recent.
     last_action: str | None = None
+    # The other servers of its host, by ID, if Nova was asked for them.
+    neighbours: Mapping[str, 'Consumer'] = dataclasses.field(
+        default_factory=dict, compare=False
+    )
 
 
 def is_uuid(text: str) -> bool:

@@ -54,15 +54,23 @@ class Port(NamedTuple):
 class HostProvider(NamedTuple):
     """One of our providers, as Placement has it."""
 
-    provider: Provider
+    listed: Provider
     key: ProviderKey
-    # That of the agent or chassis. None if its hypervisor has none.
-    host: str | None
+    # That of the agent or chassis. If there is none, the hypervisor's name.
+    host: str
     summary: Summary
 
     @property
     def uuid(self) -> str:
-        return self.provider.uuid
+        return self.listed.uuid
+
+    @property
+    def name(self) -> str:
+        return self.listed.name
+
+    @property
+    def root(self) -> str | None:
+        return self.listed.root
 
     @property
     def hypervisor(self) -> str:
@@ -80,7 +88,7 @@ class ResourceRequest(NamedTuple):
     """What a port needs of one provider, or of none if it is unplaced."""
 
     port: Port
-    provider: str | None
+    provider_id: str | None
     resources: Amounts
 
 
@@ -94,15 +102,14 @@ class ProviderSet:
     ours: Mapping[str, HostProvider]
     foreign: frozenset[str]
 
-    def demands(self, ports: Iterable[Port]) -> Iterator[ResourceRequest]:
+    def requests(self, ports: Iterable[Port]) -> Iterator[ResourceRequest]:
         by_host: dict[str, list[HostProvider]] = {}
-        for supplier in self.ours.values():
-            if supplier.host:
-                by_host.setdefault(supplier.host.lower(), []).append(supplier)
+        for provider in self.ours.values():
+            by_host.setdefault(provider.host.lower(), []).append(provider)
         for port in ports:
-            yield from self._demands(port, by_host.get(port.host.lower(), []))
+            yield from self._requests(port, by_host.get(port.host.lower(), []))
 
-    def _demands(
+    def _requests(
         self, port: Port, local: list[HostProvider]
     ) -> Iterator[ResourceRequest]:
         # By class, not by the group's ID: that goes stale when Placement
@@ -114,24 +121,24 @@ class ProviderSet:
         }
         unknown = [uuid for uuid in port.providers if uuid not in self.ours]
         for group in port.groups:
-            if provider := named.get(group.on_device):
-                yield ResourceRequest(port, provider, group.resources)
+            if uuid := named.get(group.on_device):
+                yield ResourceRequest(port, uuid, group.resources)
             elif unknown:
-                if (provider := unknown.pop(0)) not in self.foreign:
-                    yield ResourceRequest(port, provider, group.resources)
+                if (uuid := unknown.pop(0)) not in self.foreign:
+                    yield ResourceRequest(port, uuid, group.resources)
             elif offered := _offered(group, local):
                 yield ResourceRequest(port, None, offered)
 
 
-def _offered(group: Group, suppliers: list[HostProvider]) -> Amounts:
+def _offered(group: Group, providers: list[HostProvider]) -> Amounts:
     """Leave out what the host enforces on the data plane alone."""
     return {
         name: amount
         for name, amount in group.resources.items()
         if any(
-            supplier.usage(name).capacity
-            and group.traits <= supplier.summary.traits
-            for supplier in suppliers
+            provider.usage(name).capacity
+            and group.traits <= provider.summary.traits
+            for provider in providers
         )
     }
 

@@ -41,7 +41,12 @@ class Inquiry:
         self._lock = threading.Lock()
         self._by_source: dict[str | None, dict[str, Json]] = {}
 
-    def about(self, uuid: str, source_host: str | None = None) -> Consumer:
+    def about(
+        self,
+        uuid: str,
+        source_host: str | None = None,
+        with_neighbours: bool = False,
+    ) -> Consumer:
         """:param source_host: where it began, if it is a migration."""
         # A device_id is any text that a member likes.
         if not is_uuid(uuid):
@@ -49,7 +54,10 @@ class Inquiry:
         error = self._down
         try:
             if not error:
-                return self._server(uuid) or self._other(uuid, source_host)
+                found = self._server(uuid) or self._other(uuid, source_host)
+                return (
+                    self._add_neighbours(found) if with_neighbours else found
+                )
         except NovaDown as down:
             # Wait for one timeout, not one for each consumer.
             error = self._down = str(down)
@@ -67,17 +75,12 @@ class Inquiry:
             server = self._get(f'/servers/{uuid}')['server']
         except NovaNotFound:
             return None
-        found = Consumer(
-            ConsumerType.SERVER,
-            server_id=uuid,
-            status=server['status'],
-            project_id=server['tenant_id'],
-        )
+        found = _describe(server)
         if server['status'] not in _AT_REST:
             return dataclasses.replace(found, busy=f'is {server["status"]}')
         if task := server['OS-EXT-STS:task_state']:
             return dataclasses.replace(found, busy=f'has the task {task}')
-        migrations = list(self._migrations(instance_uuid=uuid))
+        migrations = self._migrations(instance_uuid=uuid)
         since = datetime.datetime.now(datetime.timezone.utc) - _RECENT
         try:
             actions = self._get(
@@ -90,9 +93,6 @@ class Inquiry:
         return dataclasses.replace(
             found,
             busy=busy,
-            name=server['name'],
-            host=server['OS-EXT-SRV-ATTR:host'],
-            flavor=_flavor_resources(server['flavor']['extra_specs']),
             evacuated_from=frozenset(
                 each['source_node']
                 for each in migrations
@@ -101,6 +101,20 @@ class Inquiry:
             ),
             last_action=actions[0]['request_id'] if actions else None,
         )
+
+    def _add_neighbours(self, found: Consumer) -> Consumer:
+        if found.busy or not found.host:
+            return found
+        listed = self._list(
+            '/servers/detail',
+            'servers',
+            'id',
+            all_tenants='1',
+            host=found.host,
+        )
+        others = {each['id']: _describe(each) for each in listed}
+        others.pop(found.server_id, None)
+        return dataclasses.replace(found, neighbours=others)
 
     def _unfinished(self, uuid: str, actions: list[Json]) -> str | None:
         """:param actions: the newest first."""
@@ -138,13 +152,20 @@ class Inquiry:
             name=server.name if server else None,
         )
 
-    def _migrations(self, **query: str) -> Iterator[Json]:
+    def _migrations(self, **query: str) -> list[Json]:
+        return list(
+            self._list('/os-migrations', 'migrations', 'uuid', **query)
+        )
+
+    def _list(
+        self, path: str, name: str, key: str, **query: str
+    ) -> Iterator[Json]:
         while True:
-            page = self._get('/os-migrations', **query)
-            yield from page['migrations']
-            if not page.get('migrations_links'):
+            page = self._get(path, **query)
+            yield from page[name]
+            if not page.get(f'{name}_links'):
                 return
-            query['marker'] = page['migrations'][-1]['uuid']
+            query['marker'] = page[name][-1][key]
 
 
 def _open(migrations: list[Json]) -> str | None:
@@ -154,11 +175,18 @@ def _open(migrations: list[Json]) -> str | None:
     return None
 
 
-def _flavor_resources(extra_specs: Mapping[str, str]) -> dict[str, int]:
-    return guarantees.ours(
-        guarantees.total(
-            {match[1]: int(value)}
-            for key, value in extra_specs.items()
-            if (match := _FLAVOR_RESOURCE.fullmatch(key))
-        )
+def _describe(server: Json) -> Consumer:
+    flavor = guarantees.total(
+        {match[1]: int(value)}
+        for key, value in server['flavor']['extra_specs'].items()
+        if (match := _FLAVOR_RESOURCE.fullmatch(key)) and value.isdecimal()
+    )
+    return Consumer(
+        ConsumerType.SERVER,
+        server_id=server['id'],
+        name=server['name'],
+        status=server['status'],
+        project_id=server['tenant_id'],
+        host=server['OS-EXT-SRV-ATTR:host'],
+        flavor=guarantees.ours(flavor),
     )

@@ -108,7 +108,8 @@ class ListAllocations(output.Lister):
         if not lookup.providers(self.client, host=args.host, fields='id'):
             hints = lookup.provider_hints(self.client, args.host)
             fact = f'The host {quote(args.host)} has no provider to check.'
-            self.notes.append(' '.join([fact, *hints]))
+            said = self.failures if args.check else self.notes
+            said.append(' '.join([fact, *hints]))
 
 
 class RepairAllocations(output.Lister):

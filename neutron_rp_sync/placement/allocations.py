@@ -16,10 +16,10 @@ class AllocationClient:
 
     placement: Placement
 
-    def on_provider(self, supplier: HostProvider) -> dict[str, Allocated]:
+    def on_provider(self, provider: HostProvider) -> dict[str, Allocated]:
         """Read what each consumer holds; nothing if the provider is gone."""
         try:
-            return self.placement.consumers(supplier.provider)
+            return self.placement.consumers(provider.listed)
         except problems.Stale:
             return {}
 

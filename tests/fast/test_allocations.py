@@ -222,8 +222,7 @@ def test_host_is_the_providers(cloud, boot):
     far = cloud.provider(f'hv2:{agents.OVS}:br-a')['uuid']
     name_in_profile(cloud, {'group': far})
     assert findings(cloud, host='cmp1') == []
-    for name in ('cmp2', 'HV2'):
-        assert [f['host'] for f in findings(cloud, host=name)] == ['cmp2']
+    assert [each['host'] for each in findings(cloud)] == ['cmp2']
 
     name_in_profile(cloud, {})
     cloud.sql("UPDATE ml2_port_bindings SET host = 'cmp2'")

@@ -141,6 +141,16 @@ class MariaDB:
                 sql for who, sql in logged if who.startswith(user)
             )
 
+    def rows_read(self, user):
+        with self.root.connect() as connection:
+            return connection.scalar(
+                sa.text(
+                    'SELECT rows_read FROM information_schema.user_statistics '
+                    'WHERE user = :user'
+                ),
+                {'user': user},
+            )
+
     def statements(self, user):
         """Count the statements that a user has run, commits and all."""
         with self.root.connect() as connection:

@@ -186,6 +186,9 @@ class Cloud:
         # Those with a foreign key go before the tables that it points to.
         tables = ', '.join(sorted(self.our_tables(), reverse=True))
         self.sql(f'DROP TABLE {tables}, alembic_version_rp_sync')
+        self.sql(
+            'DROP INDEX IF EXISTS ix_rp_sync_binding_host ON ml2_port_bindings'
+        )
 
     def now(self):
         return time.time()

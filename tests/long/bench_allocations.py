@@ -1,4 +1,4 @@
-"""Measure ``allocation list`` on two clouds, one ten times the other.
+"""Measure ``allocation list`` and ``repair`` on a small cloud and a large one.
 
 Ten real servers have a fault each. The sound ports and their allocations are
 written into the tables, a hundred to a host.
@@ -14,14 +14,15 @@ import uuid
 import sqlalchemy as sa
 
 from neutron_rp_sync.sandbox import agents
-from tests.harness import allocations, backends, fleet, full, planes, servers
+from tests.harness.many_ports import PORTS_A_HOST
+from tests.harness import many_ports, allocations, backends, fleet, full, planes, servers
 from tests.harness.cloud import EGRESS, PACKETS, REAL_TIMEOUTS
 from tests.harness.compute import Nova
 from tests.harness.shell import Shell
 from tests.harness.tenant import Tenant
 
-PORTS_A_HOST = 100
 POLICIES = 10
+LEAKS = 10, 40
 
 # In a process of its own, where Python can count exactly what a list takes.
 _COUNT = """
@@ -52,7 +53,6 @@ def make_faults(cloud, compute, tenant):
     """Give each a provider of its own, which takes the most requests."""
     faults = set()
     for host in servers.HOSTS:
-        cloud.report(servers.agent(host))
         for finding, physnet, provider, amounts in (
             ('missing', 'physnet0', servers.bridge(host), {EGRESS: 1}),
             (
@@ -73,12 +73,6 @@ def make_faults(cloud, compute, tenant):
     return faults
 
 
-def insert(engine, table, rows):
-    table = sa.table(table, *map(sa.column, rows[0]))
-    with engine.begin() as connection:
-        connection.execute(table.insert(), rows)
-
-
 def add_ports(cloud, hosts, kinds):
     """:param kinds: for each, a network, a policy and its amount."""
     for name in hosts:
@@ -93,62 +87,22 @@ def add_ports(cloud, hosts, kinds):
         }
         classes = dict(select('SELECT name, id FROM resource_classes').all())
         owner = select('SELECT project_id, user_id FROM consumers').first()
-    ((last,),) = cloud.sql('SELECT MAX(id) FROM standardattributes')
-
-    ports = [
-        (last + 1 + n, str(uuid.uuid4()), str(uuid.uuid4()), host)
-        for n, host in enumerate(hosts * PORTS_A_HOST)
-    ]
-    in_neutron = {
-        'standardattributes': [],
-        'ports': [],
-        'ml2_port_bindings': [],
-        'qos_port_policy_bindings': [],
-    }
     in_placement = {'consumers': [], 'allocations': []}
-    for number, port, server, host in ports:
-        network, policy, kbps = kinds[number % len(kinds)]
-        bridge = providers[servers.bridge(host)]
-        in_neutron['standardattributes'].append(
-            {'id': number, 'resource_type': 'ports'}
-        )
-        in_neutron['ports'].append(
-            {
-                'id': port,
-                'standard_attr_id': number,
-                'project_id': 'tenant',
-                'network_id': network,
-                'mac_address': f'fa:16:{number.to_bytes(4, "big").hex(":")}',
-                'admin_state_up': True,
-                'status': 'ACTIVE',
-                'device_id': server,
-                'device_owner': 'compute:nova',
-            }
-        )
-        in_neutron['ml2_port_bindings'].append(
-            {
-                'port_id': port,
-                'host': host,
-                'vif_type': 'ovs',
-                'profile': json.dumps({'allocation': {port: bridge.uuid}}),
-            }
-        )
-        in_neutron['qos_port_policy_bindings'].append(
-            {'port_id': port, 'policy_id': policy}
-        )
+    bridges = {host: providers[servers.bridge(host)] for host in hosts}
+    for server, host, kbps in many_ports.insert_ports(
+        cloud, {host: each.uuid for host, each in bridges.items()}, kinds
+    ):
         in_placement['consumers'].append({'uuid': server, **owner._asdict()})
         in_placement['allocations'].append(
             {
                 'consumer_id': server,
-                'resource_provider_id': bridge.id,
+                'resource_provider_id': bridges[host].id,
                 'resource_class_id': classes[EGRESS],
                 'used': kbps,
             }
         )
-    for table, rows in in_neutron.items():
-        insert(cloud.plane.neutron_db, table, rows)
     for table, rows in in_placement.items():
-        insert(cloud.plane.placement_db, table, rows)
+        many_ports.insert(cloud.plane.placement_db, table, rows)
 
 
 def measure(cloud, faults):
@@ -175,6 +129,7 @@ def measure(cloud, faults):
         env={'PYTHONPATH': f'{folder}:{backends.STAY_ON_LOOPBACK}'},
     )
     ours, peak = map(int, counted.split()[-2:])
+    server = min(server for finding, server in faults if finding == 'missing')
     return {
         'findings': len(rows),
         'requests to Placement': len(requests),
@@ -183,7 +138,36 @@ def measure(cloud, faults):
         'SQL, with those for Nova': statements,
         'seconds': statistics.median(seconds),
         'MB at the peak': peak / 1e6,
+        'rows for one repair': many_ports.rows_of_a_look(cloud, server),
     }
+
+
+def measure_repair(cloud, nova, leaking):
+    """Have each of these servers leak on one bridge, and repair them all."""
+    for server in leaking:
+        allocations.edit(cloud, server, servers.bridge('cmp1'), {EGRESS: 1})
+    with nova.proxy.recording() as for_one:
+        allocations.look(cloud, leaking[0])
+    start = time.monotonic()
+    with (
+        cloud.proxy.recording() as to_placement,
+        nova.proxy.recording() as to_nova,
+    ):
+        results = Shell(cloud).column('Result', 'allocation repair --all')
+    assert results == len(leaking) * ['repaired'], results
+    return {
+        'one look: to Nova': len(for_one),
+        '--all: to Nova': len(to_nova),
+        '--all: to Placement': len(to_placement),
+        '--all: seconds, less 10': time.monotonic() - start - 10,
+    }
+
+
+def print_table(what, sizes, small, large):
+    print(f'{what:26}{sizes[0]:8}{sizes[1]:8}   ratio')
+    for name, value in small.items():
+        ratio = large[name] / value
+        print(f'{name:26}{value:8.4g}{large[name]:8.4g}{ratio:8.1f}')
 
 
 def main():
@@ -204,6 +188,13 @@ def main():
         nova.start(servers.HOSTS)
         compute = servers.Servers(cloud, nova)
         tenant = Tenant(cloud, compute.project_id, subnets=True)
+        for host in servers.HOSTS:
+            cloud.report(servers.agent(host))
+        leaking = [compute.begin_boot() for _ in range(max(LEAKS))]
+        for server in leaking:
+            compute.wait(server)
+        repairs = [measure_repair(cloud, nova, leaking[:n]) for n in LEAKS]
+        print_table('leaks', LEAKS, *repairs)
         faults = make_faults(cloud, compute, tenant)
         kinds = [
             (tenant.network(), tenant.policy(egress=kbps), kbps)
@@ -214,10 +205,7 @@ def main():
         add_ports(cloud, names[few:], kinds)
         large = measure(cloud, faults)
     sizes = few * PORTS_A_HOST, len(names) * PORTS_A_HOST
-    print(f'{"ports":24}{sizes[0]:8}{sizes[1]:8}   ratio')
-    for what, value in small.items():
-        ratio = large[what] / value
-        print(f'{what:24}{value:8.3g}{large[what]:8.3g}{ratio:8.1f}')
+    print_table('ports', sizes, small, large)
 
 
 if __name__ == '__main__':

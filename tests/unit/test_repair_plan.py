@@ -57,7 +57,7 @@ def needed(all_ports, device, bridge, name):
 
 
 def case(all_ports, held):
-    supply = ProviderSet(
+    providers = ProviderSet(
         {
             bridge: HostProvider(
                 Provider(bridge, bridge, 'agent', 0, 'root'),
@@ -85,10 +85,9 @@ def case(all_ports, held):
         Consumer(ConsumerType.SERVER, project_id='project', host='cmp1'),
         Allocation(resources, 1),
         [port for port in all_ports if port.device_id == 's1'],
-        supply,
-        list(supply.demands(all_ports)),
+        providers,
+        list(providers.requests(all_ports)),
         {b: {s: Allocated(held[b][s], 1) for s in SERVERS} for b in BRIDGES},
-        [],
     )
 
 
@@ -130,10 +129,10 @@ def check(all_ports, held):
     assert not any(step.writes for step in repair_plan.plan(again))
     # What still differs is exactly what the plan gave a reason for.
     left = findings.compare_consumer(
-        again.supply, 's1', again.ports, again.allocation
+        again.providers, 's1', again.ports, again.allocation
     )
-    assert [d.provider for d in left] == [
-        step.difference.provider for step in steps if step.reason
+    assert [d.provider_id for d in left] == [
+        step.difference.provider_id for step in steps if step.reason
     ]
     return steps
 
@@ -147,11 +146,13 @@ def test_a_port_that_names_the_wrong_provider_keeps_its_share(named):
     held = {bridge: {server: {} for server in SERVERS} for bridge in BRIDGES}
     held['br-a']['s1'] = {EGRESS: 3}
     before = case([port], held)
-    far = before.supply.ours['br-b']._replace(
-        provider=Provider('on another host', 'br-b', 'agent', 0, 'other root'),
+    far = before.providers.ours['br-b']._replace(
+        listed=Provider('on another host', 'br-b', 'agent', 0, 'other root'),
         host='cmp2',
     )
-    supply = ProviderSet({**before.supply.ours, far.uuid: far}, frozenset())
-    steps = repair_plan.plan(dataclasses.replace(before, supply=supply))
+    providers = ProviderSet(
+        {**before.providers.ours, far.uuid: far}, frozenset()
+    )
+    steps = repair_plan.plan(dataclasses.replace(before, providers=providers))
     assert not any(step.writes for step in steps)
     assert 'may be what uses this' in steps[0].reason

@@ -1,4 +1,4 @@
-"""Turn our providers into the supply that ports are compared with."""
+"""Read the providers that ports are compared with."""
 
 from collections.abc import Iterable
 
@@ -28,14 +28,14 @@ def of_hosts(directory: Directory, hosts: Iterable[str]) -> ProviderSet:
 
 
 def widen(
-    directory: Directory, supply: ProviderSet, uuids: set[str]
+    directory: Directory, providers: ProviderSet, uuids: set[str]
 ) -> ProviderSet:
     """Add these providers, wherever they are."""
     more = _search(
-        directory, 'id', uuids - supply.ours.keys() - supply.foreign
+        directory, 'id', uuids - providers.ours.keys() - providers.foreign
     )
     return ProviderSet(
-        {**supply.ours, **more.ours}, supply.foreign | more.foreign
+        {**providers.ours, **more.ours}, providers.foreign | more.foreign
     )
 
 
@@ -48,7 +48,7 @@ def _search(
     return ProviderSet({}, frozenset())
 
 
-def _find_host(entry: Entry) -> str | None:
+def _find_host(entry: Entry) -> str:
     # Nobody reports a withdrawn device, but it is still on its agent's host.
     reporter = entry.reporter or next(reversed(entry.neighbours), None)
-    return reporter.host if reporter else None
+    return reporter.host if reporter else entry.key.hypervisor
