@@ -1,3 +1,4 @@
+import functools
 import os
 
 import hypothesis
@@ -130,8 +131,11 @@ def two_rpc_servers(full_plane):
 
 
 @pytest.fixture(scope='session')
-def release_1_0(tmp_path_factory):
-    return releases.install('1.0', tmp_path_factory.mktemp('release'))
+def installed(tmp_path_factory):
+    """A function that gives the folder of an earlier release."""
+    return functools.cache(
+        lambda name: releases.install(name, tmp_path_factory.mktemp('release'))
+    )
 
 
 def _fresh(request, form):

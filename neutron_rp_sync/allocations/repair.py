@@ -128,7 +128,9 @@ class Repairer:
             for each in differing
         }
         hosts = [each.host for each in differing]
-        consumer = Inquiry(self.finder.nova, self.request_id).about(uuid, min(hosts, default=None), with_neighbours=True)
+        consumer = Inquiry(self.finder.nova, self.request_id).about(
+            uuid, min(hosts, default=None), with_neighbours=True
+        )
         nearby = port_db.on_hosts({*hosts, consumer.host or ''})
         return Case(
             uuid,

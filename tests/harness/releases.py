@@ -1,11 +1,12 @@
 """Earlier releases, installed out of this repository's history."""
 
+import contextlib
 import pathlib
 import sys
 
 from tests.harness import backends
 
-COMMITS = {'1.0': 'f876a7b'}
+COMMITS = {'1.0': 'f876a7b', '1.1': 'c2c3dd3'}
 PROJECT = pathlib.Path(__file__).parents[2]
 
 
@@ -21,3 +22,24 @@ def install(release, folder):
         *(f'--target={target}', source),
     )
     return target
+
+
+@contextlib.contextmanager
+def running(cloud, installed, options=None):
+    """Run an earlier release on its own tables; upgrade them at the end."""
+    plane = cloud.plane
+    cloud.kill()
+    cloud.wipe()
+    cloud.drop_our_tables()
+    plane.releases = dict.fromkeys(plane.neutron_processes, installed)
+    try:
+        plane.db_manage('neutron', 'upgrade', 'heads', release=installed)
+        cloud.queues = [q for q in cloud.queues if q in cloud.our_tables()]
+        cloud.postpone_audit()
+        cloud.restart(options)
+        yield
+    finally:
+        cloud.kill()
+        vars(cloud).pop('queues', None)
+        plane.releases = {}
+        plane.db_manage('neutron', 'upgrade', 'heads')

@@ -5,19 +5,23 @@ written into the tables, a hundred to a host.
 """
 
 import argparse
-import json
 import statistics
 import sys
 import time
-import uuid
-
-import sqlalchemy as sa
 
 from neutron_rp_sync.sandbox import agents
-from tests.harness.many_ports import PORTS_A_HOST
-from tests.harness import many_ports, allocations, backends, fleet, full, planes, servers
+from tests.harness import (
+    allocations,
+    backends,
+    fleet,
+    full,
+    many_ports,
+    planes,
+    servers,
+)
 from tests.harness.cloud import EGRESS, PACKETS, REAL_TIMEOUTS
 from tests.harness.compute import Nova
+from tests.harness.many_ports import PORTS_A_HOST
 from tests.harness.shell import Shell
 from tests.harness.tenant import Tenant
 
