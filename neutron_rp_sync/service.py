@@ -14,7 +14,7 @@ from oslo_log import log
 # Neutron finds our API extensions through the imported package.
 import neutron_rp_sync.extensions  # noqa: F401
 from neutron_rp_sync import compat, conf
-from neutron_rp_sync.allocations.audit import count_findings
+from neutron_rp_sync.allocations import audit as allocation_audit
 from neutron_rp_sync.allocations.finder import Finder
 from neutron_rp_sync.api.agent_resource_allocation import Findings
 from neutron_rp_sync.api.agent_resource_allocation_repair import Repairs
@@ -32,11 +32,13 @@ from neutron_rp_sync.api.definitions import (
     agent_resource_sync,
 )
 from neutron_rp_sync.api.resource import Resource
+from neutron_rp_sync.capacity import audit as capacity_audit
 from neutron_rp_sync.capacity.reader import Capacity
-from neutron_rp_sync.db import history
+from neutron_rp_sync.db import history, last_run, orphans
 from neutron_rp_sync.fleet.audit import Audit
 from neutron_rp_sync.fleet.directory import Directory
-from neutron_rp_sync.fleet.maintenance import Maintenance
+from neutron_rp_sync.fleet.disable import Disabler
+from neutron_rp_sync.fleet.prune import Pruner
 from neutron_rp_sync.health import check
 from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.placement import session
@@ -46,18 +48,22 @@ from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.placement.transport import Transport
 from neutron_rp_sync.port_binding import BindingAssistant
 from neutron_rp_sync.sources.agents import AgentSource
-from neutron_rp_sync.sources.base import Sources, Wake
+from neutron_rp_sync.sources.all import Sources
+from neutron_rp_sync.sources.base import Wake
 from neutron_rp_sync.sources.heartbeats import AgentListener
 from neutron_rp_sync.sources.ovn.agents_api import AgentsApi
 from neutron_rp_sync.sources.ovn.placement_client import SilentClient
 from neutron_rp_sync.sources.ovn.source import ChassisSource
-from neutron_rp_sync.sources.ovn.store import RETRY_TICK, ChassisStore
+from neutron_rp_sync.sources.ovn.store import ChassisStore
 from neutron_rp_sync.sources.ovn.watcher import WatcherWorker
 from neutron_rp_sync.sync import preflight
 from neutron_rp_sync.sync.reconcile import Reconciler
 from neutron_rp_sync.sync.workers import Pool
 
 LOG = log.getLogger(__name__)
+
+# Seconds between looks for a failure that no heartbeat would retry.
+RETRY_TICK = 5
 
 
 class ResourceProviderSyncPlugin(base.ServicePluginBase):
@@ -91,6 +97,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         if ovn:
             chassis = ChassisSource(ovn.obj, tunnel_device)
         sources = Sources(filter(None, [agents, chassis]))
+        sources.index_newcomers()
         BindingAssistant(sources).wrap(mechanisms)
         reconciler = Reconciler(
             sources, placement, NearMatches(placement), settings
@@ -102,10 +109,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
 
         providers = Directory(sources, placement)
         capacity = Capacity(providers)
-        maintenance = Maintenance(
-            providers, pool.wake, settings.reserve_withdrawn
-        )
-        cloud_health = check.Health(sources, settings.audit_interval)
+        health = check.HealthCheck(sources, settings.audit_interval)
         finder = Finder(
             providers,
             AllocationClient(placement),
@@ -113,9 +117,13 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         )
         self._add_resources(
             Syncs(sources, reconciler, pool.wake),
-            Providers(providers, maintenance),
-            StatusReports(cloud_health),
-            Metrics(cloud_health),
+            Providers(
+                providers,
+                Disabler(reconciler, pool.wake),
+                Pruner(providers, pool.wake),
+            ),
+            StatusReports(health),
+            Metrics(health),
             Events(),
             Capacities(capacity),
             Fits(capacity),
@@ -131,16 +139,23 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         self._add_periodic(
             'purge', lambda: history.purge(settings.history_days), tick
         )
+        self._add_periodic('purge of orphans', orphans.purge, tick)
+        self._add_periodic(
+            'retry', lambda: pool.wake(sources.request_retries()), RETRY_TICK
+        )
         if settings.audit_interval:
             audit = Audit(
                 providers,
                 pool.wake,
                 settings.audit_interval,
-                [
-                    maintenance.inspect,
-                    capacity.inspect,
-                    functools.partial(count_findings, finder),
-                ],
+                {
+                    last_run.CAPACITY: functools.partial(
+                        capacity_audit.inspect, sources
+                    ),
+                    last_run.ALLOCATIONS: functools.partial(
+                        allocation_audit.inspect, finder
+                    ),
+                },
             )
             self._add_periodic('audit', audit.run_if_due, tick)
 
@@ -149,7 +164,6 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         self._placement_client = SilentClient(source.mechanism)
         store = ChassisStore(source, wake)
         self.add_worker(WatcherWorker(store))
-        self._add_periodic('retry of chassis', store.retry_failed, RETRY_TICK)
         AgentsApi(source.mechanism, store).subscribe()
         # ML2/OVN hides this extension of the agents API.
         self.supported_extension_aliases = [

@@ -1,7 +1,6 @@
-"""The audit's look at allocations. It counts findings, and repairs none."""
+"""The audit's stage for allocations. It counts the findings."""
 
 import collections
-from collections.abc import Sequence
 
 from oslo_log import log
 
@@ -11,53 +10,63 @@ from neutron_rp_sync.codes import Finding
 from neutron_rp_sync.db import last_run
 from neutron_rp_sync.fleet.directory import Listing
 from neutron_rp_sync.model.consumers import ConsumerType
+from neutron_rp_sync.model.last_runs import AllocationResult
 from neutron_rp_sync.model.raw_report import make_digest
-from neutron_rp_sync.model.reporter import Reporter
 
 LOG = log.getLogger(__name__)
 
-# The name under which db.status has the counts.
-STATUS = 'allocations'
 # Each costs requests to Nova, and a rebuilt Placement has thousands.
-_MOST = 500
+MOST_ASKED = 500
+# The verdict on a difference that is no fault. Others are a ConsumerType.
+_EXPLAINED = 'explained'
 
 
-def count_findings(
-    finder: Finder, listing: Listing, fleet: Sequence[Reporter]
-) -> None:
-    """Store how many findings this audit and the last one have in common."""
-    supply, differences = finder.compare(listing)
-    differences.sort(key=lambda d: (d.finding is not Finding.MISSING, d.id))
-    seen = {_digest(each): each for each in differences[:_MOST]}
-    last = last_run.read(STATUS).get(STATUS)
-    lasting = [
-        seen[digest]
-        for digest in (last.value.get('seen', ()) if last else ())
-        if digest in seen
-    ]
-    faults = list(finder.verify(supply, lasting))
-    found = collections.Counter(each.difference.finding for each in faults)
-    counts = {str(finding): found[finding] for finding in Finding}
-    last_run.put(
-        STATUS,
-        {
-            'counts': counts,
-            'confirmed_missing': sum(
-                each.difference.finding is Finding.MISSING
-                and each.consumer.kind is ConsumerType.SERVER
-                for each in faults
-            ),
-            'truncated': len(differences) > _MOST,
-            'seen': list(seen),
-        },
+def inspect(finder: Finder, listing: Listing) -> AllocationResult:
+    """Count the differences that the last audit saw too.
+
+    Nova is asked about them in turns. One that has had no turn yet counts.
+    """
+    providers, differences = finder.compare(listing)
+    seen = {_digest(each): each for each in differences}
+    last = last_run.read(last_run.ALLOCATIONS).result(last_run.ALLOCATIONS)
+    lasting = {k: seen[k] for k in (last.seen if last else ()) if k in seen}
+    verdicts = (
+        {k: v for k, v in last.verdicts.items() if k in lasting}
+        if last
+        else {}
     )
-    if faults and last and counts != last.value.get('counts'):
-        LOG.warning(
-            'Allocations differ from their ports: %(missing)d missing, '
-            '%(leaked)d leaked, %(unplaced)d unplaced. Run "openstack network '
-            'agent allocation list"',
-            counts,
+    new = sorted(
+        lasting.keys() - verdicts.keys(),
+        key=lambda digest: (list(Finding).index(seen[digest].finding), digest),
+    )
+    asked = [*new, *verdicts][:MOST_ASKED]
+    faults = {
+        _digest(each.difference): each.consumer.kind.value
+        for each in finder.verify(
+            providers, [seen[digest] for digest in asked]
         )
+    }
+    for digest in asked:
+        verdicts.pop(digest, None)  # To the end of the line.
+        verdicts[digest] = faults.get(digest, _EXPLAINED)
+    found = collections.Counter(
+        each.finding
+        for k, each in lasting.items()
+        if verdicts.get(k) != _EXPLAINED
+    )
+    counts = {str(finding): found[finding] for finding in Finding}
+    if found and last and counts != last.counts:
+        LOG.warning(
+            'Allocations differ from their ports: %s. Run "openstack network '
+            'agent allocation list"',
+            ', '.join(f'{count} {name}' for name, count in counts.items()),
+        )
+    confirmed_missing = sum(
+        seen[digest].finding is Finding.MISSING
+        and verdict == ConsumerType.SERVER
+        for digest, verdict in verdicts.items()
+    )
+    return AllocationResult(counts, confirmed_missing, list(seen), verdicts)
 
 
 def _digest(difference: Difference) -> str:

@@ -11,8 +11,10 @@ from neutron_rp_sync.api.definitions import agent_resource_provider_disable
 from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
 from neutron_rp_sync.db import ports as port_db
-from neutron_rp_sync.fleet import directory, maintenance
+from neutron_rp_sync.fleet import directory
 from neutron_rp_sync.fleet.directory import Entry, Listing
+from neutron_rp_sync.fleet.disable import Disabler
+from neutron_rp_sync.fleet.prune import Pruner, StillNeeded
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Observed
 from neutron_rp_sync.text import quote
@@ -30,7 +32,8 @@ class Providers(Resource):
     )
 
     directory: directory.Directory
-    maintenance: maintenance.Maintenance
+    disabler: Disabler
+    pruner: Pruner
 
     def list(self, context: Any, query: paging.Query) -> Items:
         listing = self.directory.search(query.conditions)
@@ -56,7 +59,7 @@ class Providers(Resource):
         except problems.Stale:
             self._find(id)  # A 404, if it has just been deleted.
             raise
-        check = self.maintenance.check_prune(entry, observed.allocations)
+        check = self.pruner.check(entry, observed.allocations)
         contents = views.show_contents(observed)
         ports = port_db.of_devices(observed.allocations)
         for consumer in contents['consumers']:
@@ -85,9 +88,9 @@ class Providers(Resource):
             # To disable it again, with no reason given, keeps the old one.
             reason = entry.disabled.reason if entry.disabled else None
             reason = (body.get('disabled_reason', reason) or '').strip()
-            self.maintenance.disable(entry, reason or None, caller)
+            self.disabler.disable(entry, reason or None, caller)
             return self.show(context, id)
-        self.maintenance.enable(entry, caller)
+        self.disabler.enable(entry, caller)
         with contextlib.suppress(exceptions.AgentResourceProviderNotFound):
             return self.show(context, id)
         # Placement had lost it, and only the drain kept it listed.
@@ -97,12 +100,12 @@ class Providers(Resource):
     def delete(self, context: Any, id: str) -> None:
         entry = self._find(id)
         try:
-            self.maintenance.prune(entry, identify_caller(context))
+            self.pruner.prune(entry, identify_caller(context))
         except directory.NotFound as reason:
             raise exceptions.AgentResourceProviderNotFound(
                 id=quote(id), reason=reason
             ) from None
-        except maintenance.StillNeeded as reason:
+        except StillNeeded as reason:
             raise exceptions.AgentResourceProviderInUse(
                 name=quote(entry.provider.name), reason=reason
             ) from None

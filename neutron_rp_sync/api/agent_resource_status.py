@@ -8,7 +8,7 @@ from neutron_rp_sync.api.definitions import agent_resource_status as definition
 from neutron_rp_sync.api.paging import Query
 from neutron_rp_sync.api.resource import Item, Items, Resource
 from neutron_rp_sync.health import metrics, rules
-from neutron_rp_sync.health.check import Health
+from neutron_rp_sync.health.check import HealthCheck
 from neutron_rp_sync.text import quote
 
 _CLOUD = 'cloud'
@@ -22,7 +22,7 @@ class StatusReports(Resource):
     collection = definition.STATUSES
     attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
 
-    health: Health
+    health: HealthCheck
 
     def list(self, context: Any, query: Query) -> Items:
         return query.page([self.show(context, _CLOUD)])
@@ -30,26 +30,27 @@ class StatusReports(Resource):
     def show(self, context: Any, id: str) -> Item:
         if id != _CLOUD:
             raise exceptions.AgentResourceStatusNotFound(id=quote(id))
-        reading = self.health.read()
-        facts, audit = reading.facts, reading.last_audit
+        facts = self.health.read()
+        drift = facts.drift
         alarms = rules.find_alarms(facts)
         return {
             'id': _CLOUD,
             'level': rules.judge(alarms).value,
-            'agents': reading.states,
+            'agents': facts.agents.states,
             'audit': {
                 'interval': facts.audit_interval,
                 'age': _whole(facts.audit_age),
-                'overdue': facts.audit_overdue,
-                'duration': round(audit['seconds'], 3) if audit else None,
-                'differed': audit.get('differ'),
-                'reread': audit.get('reread'),
+                'overdue': bool(facts.overdue_stages),
+                'duration': round(drift.seconds, 3) if drift else None,
+                'differed': drift.differ if drift else None,
+                'reread': drift.reread if drift else None,
+                'stages': {k: _whole(v) for k, v in facts.stage_ages.items()},
             },
             'periodic_worker': {
                 'age': _whole(facts.worker_age),
-                'host': reading.worker_host,
+                'host': facts.worker.host if facts.worker else None,
             },
-            'disabled_providers': reading.disabled_providers,
+            'disabled_providers': facts.disabled_providers,
             'problems': [alarm.to_dict() for alarm in alarms],
         }
 
@@ -60,7 +61,7 @@ class Metrics(Resource):
     collection = definition.METRICS
     attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
 
-    health: Health
+    health: HealthCheck
 
     def list(self, context: Any, query: Query) -> Items:
         return query.page(metrics.list_gauges(self.health.read()))

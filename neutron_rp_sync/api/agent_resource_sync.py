@@ -13,7 +13,8 @@ from neutron_rp_sync.db import history, listing, queue
 from neutron_rp_sync.model.history import Event
 from neutron_rp_sync.model.report import Report
 from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.sources.base import Sources, Wake
+from neutron_rp_sync.sources.all import Sources
+from neutron_rp_sync.sources.base import Wake
 from neutron_rp_sync.sync.reconcile import Reconciler
 from neutron_rp_sync.text import quote
 

@@ -8,14 +8,9 @@ import os_traits
 
 from neutron_rp_sync.capacity import candidates, fit, sums
 from neutron_rp_sync.capacity.sums import ProviderCapacity
-from neutron_rp_sync.db import last_run
 from neutron_rp_sync.fleet.directory import Directory, Entry, Listing
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Inventories, Usage, physnet_names
-from neutron_rp_sync.model.reporter import Reporter
-
-# The name under which db.status has what the last audit saw.
-STATUS = 'capacity'
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,57 +18,7 @@ class Capacity:
     directory: Directory
 
     def sums(self, by_host: bool) -> list[dict[str, Any]]:
-        listing = self.directory.of_cloud()
-        return sums.sums(_stocks(listing), _physnets(listing), by_host)
-
-    def inspect(self, listing: Listing, fleet: Sequence[Reporter]) -> None:
-        """Store what the status and the metrics need of an audit."""
-        physnets = _physnets(listing)
-        orphans = self._find_abandoned(listing)
-        # A port on a physnet with no bandwidth can land on another's too.
-        mapped = physnet_names(
-            name
-            for each in fleet
-            if each.report
-            for name in each.report.mappings
-        )
-        last_run.put(
-            STATUS,
-            {
-                'sums': sums.sums(_stocks(listing), physnets),
-                'orphans': len(orphans),
-                'orphan_hosts': sorted(set(orphans)),
-                'collisions': {
-                    trait: names
-                    for trait, names in mapped.items()
-                    if len(names) > 1 and trait in physnets
-                },
-            },
-        )
-
-    def _find_abandoned(self, listing: Listing) -> list[str]:
-        """Give the hypervisor of each orphan that a port could land on."""
-        found = [
-            entry
-            for entry in listing.entries.values()
-            if entry.reporter is None and listing.summary(entry).has_room
-        ]
-        # An agent that looks there is about to withdraw it, or to report it.
-        # It may have come since the audit read the agents.
-        looked_after = {
-            (each.naming, name)
-            for each in (self.directory.sources.list_all() if found else ())
-            if each.report
-            for name in (
-                *each.report.hypervisors_to_search,
-                *each.hypervisors_written_to,
-            )
-        }
-        return [
-            entry.key.hypervisor
-            for entry in found
-            if (entry.naming, entry.key.hypervisor) not in looked_after
-        ]
+        return sum_up(self.directory.of_cloud(), by_host)
 
     def find_hosts(
         self, wanted: Sequence[fit.RequestGroup]
@@ -144,6 +89,10 @@ class Capacity:
             return self.directory.placement.inventories(entry.provider)
         except problems.Stale:
             return {}  # Deleted since.
+
+
+def sum_up(listing: Listing, by_host: bool = False) -> list[dict[str, Any]]:
+    return sums.sums(_stocks(listing), _physnets(listing), by_host)
 
 
 def _stocks(listing: Listing) -> Iterator[ProviderCapacity]:

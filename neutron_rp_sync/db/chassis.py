@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import engine, queue
-from neutron_rp_sync.db.models import CHASSIS, chassis, chassis_syncs
+from neutron_rp_sync.db.models import CHASSIS, chassis
 from neutron_rp_sync.model.sync_state import ReporterKey, WorkItem
 
 
@@ -31,12 +31,6 @@ class Stored(NamedTuple):
     heartbeat_timestamp: datetime.datetime
     vanished_at: datetime.datetime | None
     revision: int
-
-
-class Failure(NamedTuple):
-    id: str
-    attempts: int
-    last_attempt_at: datetime.datetime
 
 
 _SELECT = sa.select(*(chassis.c[name] for name in Stored._fields))
@@ -130,18 +124,6 @@ def set_dead(
             connection.execute(
                 update.values(alive=False, heartbeat_timestamp=last_seen[name])
             )
-
-
-def list_failures() -> list[Failure]:
-    """List the chassis whose last sync failed, with none pending."""
-    syncs = chassis_syncs.c
-    query = sa.select(
-        syncs.agent_id, syncs.attempts, syncs.last_attempt_at
-    ).where(
-        syncs.error_code.is_not(None),
-        syncs.requested_revision == syncs.finished_revision,
-    )
-    return [Failure(*row) for row in engine.fetch(query)]
 
 
 @engine.transaction

@@ -3,12 +3,13 @@
 Its new report may no longer say, and its cache went with its row.
 """
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 
 import sqlalchemy as sa
 
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import deleted_agents
+from neutron_rp_sync.model import stored
 from neutron_rp_sync.model.raw_report import make_digest
 
 
@@ -22,7 +23,10 @@ def remember(
     if names := sorted({*hypervisors, *take(connection, agent_type, host)}):
         connection.execute(
             deleted_agents.insert(),
-            {'id': _make_id(agent_type, host), 'hypervisors': names},
+            {
+                'id': _make_id(agent_type, host),
+                'hypervisors': stored.dump(names),
+            },
         )
 
 
@@ -33,7 +37,16 @@ def take(connection: sa.Connection, agent_type: str, host: str) -> list[str]:
     if found is None:
         return []
     connection.execute(deleted_agents.delete().where(is_agent))
-    return list(found.hypervisors or ())
+    return stored.load(list[str], found.hypervisors) or []
+
+
+@engine.transaction
+def purge(connection: sa.Connection, in_placement: Container[str]) -> None:
+    """Forget those under whose hypervisors no provider of ours is left."""
+    for key, text in connection.execute(sa.select(deleted_agents)).all():
+        names = stored.load(list[str], text) or ()
+        if not any(name in in_placement for name in names):
+            connection.execute(deleted_agents.delete().filter_by(id=key))
 
 
 def _make_id(agent_type: str, host: str) -> str:

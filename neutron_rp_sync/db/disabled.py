@@ -1,4 +1,4 @@
-"""The providers that an operator has drained."""
+"""The providers that an operator has disabled."""
 
 from typing import NamedTuple
 
@@ -7,6 +7,7 @@ from oslo_utils import timeutils
 
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import disabled_providers
+from neutron_rp_sync.model import stored
 from neutron_rp_sync.model.providers import Provider
 
 _COLUMNS = disabled_providers.c
@@ -30,7 +31,10 @@ list_ids = engine.transaction(read_ids)
 
 def list_all() -> dict[str, DisabledProvider]:
     return {
-        row.provider_id: DisabledProvider(row.provider_name or '', row.reason)
+        row.provider_id: DisabledProvider(
+            stored.load(str, row.provider_name) or '',
+            stored.load(str, row.reason),
+        )
         for row in engine.fetch(sa.select(disabled_providers))
     }
 
@@ -43,20 +47,12 @@ def add(
     user_id: str | None,
 ) -> None:
     values = {
-        'provider_name': provider.name,
-        'reason': reason,
+        'provider_name': stored.dump(provider.name),
+        'reason': stored.dump(reason),
         'user_id': user_id,
         'disabled_at': timeutils.utcnow(),
     }
-    update = disabled_providers.update().where(
-        _COLUMNS.provider_id == provider.uuid
-    )
-    if not connection.execute(update, values).rowcount:
-        # The loser of this race meets a duplicate key, and tries again.
-        connection.execute(
-            disabled_providers.insert(),
-            {'provider_id': provider.uuid, **values},
-        )
+    engine.upsert(connection, _COLUMNS.provider_id, provider.uuid, values)
 
 
 @engine.transaction

@@ -1,7 +1,7 @@
 """Short transactions on Neutron's database, and that database's clock."""
 
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
@@ -56,6 +56,20 @@ def _is_retriable(error: BaseException) -> bool:
 @transaction
 def fetch(connection: sa.Connection, query: sa.Executable) -> list[Any]:
     return list(connection.execute(query))
+
+
+def upsert(
+    connection: sa.Connection,
+    key: sa.Column[Any],
+    value: object,
+    values: Mapping[str, Any],
+) -> None:
+    update = key.table.update().where(key == value).values(values)
+    if not connection.execute(update).rowcount:
+        # The loser of this race meets a duplicate key, and tries again.
+        connection.execute(
+            key.table.insert().values({key.key: value, **values})
+        )
 
 
 def storable(text: str) -> str:

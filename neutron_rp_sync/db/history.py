@@ -5,31 +5,52 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
+from oslo_log import log
 from oslo_utils import timeutils
 
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import history
+from neutron_rp_sync.model import stored
 from neutron_rp_sync.model.history import Event
 
+LOG = log.getLogger(__name__)
+
+_JSON_COLUMNS = {
+    'provider_name': str,
+    'message': str,
+    'before': Any,
+    'after': Any,
+}
+_LONGEST = 255
 # Rows. A longer DELETE would hold up a Galera cluster.
 PURGE_BATCH = 1000
 
 
-@engine.transaction
-def add(connection: sa.Connection, events: Sequence[Event]) -> None:
+def add(events: Sequence[Event]) -> None:
+    """Store events, and never raise: what they tell of has happened."""
     now = timeutils.utcnow()
     rows = [
         {'created_at': now, **{k: _fit(k, v) for k, v in vars(event).items()}}
         for event in events
     ]
+    try:
+        if rows:
+            _insert(rows)
+    except Exception:
+        LOG.exception('Cannot add to the history: %s', stored.dump(events))
+
+
+@engine.transaction
+def _insert(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
     connection.execute(history.insert(), rows)
 
 
 def _fit(column: str, value: Any) -> Any:
-    kind = history.c[column].type
-    if value is not None and isinstance(kind, sa.String):
-        return engine.storable(str(value))[: kind.length]
-    return value
+    if value is None:
+        return None
+    if column in _JSON_COLUMNS:
+        return stored.dump(value)
+    return engine.storable(str(value))[:_LONGEST]
 
 
 def page(
@@ -49,7 +70,14 @@ def page(
     if marker is not None:
         marker = min(max(marker, 0), engine.MAX_BIGINT)
         query = query.where(ids > marker if ascending else ids < marker)
-    return [row._asdict() for row in engine.fetch(query)]
+    return [
+        row._asdict()
+        | {
+            k: stored.load(v, getattr(row, k))
+            for k, v in _JSON_COLUMNS.items()
+        }
+        for row in engine.fetch(query)
+    ]
 
 
 def _matches(name: str, values: Sequence[Any]) -> sa.ColumnElement[bool]:

@@ -1,37 +1,67 @@
-"""What the periodic workers last saw, by name, for any server to read."""
+"""The last result of each periodic task, for any server to read."""
 
-from typing import Any, NamedTuple
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, Generic, TypeVar
 
 import sqlalchemy as sa
 
 from neutron_rp_sync.db import engine
-from neutron_rp_sync.db.models import statuses
+from neutron_rp_sync.db.models import last_runs
+from neutron_rp_sync.model import last_runs as results
+from neutron_rp_sync.model import stored
+
+_T = TypeVar('_T')
 
 
-class StoredValue(NamedTuple):
-    value: Any
-    # Both are in seconds, on the database's clock.
-    updated_at: float
-    age: float
+@dataclasses.dataclass(frozen=True)
+class Task(Generic[_T]):
+    name: str
+    result: type[_T]
 
 
-@engine.transaction
-def put(connection: sa.Connection, name: str, value: object) -> None:
-    values = {'value': value, 'updated_ms': engine.Clock()}
-    update = statuses.update().where(statuses.c.name == name).values(values)
-    if not connection.execute(update).rowcount:
-        # The loser of this race meets a duplicate key, and tries again.
-        connection.execute(statuses.insert().values(name=name, **values))
+DRIFT = Task('audit', results.DriftResult)
+CAPACITY = Task('capacity', results.CapacityResult)
+ALLOCATIONS = Task('allocations', results.AllocationResult)
+WORKER = Task('worker', results.SignOfLife)
+OVN = Task('ovn', results.WatcherResult)
+# Only its time matters.
+FIRST_START = Task('first_start', dict)
 
 
-def read(*names: str) -> dict[str, StoredValue]:
-    """Leave out the names that have never been put."""
-    query = sa.select(statuses, engine.Clock().label('now_ms'))
-    return {
-        row.name: StoredValue(
-            row.value,
-            row.updated_ms / 1000,
-            (row.now_ms - row.updated_ms) / 1000,
-        )
-        for row in engine.fetch(query.where(statuses.c.name.in_(names)))
-    }
+@dataclasses.dataclass(frozen=True)
+class LastRuns:
+    """A task whose row is damaged counts as one that has never run."""
+
+    # By the task's name, its result and the seconds since.
+    _runs: Mapping[str, tuple[Any, float]]
+
+    def result(self, task: Task[_T]) -> _T | None:
+        return self._runs[task.name][0] if task.name in self._runs else None
+
+    def age(self, *tasks: Task[Any]) -> float | None:
+        """Return the seconds since any of these last ran."""
+        ages = (self._runs[t.name][1] for t in tasks if t.name in self._runs)
+        return min(ages, default=None)
+
+
+def read(*tasks: Task[Any]) -> LastRuns:
+    kinds = {task.name: task.result for task in tasks}
+    query = sa.select(
+        last_runs.c.name,
+        last_runs.c.value,
+        engine.Clock() - last_runs.c.updated_ms,
+    ).where(last_runs.c.name.in_(kinds))
+    return LastRuns(
+        {
+            # A time that lies ahead must not pass for a recent one.
+            name: (result, abs(age_ms) / 1000)
+            for name, text, age_ms in engine.fetch(query)
+            if (result := stored.load(kinds[name], text)) is not None
+        }
+    )
+
+
+def put(task: Task[_T], result: _T) -> None:
+    values = {'value': stored.dump(result), 'updated_ms': engine.Clock()}
+    engine.transaction(engine.upsert)(last_runs.c.name, task.name, values)

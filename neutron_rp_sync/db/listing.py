@@ -5,17 +5,15 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
-from neutron_lib import constants
 from oslo_utils import timeutils
 
 from neutron_rp_sync.codes import State
 from neutron_rp_sync.db import engine, reporters
 from neutron_rp_sync.db.models import ALIVE_SINCE, TABLES, Tables
-from neutron_rp_sync.model import problems, raw_report
+from neutron_rp_sync.db.reporters import AgentTypes
+from neutron_rp_sync.model import problems, raw_report, stored
 from neutron_rp_sync.model.last_written import LastWritten
 
-# By source, the agent types that take part.
-AgentTypes = Mapping[str, Collection[str]]
 Filters = Mapping[str, Sequence[Any]]
 Sync = dict[str, Any]
 
@@ -62,8 +60,8 @@ def page(
         rows = connection.execute(rest.limit(missing)).mappings().all()
         for row in map(to_sync, rows):
             del row['may_take_part']
-            stored = raw_report.load_configurations(row.pop('configurations'))
-            if raw_report.reports_resources(stored):
+            report = raw_report.load_configurations(row.pop('configurations'))
+            if raw_report.reports_resources(report):
                 found.append(row)
         if missing is None or len(rows) < missing or len(found) == limit:
             return found
@@ -72,11 +70,12 @@ def page(
 
 def to_sync(row: Mapping[Any, Any]) -> Sync:
     """Finish a row of ``fields_of``, with the warning that is not stored."""
-    sync = {**row, 'warnings': list(row['warnings'] or ())}
-    if stored := sync.pop('cache_if_down'):
-        providers = LastWritten.load(stored).providers()
-        if any(record.has_capacity for *_, record in providers):
-            sync['warnings'].append(problems.agent_down().to_dict())
+    warnings = stored.load(list[problems.Problem], row['warnings']) or []
+    sync = {**row, 'error_message': stored.load(str, row['error_message'])}
+    providers = LastWritten.load(sync.pop('written_if_down')).providers()
+    if any(record.has_capacity for *_, record in providers):
+        warnings.append(problems.agent_down())
+    sync['warnings'] = [warning.to_dict() for warning in warnings]
     return sync
 
 
@@ -88,7 +87,7 @@ def select_taking_part(
         sa.select()
         .select_from(tables.joined)
         .where(tables.reporters.c.agent_type.in_(agent_types))
-        .where(reporters.mentions(tables, constants.RP_BANDWIDTHS))
+        .where(reporters.may_report(tables))
     )
 
 
@@ -133,7 +132,7 @@ def fields_of(tables: Tables) -> dict[str, sa.ColumnElement[Any]]:
         'last_synced_at': syncs.last_synced_at,
         'failed': _never_null(failed),
         'stuck': _never_null(stuck),
-        'cache_if_down': sa.case((down, syncs.last_written)),
+        'written_if_down': sa.case((down, syncs.last_written)),
     }
 
 
@@ -147,7 +146,7 @@ def _select(agent_types: AgentTypes, filters: Filters) -> sa.Subquery:
         tables = TABLES[source]
         fields = fields_of(tables)
         # Only a first sieve: the key might be nested in another.
-        sieve = reporters.mentions(tables, constants.RP_BANDWIDTHS)
+        sieve = reporters.may_report(tables)
         conditions = [
             tables.has_id(values)
             if name == 'id'

@@ -1,12 +1,7 @@
-"""Our tables.
-
-Servers of release 1.0 may run on the same database. So tables and nullable
-columns are only ever added, and rp_sync_agents keeps to the codes of 1.0.
-"""
+"""Our tables. A column of _LONG_TEXT holds JSON; see model/stored.py."""
 
 import dataclasses
 import datetime
-import json
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -22,27 +17,6 @@ from neutron_rp_sync.db import engine
 _LONG_TEXT = sa.Text().with_variant(mysql.MEDIUMTEXT(), 'mysql', 'mariadb')
 # For names in any script, in which letter case matters.
 _BINARY = {'mysql_charset': 'utf8mb4', 'mysql_collate': 'utf8mb4_bin'}
-
-
-class Json(sa.TypeDecorator[Any]):
-    """JSON in ASCII, which fits whatever character set the database has.
-
-    oslo.db's type stores None as 'null', where we need NULL.
-    """
-
-    impl = _LONG_TEXT
-    cache_ok = True
-
-    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> Any:
-        if value is None:
-            return None
-        return json.dumps(value, separators=(',', ':'))
-
-    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Any:
-        try:
-            return None if value is None else json.loads(value)
-        except ValueError:
-            return None  # One damaged row must not fail a whole query.
 
 
 def _table(name: str, *columns: sa.Column[Any], **options: Any) -> sa.Table:
@@ -67,26 +41,28 @@ def _sync_columns(reporters: sa.Table) -> list[sa.Column[Any]]:
         _counter('finished_revision'),
         _counter('full_revision'),
         sa.Column('thorough_revision', sa.BigInteger, key='manual_revision'),
-        sa.Column('requested_by', Json),
+        sa.Column('requested_by', _LONG_TEXT),
         sa.Column(
             'recheck', sa.Boolean, nullable=False, server_default=sa.false()
         ),
         sa.Column('recheck_all', sa.Boolean),
         sa.Column('trigger', sa.String(32)),
         sa.Column('requested_at', sa.DateTime),
-        sa.Column('leads', Json, key='extra_hypervisors'),
+        sa.Column('leads', _LONG_TEXT, key='extra_hypervisors'),
         # This and the lease's end are on engine.Clock.
         _counter('started_ms'),
         sa.Column('lease_token', sa.String(36)),
         _counter('lease_expires_ms'),
         _counter('attempts'),
         sa.Column('error_code', sa.String(32)),
-        sa.Column('error_message', Json),
-        sa.Column('warnings', Json),
+        sa.Column('error_message', _LONG_TEXT),
+        sa.Column('warnings', _LONG_TEXT),
         sa.Column('last_attempt_at', sa.DateTime),
         sa.Column('last_synced_at', sa.DateTime),
         sa.Column('report_digest', sa.String(64)),
         sa.Column('memory', _LONG_TEXT, key='last_written'),
+        sa.Column('closed', sa.String(32)),
+        sa.Column('watched', sa.Boolean),
     ]
 
 
@@ -114,18 +90,42 @@ chassis_syncs = _table(
     'rp_sync_chassis_syncs', *_sync_columns(chassis), **_BINARY
 )
 
+# Providers that no agent would write, while their sync is pending.
+orphans = _table(
+    'rp_sync_orphans',
+    sa.Column('id', sa.String(36), primary_key=True),
+    sa.Column('agent_type', sa.String(255), nullable=False),
+    sa.Column('host', sa.String(255), nullable=False),
+    sa.Column('configurations', _LONG_TEXT, nullable=False),
+    sa.Column('resources_synced', sa.Boolean),
+    sa.Column('started_at', sa.DateTime, nullable=False),
+    **_BINARY,
+)
+orphan_syncs = _table(
+    'rp_sync_orphan_syncs', *_sync_columns(orphans), **_BINARY
+)
+
+host_index = _table(
+    'rp_sync_host_index',
+    # Of a host or a hypervisor, in lower case.
+    sa.Column('digest', sa.String(32), primary_key=True),
+    sa.Column('source', sa.String(16), primary_key=True),
+    sa.Column('reporter_id', sa.String(255), primary_key=True, index=True),
+    **_BINARY,
+)
+
 deleted_agents = _table(
     'rp_sync_deleted_agents',
     # A digest of the type and the host.
     sa.Column('id', sa.String(32), primary_key=True),
-    sa.Column('hypervisors', Json, nullable=False),
+    sa.Column('hypervisors', _LONG_TEXT, nullable=False),
 )
 
 disabled_providers = _table(
     'rp_sync_disabled_providers',
     sa.Column('provider_id', sa.String(36), primary_key=True),
-    sa.Column('provider_name', Json, nullable=False),
-    sa.Column('reason', Json),
+    sa.Column('provider_name', _LONG_TEXT, nullable=False),
+    sa.Column('reason', _LONG_TEXT),
     sa.Column('user_id', sa.String(255)),
     sa.Column('disabled_at', sa.DateTime, nullable=False),
 )
@@ -144,10 +144,10 @@ history = _table(
     sa.Column('host', sa.String(255)),
     sa.Column('hypervisor', sa.String(255)),
     sa.Column('provider_id', sa.String(36)),
-    sa.Column('provider_name', Json),
-    sa.Column('before', Json),
-    sa.Column('after', Json),
-    sa.Column('message', Json),
+    sa.Column('provider_name', _LONG_TEXT),
+    sa.Column('before', _LONG_TEXT),
+    sa.Column('after', _LONG_TEXT),
+    sa.Column('message', _LONG_TEXT),
     sa.Column('trigger', sa.String(32)),
     sa.Column('user_id', sa.String(255)),
     sa.Column('request_id', sa.String(255)),
@@ -160,10 +160,10 @@ audits = _table(
     _counter('started_ms'),
 )
 
-statuses = _table(
+last_runs = _table(
     'rp_sync_status',
     sa.Column('name', sa.String(64), primary_key=True),
-    sa.Column('value', Json),
+    sa.Column('value', _LONG_TEXT),
     _counter('updated_ms'),
 )
 
@@ -194,7 +194,7 @@ def _alive_since() -> datetime.datetime:
 ALIVE_SINCE = sa.bindparam(
     'alive_since', type_=sa.DateTime, callable_=_alive_since
 )
-AGENTS, CHASSIS = 'agents', 'chassis'
+AGENTS, CHASSIS, ORPHANS = 'agents', 'chassis', 'orphans'
 TABLES = {
     AGENTS: Tables(
         agents,
@@ -203,6 +203,7 @@ TABLES = {
         str.lower,
     ),
     CHASSIS: Tables(chassis, chassis_syncs, chassis.c.alive, str),
+    ORPHANS: Tables(orphans, orphan_syncs, sa.false(), str),
 }
 
 

@@ -1,4 +1,4 @@
-"""Store requests, leases and results. model/status.py says what they mean.
+"""Store requests, leases and results. model/sync_state.py says what they mean.
 
 A worker claims a row by compare-and-swap, since Galera has no cluster-wide
 row locks. Whoever touches both tables locks the agent's row first.
@@ -17,7 +17,7 @@ from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import deleted_agents, disabled, engine, reporters
 from neutron_rp_sync.db.models import TABLES
 from neutron_rp_sync.db.reporters import Row
-from neutron_rp_sync.model import sync_state
+from neutron_rp_sync.model import stored, sync_state
 from neutron_rp_sync.model.outcome import Outcome
 from neutron_rp_sync.model.sync_state import (
     Attempt,
@@ -176,6 +176,16 @@ def list_unclaimed(
     return [work for row in rows if (work := _pending(row.key, row.sync))]
 
 
+def list_failed(source: str) -> list[Row]:
+    """List those whose last sync failed, and for which none is pending."""
+    syncs = TABLES[source].syncs.c
+    query = reporters.select(source).where(
+        syncs.error_code.is_not(None),
+        syncs.requested_revision == syncs.finished_revision,
+    )
+    return [reporters.to_row(source, each) for each in engine.fetch(query)]
+
+
 @engine.transaction
 def claim(
     connection: sa.Connection, key: ReporterKey, seconds: int
@@ -285,6 +295,8 @@ def _store(
         for name in reporters.STATE_FIELDS
         if getattr(state, name) != getattr(row.sync, name)
     }
+    for name in reporters.JSON_FIELDS.keys() & values.keys():
+        values[name] = stored.dump(values[name])
     if not row.has_sync:
         insert = TABLES[key.source].syncs.insert()
         connection.execute(insert, {'agent_id': key.id, **values})

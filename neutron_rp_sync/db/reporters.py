@@ -2,15 +2,16 @@
 
 import dataclasses
 import functools
-import json
+import typing
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from neutron_lib import constants
 
-from neutron_rp_sync.db import engine
+from neutron_rp_sync.db import engine, host_index
 from neutron_rp_sync.db.models import TABLES, Tables
+from neutron_rp_sync.model import stored
 from neutron_rp_sync.model.sync_state import ReporterKey, SyncState
 
 # The fields of a SyncState that are in the table of syncs.
@@ -19,6 +20,19 @@ STATE_FIELDS = [
     for field in dataclasses.fields(SyncState)
     if field.name != 'resources_synced'
 ]
+# Those of them that are stored as JSON, with their types.
+JSON_FIELDS = {
+    name: typing.get_type_hints(SyncState)[name]
+    for name in (
+        'requested_by',
+        'extra_hypervisors',
+        'error_message',
+        'warnings',
+    )
+}
+
+# By source, the agent types that take part.
+AgentTypes = Mapping[str, Collection[str]]
 
 
 class Row(NamedTuple):
@@ -46,8 +60,10 @@ def select(source: str) -> sa.Select[Any]:
 def to_row(source: str, selected: Sequence[Any]) -> Row:
     names = TABLES[source].reporters.c.keys()
     fields = dict(zip(names, selected, strict=False))
-    alive, sync_id, *stored = selected[len(names) :]
-    state = dict(zip(STATE_FIELDS, stored, strict=False)) if sync_id else {}
+    alive, sync_id, *columns = selected[len(names) :]
+    state = dict(zip(STATE_FIELDS, columns, strict=False)) if sync_id else {}
+    for name, kind in JSON_FIELDS.items():
+        state[name] = stored.load(kind, state.get(name))
     return Row(
         ReporterKey(source, fields['id']),
         fields,
@@ -57,9 +73,10 @@ def to_row(source: str, selected: Sequence[Any]) -> Row:
     )
 
 
-def mentions(tables: Tables, text: str) -> sa.ColumnElement[bool]:
+def may_report(tables: Tables) -> sa.ColumnElement[bool]:
     """Search the report's JSON as bytes: LIKE would collate each one."""
-    return _has_string(tables.reporters.c.configurations, text)
+    as_bytes = sa.cast(tables.reporters.c.configurations, sa.LargeBinary)
+    return sa.func.instr(as_bytes, f'"{constants.RP_BANDWIDTHS}"'.encode()) > 0
 
 
 def get(key: ReporterKey) -> Row | None:
@@ -78,51 +95,35 @@ def list_on_host(
     return _fetch(source, _is_of(source, agent_types) & is_there)
 
 
-def list_mentioning(
-    source: str, agent_types: Collection[str], name: str
+@engine.transaction
+def list_named(
+    connection: sa.Connection, agent_types: AgentTypes, names: Collection[str]
 ) -> list[Row]:
-    """Spare most that have no such host or hypervisor, in any letter case."""
-    tables = TABLES[source]
-    columns = tables.reporters.c
-    sieve = (
-        sa.func.lower(columns.configurations).contains(
-            json.dumps(name).lower(), autoescape=True
+    """List those with such a host or hypervisor, and maybe a few more."""
+    keys = host_index.find(connection, names)
+    found = {}
+    for source, types in agent_types.items():
+        columns = TABLES[source].reporters.c
+        query = select(source).where(_is_of(source, types))
+        either = sa.union_all(
+            query.where(
+                columns.id.in_([k.id for k in keys if k.source == source])
+            ),
+            # One whose first sync is yet to run is in no index.
+            query.where(engine.is_one_of(columns.host, names)),
         )
-        | engine.is_one_of(columns.host, [name], any_case=True)
-        | _has_cached(tables, name)
-    )
-    return _fetch(source, _is_of(source, agent_types) & sieve)
+        for selected in connection.execute(either):
+            row = to_row(source, selected)
+            found[row.key] = row
+    return list(found.values())
 
 
-def list_sharing(
-    source: str, agent_types: Collection[str], hypervisor: str
-) -> list[Row]:
-    """Spare most that have no say under a hypervisor.
-
-    It goes by the reports first: an agent that only the in-tree plugin has
-    synced has no row of ours yet, and its capacity must stay.
-    """
-    tables = TABLES[source]
-    sieve = (
-        mentions(tables, hypervisor)
-        | engine.is_one_of(tables.reporters.c.host, [hypervisor])
-        | _has_cached(tables, hypervisor)
-    )
-    return _fetch(source, _is_of(source, agent_types) & sieve)
-
-
-def _has_cached(tables: Tables, hypervisor: str) -> sa.ColumnElement[bool]:
-    """Find those that keep capacity which their report no longer names."""
-    unsettled = sa.or_(
-        ~mentions(tables, constants.RP_BANDWIDTHS),
-        tables.reporters.c.resources_synced.is_not(True),
-    )
-    return unsettled & _has_string(tables.syncs.c.last_written, hypervisor)
-
-
-def _has_string(column: sa.Column[str], text: str) -> sa.ColumnElement[bool]:
-    as_bytes = sa.cast(column, sa.LargeBinary)
-    return sa.func.instr(as_bytes, json.dumps(text).encode()) > 0
+def list_keys() -> set[ReporterKey]:
+    return {
+        ReporterKey(source, row.id)
+        for source, tables in TABLES.items()
+        for row in engine.fetch(sa.select(tables.reporters.c.id))
+    }
 
 
 def _is_of(

@@ -14,7 +14,7 @@ from neutron_rp_sync.model.report import Offer
 from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.snapshot import Snapshot
-from neutron_rp_sync.sources.base import Sources
+from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.text import quote
 
 _EMPTY = Summary(frozenset(), {})
@@ -40,6 +40,11 @@ class Entry(NamedTuple):
     in_placement: bool
 
     @property
+    def is_unattended(self) -> bool:
+        """Whether it is in Placement, and no agent's sync would write it."""
+        return self.in_placement and not (self.reporter and self.reporter.raw)
+
+    @property
     def offer(self) -> Offer | None:
         report = self.reporter.report if self.reporter else None
         return report.offers.get(self.key) if report else None
@@ -49,6 +54,8 @@ class Entry(NamedTuple):
 class Listing:
     snapshot: Snapshot
     entries: Mapping[str, Entry]
+    # The reporters that the entries were matched with.
+    fleet: Sequence[Reporter]
 
     def summary(self, entry: Entry) -> Summary:
         if not entry.in_placement:
@@ -114,7 +121,9 @@ class Directory:
         wanted = [listing.entries[uuid].provider for uuid in uuids]
         if len({provider.root for provider in wanted}) > _FEW_TREES:
             return listing
-        return Listing(Snapshot(self.placement, wanted), listing.entries)
+        return dataclasses.replace(
+            listing, snapshot=Snapshot(self.placement, wanted)
+        )
 
     def read_totals(self, entry: Entry, summary: Summary) -> dict[str, int]:
         """A summary has no totals. Take the report's, if the two agree."""
@@ -138,7 +147,7 @@ class Directory:
         spelt = host.casefold()
         return {host, spelt} | {
             name
-            for reporter in self.sources.list_mentioning(host)
+            for reporter in self.sources.list_named([host])
             for name in reporter.hypervisors
             if spelt in (name.casefold(), reporter.host.casefold())
         }
@@ -175,11 +184,8 @@ class Directory:
         ]
         neighbours = collections.defaultdict(list)
         if fleet is None:
-            for name in {key.hypervisor for *_, key in ours}:
-                for reporter in self.sources.list_mentioning(name):
-                    if name in reporter.hypervisors:
-                        neighbours[reporter.naming, name].append(reporter)
-        for reporter in fleet or ():
+            fleet = self.sources.list_named({k.hypervisor for *_, k in ours})
+        for reporter in fleet:
             for name in reporter.hypervisors:
                 neighbours[reporter.naming, name].append(reporter)
         entries = {}
@@ -194,7 +200,7 @@ class Directory:
                 all_disabled.get(provider.uuid),
                 provider.uuid in snapshot.providers,
             )
-        return Listing(snapshot, entries)
+        return Listing(snapshot, entries, fleet)
 
 
 def _find_reporter(

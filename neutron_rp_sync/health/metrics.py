@@ -5,7 +5,6 @@ from typing import Any
 
 from neutron_rp_sync.codes import ErrorCode, WarningCode
 from neutron_rp_sync.health import rules
-from neutron_rp_sync.health.check import HealthReading
 
 Gauge = dict[str, Any]
 Labels = Mapping[str, str]
@@ -19,8 +18,7 @@ _AMOUNTS = {
 _AMOUNT_LABELS = ('kind', 'physnet', 'agent_type', 'resource_class')
 
 
-def list_gauges(reading: HealthReading) -> Iterator[Gauge]:
-    facts = reading.facts
+def list_gauges(facts: rules.Facts) -> Iterator[Gauge]:
     alarms = rules.find_alarms(facts)
     yield _single(
         'level',
@@ -35,10 +33,10 @@ def list_gauges(reading: HealthReading) -> Iterator[Gauge]:
             for each in alarms
         ),
     )
-    yield _by('agents', 'Agents in each state.', 'state', reading.states)
+    yield _by('agents', 'Agents in each state.', 'state', facts.agents.states)
     for name, codes, groups in (
-        ('error', ErrorCode, facts.errors),
-        ('warning', WarningCode, facts.warnings),
+        ('error', ErrorCode, facts.agents.errors),
+        ('warning', WarningCode, facts.agents.warnings),
     ):
         sizes = {code: len(hosts) for code, hosts in groups.items()}
         yield _by(
@@ -51,13 +49,13 @@ def list_gauges(reading: HealthReading) -> Iterator[Gauge]:
         'allocation_findings',
         'Allocations that differ from what their ports were promised.',
         'finding',
-        facts.findings,
+        facts.allocations.counts if facts.allocations else {},
     )
     for name, meaning, value in (
         (
             'disabled_providers',
             'Providers that an operator has disabled.',
-            reading.disabled_providers,
+            facts.disabled_providers,
         ),
         (
             'worker_age_seconds',
@@ -72,12 +70,12 @@ def list_gauges(reading: HealthReading) -> Iterator[Gauge]:
         (
             'audit_duration_seconds',
             'How long the last audit took.',
-            reading.last_audit.get('seconds'),
+            facts.drift.seconds if facts.drift else None,
         ),
         (
             'capacity_age_seconds',
             'Time since an audit last read capacity and usage.',
-            reading.sums_age,
+            facts.stage_ages.get('capacity'),
         ),
     ):
         yield _single(name, meaning, value)
@@ -87,7 +85,9 @@ def list_gauges(reading: HealthReading) -> Iterator[Gauge]:
             meaning,
             (
                 ({k: row[k] or '' for k in _AMOUNT_LABELS}, row[name])
-                for row in reading.sums
+                for row in map(
+                    vars, facts.capacity.sums if facts.capacity else ()
+                )
             ),
         )
 

@@ -2,9 +2,10 @@
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from neutron_rp_sync.codes import AlarmCode, Finding, Level
+from neutron_rp_sync.model import last_runs
 from neutron_rp_sync.text import duration, printable, quote, some_of
 
 # How many audits may fail to finish in a row.
@@ -14,41 +15,58 @@ _WORKER_SILENCE = 120
 _COMMAND = 'openstack network agent'
 
 
-class WatcherState(NamedTuple):
-    """The last word of what reads a database of reports. Only OVN has one."""
-
-    error: str | None
-    age: float | None
+@dataclasses.dataclass(frozen=True)
+class Counts:
+    # An agent that has failed counts as failed while it is tried again.
+    states: dict[str, int]
+    # The host of each agent that has a code, or is stuck.
+    errors: dict[str, list[str]]
+    warnings: dict[str, list[str]]
+    stuck: list[str]
 
 
 @dataclasses.dataclass(frozen=True)
 class Facts:
+    agents: Counts
+    disabled_providers: int
     audit_interval: int
-    # Seconds since each of these last happened, or None if it never has.
-    audit_age: float | None
+    # Seconds since each of these last succeeded, or None if it never has.
+    stage_ages: Mapping[str, float | None]
     worker_age: float | None
     first_start_age: float | None
-    # The host of each agent that has a code, or is stuck.
-    errors: Mapping[str, Sequence[str]]
-    warnings: Mapping[str, Sequence[str]]
-    stuck: Sequence[str]
-    watchers: Sequence[WatcherState]
-    # The rest is what the last audit found.
-    findings: Mapping[str, int]
-    findings_truncated: bool
-    confirmed_missing: int
-    orphans: int
-    orphan_hosts: Sequence[str]
-    # By trait, the physnets that make it.
-    collisions: Mapping[str, Sequence[str]]
+    watcher_age: float | None
+    # What each said then.
+    worker: last_runs.SignOfLife | None
+    watcher: last_runs.WatcherResult | None
+    drift: last_runs.DriftResult | None
+    capacity: last_runs.CapacityResult | None
+    allocations: last_runs.AllocationResult | None
 
     @property
-    def audit_overdue(self) -> bool:
+    def audit_age(self) -> float | None:
+        """The seconds within which every stage has succeeded."""
+        ages = [age for age in self.stage_ages.values() if age is not None]
+        return max(ages) if 0 < len(ages) == len(self.stage_ages) else None
+
+    @property
+    def overdue_stages(self) -> list[str]:
         # The first audit gets as long as any other.
-        waited = self.audit_age
-        if waited is None:
-            waited = self.first_start_age or 0
-        return 0 < _AUDITS_MISSED * self.audit_interval < waited
+        return [
+            name
+            for name, age in self.stage_ages.items()
+            if ((self.first_start_age or 0) if age is None else age)
+            > _AUDITS_MISSED * self.audit_interval
+        ]
+
+    @property
+    def has_unchecked_differences(self) -> bool:
+        """A fault may be one interval old when it is first seen."""
+        found, age = self.allocations, self.stage_ages.get('allocations') or 0
+        return bool(
+            found
+            and len(found.seen) > len(found.verdicts)
+            and age > (_AUDITS_MISSED - 1) * self.audit_interval
+        )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +85,11 @@ class Alarm:
 
 def find_alarms(facts: Facts) -> list[Alarm]:
     """List the worst first."""
-    found = [*_of_servers(facts), *_of_agents(facts), *_of_audit(facts)]
+    found = [*_of_servers(facts), *_of_agents(facts.agents)]
+    if facts.allocations:
+        found += _of_allocations(facts.allocations)
+    if facts.capacity:
+        found += _of_capacity(facts.capacity)
     return sorted(found, key=lambda alarm: -alarm.level.number)
 
 
@@ -86,14 +108,24 @@ def _of_servers(facts: Facts) -> Iterator[Alarm]:
             'so nothing is audited.',
             'Start neutron-periodic-workers, with the same neutron.conf.',
         )
-    if facts.audit_overdue:
+    if stages := facts.overdue_stages:
         yield Alarm(
             Level.CRITICAL,
             AlarmCode.AUDIT_OVERDUE,
             1,
             f'No audit has finished {_since(facts.audit_age)}; one is due '
-            f'every {duration(facts.audit_interval)}.',
+            f'every {duration(facts.audit_interval)}. Left unchecked: '
+            f'{", ".join(stages)}.',
             'Search the log of neutron-periodic-workers for "The audit".',
+        )
+    elif facts.has_unchecked_differences:
+        yield Alarm(
+            Level.WARNING,
+            AlarmCode.AUDIT_OVERDUE,
+            1,
+            'An audit saw allocations differ from their ports, and no audit '
+            'since has been able to check them.',
+            f'{_COMMAND} allocation list',
         )
     if not facts.audit_interval:
         yield Alarm(
@@ -104,19 +136,19 @@ def _of_servers(facts: Facts) -> Iterator[Alarm]:
             'unnoticed.',
             'Set [rp_sync] audit_interval in neutron.conf.',
         )
-    for error, age in facts.watchers:
-        if error or (age or 0) > _WORKER_SILENCE:
-            yield Alarm(
-                Level.CRITICAL,
-                AlarmCode.OVN_UNREADABLE,
-                1,
-                error or f'The OVN database has not been read {_since(age)}.',
-                'Search the log of neutron-periodic-workers for "OVN".',
-            )
+    error, age = facts.watcher and facts.watcher.error, facts.watcher_age
+    if error or (age or 0) > _WORKER_SILENCE:
+        yield Alarm(
+            Level.CRITICAL,
+            AlarmCode.OVN_UNREADABLE,
+            1,
+            error or f'The OVN database has not been read {_since(age)}.',
+            'Search the log of neutron-periodic-workers for "OVN".',
+        )
 
 
-def _of_agents(facts: Facts) -> Iterator[Alarm]:
-    for code, hosts in sorted(facts.errors.items()):
+def _of_agents(agents: Counts) -> Iterator[Alarm]:
+    for code, hosts in sorted(agents.errors.items()):
         yield Alarm(
             Level.CRITICAL,
             code,
@@ -124,15 +156,15 @@ def _of_agents(facts: Facts) -> Iterator[Alarm]:
             _agents_have(hosts, f'failed with {code}'),
             f'{_COMMAND} sync list --failed --long',
         )
-    if facts.stuck:
+    if agents.stuck:
         yield Alarm(
             Level.CRITICAL,
             AlarmCode.STUCK,
-            len(facts.stuck),
-            _agents_have(facts.stuck, 'been pending for over ten minutes'),
+            len(agents.stuck),
+            _agents_have(agents.stuck, 'been pending for over ten minutes'),
             f'{_COMMAND} sync list --check',
         )
-    for code, hosts in sorted(facts.warnings.items()):
+    for code, hosts in sorted(agents.warnings.items()):
         yield Alarm(
             Level.WARNING,
             code,
@@ -142,39 +174,41 @@ def _of_agents(facts: Facts) -> Iterator[Alarm]:
         )
 
 
-def _of_audit(facts: Facts) -> Iterator[Alarm]:
+def _of_allocations(found: last_runs.AllocationResult) -> Iterator[Alarm]:
     for finding in Finding:
-        if not (count := facts.findings.get(finding)):
+        if not (count := found.counts.get(finding)):
             continue
-        confirmed = facts.confirmed_missing * (finding is Finding.MISSING)
-        at_least = 'at least ' if facts.findings_truncated else ''
+        confirmed = found.confirmed_missing * (finding is Finding.MISSING)
         yield Alarm(
             Level.CRITICAL if confirmed else Level.WARNING,
             AlarmCode(f'allocation_{finding}'),
             count,
-            f'The audit found {at_least}'
+            'The audit found '
             + _count(count, f'{finding} allocation')
             + (f', and Nova confirms {confirmed}.' if confirmed else '.'),
             f'{_COMMAND} allocation list --finding {finding}',
         )
-    if facts.orphans:
+
+
+def _of_capacity(found: last_runs.CapacityResult) -> Iterator[Alarm]:
+    if found.orphans:
         yield Alarm(
             Level.WARNING,
             AlarmCode.ORPHAN_CAPACITY,
-            facts.orphans,
-            f'The audit found {_count(facts.orphans, "provider")} with free '
-            f'capacity and no agent, on {_name(facts.orphan_hosts)}.',
+            found.orphans,
+            f'The audit found {_count(found.orphans, "provider")} with free '
+            f'capacity and no agent, on {_name(found.orphan_hosts)}.',
             f'{_COMMAND} provider list --orphaned',
         )
-    if facts.collisions:
+    if found.collisions:
         clashes = '; '.join(
             ' and '.join(map(quote, physnets))
-            for _, physnets in sorted(facts.collisions.items())[:3]
+            for _, physnets in sorted(found.collisions.items())[:3]
         )
         yield Alarm(
             Level.WARNING,
             AlarmCode.PHYSNET_COLLISION,
-            len(facts.collisions),
+            len(found.collisions),
             'The audit found physnets that make the same trait, so Nova '
             f'cannot tell them apart: {clashes}.',
             f'{_COMMAND} capacity list --by-host',

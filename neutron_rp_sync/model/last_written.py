@@ -1,10 +1,10 @@
 """What an agent's syncs know of Placement, so as not to read it again."""
 
 import dataclasses
-import json
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from neutron_rp_sync.model import stored
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Provider
 
@@ -12,7 +12,7 @@ from neutron_rp_sync.model.providers import Provider
 class WrittenProvider(NamedTuple):
     """A provider as our last unbroken chain of reads and writes left it.
 
-    It is stored as a list. Add no field: 1.0 cannot read a longer one.
+    It is stored as a list, so a new field goes last and has a default.
     """
 
     device: str | None
@@ -50,7 +50,7 @@ class WrittenTree:
     root_uuid: str | None = None
     # As Placement spells it, which may not be as the agent does.
     root_name: str | None = None
-    providers: Mapping[str, WrittenProvider] = dataclasses.field(
+    records: Mapping[str, WrittenProvider] = dataclasses.field(
         default_factory=dict
     )
 
@@ -62,7 +62,7 @@ class LastWritten:
 
     def providers(self) -> Iterator[tuple[str, ProviderKey, WrittenProvider]]:
         for hypervisor, tree in self.trees.items():
-            for uuid, record in tree.providers.items():
+            for uuid, record in tree.records.items():
                 yield uuid, ProviderKey(hypervisor, record.device), record
 
     def tree(self, hypervisor: str) -> WrittenTree:
@@ -75,13 +75,13 @@ class LastWritten:
         self, hypervisor: str, uuid: str, record: WrittenProvider
     ) -> 'LastWritten':
         tree = self.tree(hypervisor)
-        providers = {**tree.providers, uuid: record}
+        providers = {**tree.records, uuid: record}
         return self.with_tree(
-            hypervisor, dataclasses.replace(tree, providers=providers)
+            hypervisor, dataclasses.replace(tree, records=providers)
         )
 
     def invalidate_provider(self, hypervisor: str, uuid: str) -> 'LastWritten':
-        if record := self.tree(hypervisor).providers.get(uuid):
+        if record := self.tree(hypervisor).records.get(uuid):
             return self.with_provider(hypervisor, uuid, record.invalidate())
         return self
 
@@ -89,44 +89,20 @@ class LastWritten:
         """Have every provider read again, however many attempts it takes."""
         trees = {}
         for hypervisor, tree in self.trees.items():
-            providers = {k: v.invalidate() for k, v in tree.providers.items()}
-            trees[hypervisor] = WrittenTree(providers=providers)
+            providers = {k: v.invalidate() for k, v in tree.records.items()}
+            trees[hypervisor] = WrittenTree(records=providers)
         return LastWritten(trees)
 
     def dump(self) -> str:
-        stored = {
-            hypervisor: {
-                'root_uuid': tree.root_uuid,
-                'root_name': tree.root_name,
-                'records': tree.providers,
-            }
-            for hypervisor, tree in self.trees.items()
-        }
-        return json.dumps(stored, separators=(',', ':'))
+        return stored.dump(self.trees)
 
     @classmethod
-    def load(cls, stored: str | None) -> 'LastWritten':
-        """Pass over unknown fields. What cannot be read is not cached."""
-        try:
-            trees = json.loads(stored or '{}').items()
-        except (ValueError, AttributeError):
-            return cls()
-        return cls({name: _load_tree(tree) for name, tree in trees})
-
-
-def _load_tree(stored: Any) -> WrittenTree:
-    known = len(WrittenProvider._fields)
-    try:
-        tree = WrittenTree(
-            stored['root_uuid'],
-            stored['root_name'],
-            {
-                uuid: WrittenProvider(*fields[:known])
-                for uuid, fields in stored['records'].items()
-            },
-        )
-        # These become keys, so a list or an object among them must raise here.
-        hash((tree.root_uuid, tree.root_name, *tree.providers.values()))
-    except (LookupError, TypeError, AttributeError):
-        return WrittenTree()
-    return tree
+    def load(cls, text: str | None) -> 'LastWritten':
+        """Read what ``dump`` made. A damaged tree keeps only its name."""
+        trees = {}
+        for name, tree in (stored.load(dict, text) or {}).items():
+            try:
+                trees[name] = stored.convert(WrittenTree, tree)
+            except TypeError:
+                trees[name] = WrittenTree()
+        return cls(trees)

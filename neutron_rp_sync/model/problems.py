@@ -18,11 +18,12 @@ _REQUEST_ID = re.compile(r'req-[0-9a-f-]{36}')
 
 @dataclasses.dataclass(frozen=True)
 class Problem:
-    code: ErrorCode | WarningCode
+    # An ErrorCode or a WarningCode, unless another release has stored it.
+    code: str
     message: str
 
     def to_dict(self) -> dict[str, str]:
-        return {'code': self.code.value, 'message': self.message}
+        return {'code': str(self.code), 'message': self.message}
 
     def repeats(self, message: object) -> bool:
         """Tell whether a stored message differs in nothing but request ids."""
@@ -51,7 +52,7 @@ class Stale(SyncError):
 
 def summarize(errors: Iterable[Problem]) -> Problem | None:
     """Fold the errors of one attempt into the one that is stored."""
-    order: list[ErrorCode | WarningCode] = list(ErrorCode)
+    order: list[str] = list(ErrorCode)
     causes = sorted(dict.fromkeys(errors), key=lambda e: order.index(e.code))
     if not causes:
         return None

@@ -66,6 +66,11 @@ class Reporter:
             names |= self.report.hypervisors_with_capacity
         return names
 
+    @property
+    def names(self) -> set[str]:
+        """Its host, and each hypervisor on which it may have a say."""
+        return {self.host, *self.hypervisors, *self.hypervisors_written_to}
+
     def capacity_at(self, key: ProviderKey) -> Offer | None:
         return self.report.capacity_at(key) if self.report else None
 

@@ -13,6 +13,7 @@ from typing import NamedTuple
 
 from neutron_rp_sync.codes import ErrorCode, Trigger
 from neutron_rp_sync.model.outcome import Outcome
+from neutron_rp_sync.model.problems import Problem
 
 # These fail a recheck, though it has read no difference.
 _CONCLUSIVE = (
@@ -21,6 +22,8 @@ _CONCLUSIVE = (
     ErrorCode.HYPERVISOR_NOT_FOUND,
     ErrorCode.PROVIDER_CONFLICT,
 )
+# Seconds after the first failure, the second, and so on.
+_RETRY_PAUSES = (5, 10, 20, 40)
 
 
 class ReporterKey(NamedTuple):
@@ -81,7 +84,7 @@ class SyncState:
     attempts: int = 0
     error_code: str | None = None
     error_message: str | None = None
-    warnings: Sequence[Mapping[str, str]] | None = None
+    warnings: Sequence[Problem] | None = None
     last_attempt_at: datetime.datetime | None = None
     last_synced_at: datetime.datetime | None = None
     report_digest: str | None = None
@@ -106,6 +109,14 @@ class SyncState:
             or (self.manual_revision or 0) > self.finished_revision
         )
         return Priority.OPERATOR if operator_waits else Priority.REQUEST
+
+    def is_retry_due(self, now: datetime.datetime) -> bool:
+        """Tell when to try again, for one that sends no heartbeat."""
+        pause = _RETRY_PAUSES[min(self.attempts, len(_RETRY_PAUSES)) - 1]
+        # A server whose clock is ahead must delay nothing.
+        return (
+            abs(now - (self.last_attempt_at or now)).total_seconds() >= pause
+        )
 
     @property
     def read_policy(self) -> ReadPolicy:
@@ -205,9 +216,9 @@ def after_attempt(
         state,
         resources_synced=synced,
         attempts=state.attempts + 1 if error else 0,
-        error_code=error.code.value if error else None,
+        error_code=str(error.code) if error else None,
         error_message=error.message if error else None,
-        warnings=[warning.to_dict() for warning in outcome.warnings],
+        warnings=list(outcome.warnings),
         last_attempt_at=now,
         last_synced_at=now if synced else state.last_synced_at,
         report_digest=outcome.digest,

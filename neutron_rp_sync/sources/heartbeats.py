@@ -12,7 +12,8 @@ from neutron_rp_sync.db import deleted_agents, queue
 from neutron_rp_sync.model.report import parse_report
 from neutron_rp_sync.model.sync_state import ReporterKey
 from neutron_rp_sync.sources.agents import AgentSource
-from neutron_rp_sync.sources.base import Sources, Wake
+from neutron_rp_sync.sources.all import Sources
+from neutron_rp_sync.sources.base import Wake
 
 LOG = log.getLogger(__name__)
 

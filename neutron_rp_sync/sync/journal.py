@@ -7,6 +7,7 @@ from oslo_log import log
 
 from neutron_rp_sync.codes import Action, ErrorCode, Trigger
 from neutron_rp_sync.db import history, queue
+from neutron_rp_sync.db.models import ORPHANS
 from neutron_rp_sync.model.history import Event
 from neutron_rp_sync.model.outcome import Outcome, Write
 from neutron_rp_sync.model.reporter import Reporter
@@ -33,20 +34,19 @@ def record(
         user_id=(state.requested_by or {}).get('user_id'),
         request_id=request_id,
     )
+    if reporter.key.source == ORPHANS:
+        common = dataclasses.replace(
+            common, agent_id=None, host=None, hypervisor=reporter.host
+        )
     events = [_note_write(who, write, common) for write in outcome.writes]
     if not isinstance(outcome.stopped_by, queue.LeaseLost):
         events += _note_result(who, reporter, attempt, outcome, common)
         for warning in outcome.warnings:
-            if warning.to_dict() not in (state.warnings or ()):
+            if warning not in (state.warnings or ()):
                 LOG.warning(
                     '%s has %s: %s', who, warning.code, warning.message
                 )
-    try:
-        if events:
-            history.add(events)
-    except Exception:
-        # The result must still be stored, and the log has it all.
-        LOG.exception('Cannot add the sync of %s to the history', who)
+    history.add(events)
 
 
 def _note_write(who: str, write: Write, common: Event) -> Event:
@@ -104,7 +104,7 @@ def _note_result(
         dataclasses.replace(
             common,
             before=state.error_code,
-            after=error.code.value,
+            after=str(error.code),
             message=error.message,
         )
     ]

@@ -68,10 +68,14 @@ class Lease:
             self._renew_at = asked_at + self._seconds / 2
 
     def _keep(self) -> None:
-        while not self._released.wait(self._renew_at - time.monotonic()):
+        pause = 0.0
+        while not self._released.wait(
+            max(self._renew_at - time.monotonic(), pause)
+        ):
             try:
                 self.check()
+            except queue.LeaseLost:
+                return  # The attempt finds out before its next write.
             except Exception as error:
-                # The attempt finds out for itself before its next write.
-                LOG.debug('A lease was not renewed: %r', error)
-                return
+                LOG.warning('Cannot renew a lease; trying again: %r', error)
+                pause = self._seconds / 10

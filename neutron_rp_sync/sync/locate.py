@@ -17,12 +17,12 @@ class Locator:
         self._trees: dict[str, dict[str, Provider]] = {}
 
     def find_root(
-        self, hypervisor: str, record: WrittenTree
+        self, hypervisor: str, written: WrittenTree
     ) -> Provider | None:
         """Find Nova's provider."""
-        if record.root_uuid:
-            root = self._list(record.root_uuid).get(record.root_uuid)
-            if root and root.name == record.root_name:
+        if written.root_uuid:
+            root = self._list(written.root_uuid).get(written.root_uuid)
+            if root and root.name == written.root_name:
                 return root
         return self._placement.by_name(hypervisor)
 
@@ -36,7 +36,7 @@ class Locator:
         self,
         hypervisor: str,
         root: Provider | None,
-        record: WrittenTree,
+        written: WrittenTree,
         thorough: bool,
     ) -> dict[ProviderKey, Provider]:
         naming = self._report.naming
@@ -46,7 +46,7 @@ class Locator:
         }
         known = {
             uuid: ProviderKey(hypervisor, provider.device)
-            for uuid, provider in record.providers.items()
+            for uuid, provider in written.records.items()
         }
         # A provider that is not in the tree may have been moved, not deleted.
         members = self._list_all(

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping
 
+from neutron_rp_sync.db.models import ORPHANS
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.last_written import (
     LastWritten,
@@ -17,7 +18,7 @@ from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.model.sync_state import ReadPolicy
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
-from neutron_rp_sync.sources.base import Sources
+from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sync import steps, tree, warnings
 from neutron_rp_sync.sync.locate import Locator
 from neutron_rp_sync.sync.peers import Peers
@@ -30,7 +31,7 @@ class Observer:
     sources: Sources
     near_matches: NearMatches
     reserve_withdrawn: bool
-    # The UUIDs of the providers that an operator has drained.
+    # The UUIDs of the providers that an operator has disabled.
     disabled: frozenset[str]
 
     def observe(
@@ -44,7 +45,10 @@ class Observer:
         )
         stopped_by = None
         try:
-            reading.read()
+            if reporter.key.source == ORPHANS:
+                reading.read_orphan()
+            else:
+                reading.read()
         except Exception as error:
             stopped_by = error
             reading.errors.append(problems.explain(error))
@@ -105,7 +109,7 @@ class _Reading:
 
         for hypervisor, root in roots.items():
             # One that is missing may only be renamed, with capacity under it.
-            known = self.last_written.tree(hypervisor).providers
+            known = self.last_written.tree(hypervisor).records
             if root or (
                 not self._policy.cheap and (known or self._policy.thorough)
             ):
@@ -117,6 +121,29 @@ class _Reading:
             with self._tolerating_refusal():
                 self._read_tree(hypervisor, None, old_names.get(hypervisor))
 
+    def read_orphan(self) -> None:
+        (key,) = self._report.offers
+        provider = self._placement.by_uuid(self._reporter.id)
+        others = self._observer.sources.find_peers(
+            self._reporter, key.hypervisor
+        )
+        reporting = [peer for peer in others if peer.report]
+        if (
+            provider
+            and provider.uuid in self._observer.disabled
+            and not Peers(self._reporter, key.hypervisor, reporting).keep(key)
+        ):
+            self.present[key] = provider
+            wanted = tree.Wanted(
+                provider.uuid,
+                provider.name,
+                key,
+                tree.Role.REMOVED,
+                inventories={},
+            )
+            with self._tolerating_refusal():
+                self._read_provider(wanted, None)
+
     @contextlib.contextmanager
     def _tolerating_refusal(self) -> Iterator[None]:
         """A fault under one hypervisor holds back no other."""
@@ -127,11 +154,11 @@ class _Reading:
             self.conflict |= isinstance(refusal, problems.Stale)
 
     def _find_root(self, hypervisor: str) -> Provider | None:
-        record, report = self.last_written.tree(hypervisor), self._report
-        if root := self._locator.find_root(hypervisor, record):
+        written, report = self.last_written.tree(hypervisor), self._report
+        if root := self._locator.find_root(hypervisor, written):
             return root
         self.last_written = self.last_written.with_tree(
-            hypervisor, WrittenTree(providers=record.providers)
+            hypervisor, WrittenTree(records=written.records)
         )
         options = report.options_naming(hypervisor)
         if options == [report.packet_rate_option] and (
@@ -159,9 +186,9 @@ class _Reading:
         root: Provider | None,
         new_name: str | None = None,
     ) -> None:
-        report, record = self._report, self.last_written.tree(hypervisor)
+        report, written = self._report, self.last_written.tree(hypervisor)
         present = self._locator.find_providers(
-            hypervisor, root, record, self._policy.thorough
+            hypervisor, root, written, self._policy.thorough
         )
         self.present.update(present)
 
@@ -176,7 +203,7 @@ class _Reading:
             if root is None and wanted.role is tree.Role.OFFERED:
                 return False
             return self._differs_from_cache(
-                wanted, record.providers.get(wanted.uuid)
+                wanted, written.records.get(wanted.uuid)
             )
 
         built = build(None)
@@ -196,16 +223,16 @@ class _Reading:
         # Forget what is gone, or has become a peer's.
         decided = {wanted.key for wanted in built.providers}
         kept = {
-            provider.uuid: record.providers[provider.uuid]
+            provider.uuid: written.records[provider.uuid]
             for key, provider in present.items()
-            if provider.uuid in record.providers
+            if provider.uuid in written.records
             and (key in decided or report.freezes(key))
         }
         self.last_written = self.last_written.with_tree(
             hypervisor,
             WrittenTree(root.uuid, root.name, kept)
             if root
-            else WrittenTree(providers=kept),
+            else WrittenTree(records=kept),
         )
         for wanted in filter(needs_read, built.providers):
             self._read_provider(wanted, kept.get(wanted.uuid))

@@ -14,7 +14,8 @@ from oslo_utils import timeutils
 
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.conf import Settings
-from neutron_rp_sync.db import disabled, queue, reporters
+from neutron_rp_sync.db import disabled, host_index, queue, reporters
+from neutron_rp_sync.db.models import ORPHANS
 from neutron_rp_sync.model import sync_state
 from neutron_rp_sync.model.last_written import LastWritten, WrittenTree
 from neutron_rp_sync.model.outcome import Outcome
@@ -27,7 +28,7 @@ from neutron_rp_sync.model.sync_state import (
 )
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
-from neutron_rp_sync.sources.base import Sources
+from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sync import journal
 from neutron_rp_sync.sync.apply import apply
 from neutron_rp_sync.sync.lease import Lease
@@ -64,6 +65,7 @@ class Reconciler:
         outcome = Outcome(None, last_written)
         request_id = _set_request_context(reporter.sync)
         with lease:
+            self._index(reporter)
             for again in _rounds():
                 if again:
                     # Start over from the newest report, and look more widely.
@@ -103,6 +105,15 @@ class Reconciler:
             self.settings.reserve_withdrawn,
             disabled_ids,
         )
+
+    def _index(self, reporter: Reporter) -> None:
+        """Let its peers find it, before it reads what they may withdraw."""
+        if (
+            reporter.raw
+            and reporter.raw.digest != reporter.sync.report_digest
+            and reporter.key.source != ORPHANS
+        ):
+            host_index.add([reporter])
 
     def _reload(self, reporter: Reporter) -> Reporter:
         """An agent that was deleted is noticed at the next use of a lease."""

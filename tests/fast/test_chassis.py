@@ -6,9 +6,10 @@ import pytest
 
 from neutron_rp_sync.db import last_run
 from neutron_rp_sync.sandbox import agents
+from neutron_rp_sync.service import RETRY_TICK
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.southbound import LogPosition
-from neutron_rp_sync.sources.ovn.store import RETRY_TICK, Behind
+from neutron_rp_sync.sources.ovn.store import Behind
 from neutron_rp_sync.sources.ovn.watcher import Watcher
 from tests.harness import chassis, ovn
 from tests.harness.cloud import EGRESS, PROVIDERS, SYNCS, both
@@ -206,7 +207,9 @@ def test_only_the_leader_of_a_restored_cluster_is_believed_in_the_end(
             cloud.clock.advance(seconds)
             watcher.step()
         cloud.settle()
-        return cloud.totals(BR_A), last_run.read('ovn')['ovn'].value['error']
+        return cloud.totals(BR_A), last_run.read(last_run.OVN).result(
+            last_run.OVN
+        ).error
 
     total, error = watch(0, 290)
     assert total == both(11) and 'older data' in error

@@ -1,6 +1,7 @@
 """``provider set``: a disabled provider takes no new port, come what may."""
 
 import pytest
+import requests
 
 from neutron_rp_sync.sandbox import agents
 from tests.harness import chassis, ovn
@@ -15,7 +16,7 @@ from tests.harness.cloud import (
     both,
     cmp1,
 )
-from tests.harness.proxy import placement_error
+from tests.harness.proxy import Gate, placement_error
 
 
 def put(cloud, name, /, **fields):
@@ -206,3 +207,23 @@ def test_it_says_so_if_placement_has_not_taken_it(cloud, run, synced):
         run('provider set --disable', BR_A, status=1, note='is stored')
     cloud.report(cmp1())
     assert cloud.candidates('physnet0') == []
+
+
+def test_a_slow_disable_of_an_orphan_does_not_outlast_its_enable(
+    stepped_cloud, synced
+):
+    cloud = stepped_cloud
+    cloud.delete_agent(cmp1())
+    gate = Gate(lambda request: request.is_write, once=True)
+    path = f'{PROVIDERS}/{cloud.provider(BR_A)["uuid"]}'
+    body = {'agent_resource_provider': {'disabled': True}}
+    with cloud.proxy.injecting(gate):
+        cloud.workers.start(
+            lambda: requests.put(cloud.neutron.url + path, json=body)
+        )
+        assert gate.reached.is_set()
+        assert put(cloud, BR_A, disabled=False).ok
+        cloud.heartbeat(cmp1())
+        cloud.until(lambda: cloud.sync(cmp1())['state'] == 'synced')
+    cloud.settle()
+    assert cloud.candidates('physnet0', TEN_G) == [BR_A]

@@ -1,18 +1,17 @@
 """``sync status``: each condition is provoked, and seen to clear again."""
 
-import types
-
 import pytest
 
 from neutron_rp_sync.db import last_run
+from neutron_rp_sync.model.last_runs import WatcherResult
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.watcher import Watcher
 from tests.harness import chassis, ovn
 from tests.harness.cloud import BR_A, TEN_G, amend, cmp1
 from tests.harness.proxy import Gate
+from tests.harness.status import problems
 
-STATUS = '/v2.0/agent-resource-status-reports/cloud'
 EVERY_5_MINUTES = {'rp_sync': {'audit_interval': 300}}
 CMP2 = agents.ovs('cmp2', {'br-a': 5})
 
@@ -23,11 +22,6 @@ pytestmark = [pytest.mark.stepped, pytest.mark.neutron(EVERY_5_MINUTES)]
 def sound(cloud, synced):
     cloud.audit()
     assert problems(cloud) == {}
-
-
-def problems(cloud):
-    found = cloud.neutron.call('GET', STATUS)['agent_resource_status_report']
-    return {each['code']: each['level'] for each in found['problems']}
 
 
 def check(run, code):
@@ -189,7 +183,8 @@ def test_chassis_count_like_agents(cloud, run):
         fleet.remove('ch1')
         assert problems(cloud) == {}
         cloud.tick(3601)
-        last_run.put('ovn', {'error': None})  # This tier runs no watcher.
+        # This tier runs no watcher.
+        last_run.put(last_run.OVN, WatcherResult(None))
         assert problems(cloud) == {'agent_down': 'warning'}
         fleet.report('ch1', ovn.cms_options(a=10))
         assert problems(cloud) == {}
@@ -208,12 +203,7 @@ def test_an_ovn_database_that_cannot_be_read(cloud, run):
         raise southbound.Unavailable('It refused.')
 
     with chassis.enabled(cloud, EVERY_5_MINUTES) as fleet:
-        database = types.SimpleNamespace(
-            connect=refuse,
-            read=lambda names: fleet.read(),
-            wait_for_changes=lambda seconds: set(),
-            read_unresponsive=dict,
-        )
+        database = fleet.database(connect=refuse)
         watcher = Watcher(database, fleet.store)
         cloud.audit()
         watcher.step()
@@ -227,6 +217,23 @@ def test_an_ovn_database_that_cannot_be_read(cloud, run):
         assert problems(cloud) == {'ovn_unreadable': 'critical'}
         watcher.step()
         assert problems(cloud) == {}
+
+
+def test_one_of_two_watchers_is_enough(cloud):
+    def refuse():
+        raise southbound.Unavailable('It refused.')
+
+    with chassis.enabled(cloud, EVERY_5_MINUTES) as fleet:
+        reading = Watcher(fleet.database(), fleet.store)
+        cut_off = Watcher(fleet.database(connect=refuse), fleet.store)
+        cloud.audit()
+        for watcher in (reading, cut_off) * 3:
+            cloud.tick(10)
+            watcher.step()
+            assert problems(cloud) == {}
+        cloud.tick(45)
+        cut_off.step()
+        assert problems(cloud) == {'ovn_unreadable': 'critical'}
 
 
 def test_a_finding_that_nova_cannot_confirm(cloud, run, sound):

@@ -26,7 +26,7 @@ def test_the_cache_of_1_0_keeps_its_meaning():
     assert LastWritten.load(stored).dump() == stored
     tree = LastWritten.load(stored).tree('cmp1')
     assert tree.root_name == 'cmp1'
-    by_device = {record.device: record for record in tree.providers.values()}
+    by_device = {record.device: record for record in tree.records.values()}
     parent, kept, pinned = (by_device[d] for d in (None, 'br-a', 'br-b'))
     assert (parent.name, parent.parent) == (AGENT_RP, tree.root_uuid)
     assert (parent.offered, parent.has_capacity) == (True, False)

@@ -40,6 +40,16 @@ class Fleet:
     def read(self, position=None):
         return Reading(list(self.rows.values()), position)
 
+    def database(self, **methods):
+        """Make what a watcher reads the rows from."""
+        usual = {
+            'connect': lambda: False,
+            'read': lambda names: self.read(),
+            'wait_for_changes': lambda seconds: set(),
+            'read_unresponsive': dict,
+        }
+        return types.SimpleNamespace(**usual | methods)
+
     def watch(self):
         """Store the rows, and queue their syncs."""
         self._cloud.clock.advance(0.002)

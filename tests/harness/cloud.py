@@ -109,7 +109,11 @@ def eventually(probe, seconds=60, what=None):
 
 class Cloud:
     defaults = DEFAULTS
-    queues = ('rp_sync_agents', 'rp_sync_chassis_syncs')
+    queues = (
+        'rp_sync_agents',
+        'rp_sync_chassis_syncs',
+        'rp_sync_orphan_syncs',
+    )
 
     def __init__(self, plane):
         self.plane = plane

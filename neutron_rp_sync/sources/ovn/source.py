@@ -16,7 +16,6 @@ from neutron_rp_sync.sources.ovn import cms_options
 
 class ChassisSource(Source):
     name = models.CHASSIS
-    watcher_status: str = 'ovn'
 
     def __init__(self, mechanism: Any, tunnel_device: str) -> None:
         self.mechanism = mechanism

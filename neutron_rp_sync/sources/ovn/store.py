@@ -14,10 +14,11 @@ from oslo_utils import timeutils
 
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import chassis as table
-from neutron_rp_sync.db import deleted_agents, engine, models, queue, reporters
+from neutron_rp_sync.db import deleted_agents, engine, models, reporters
 from neutron_rp_sync.model.report import parse_report
 from neutron_rp_sync.model.sync_state import ReporterKey
-from neutron_rp_sync.sources.base import Sources, Wake
+from neutron_rp_sync.sources.all import Sources
+from neutron_rp_sync.sources.base import Wake
 from neutron_rp_sync.sources.ovn import cms_options
 from neutron_rp_sync.sources.ovn.source import ChassisSource
 from neutron_rp_sync.sources.ovn.southbound import (
@@ -30,10 +31,6 @@ from neutron_rp_sync.text import quote
 
 LOG = log.getLogger(__name__)
 
-# How often retry_failed() must be called, in seconds.
-RETRY_TICK = 5
-# The pauses after the first failure, the second, and so on.
-_RETRY_PAUSES = (5, 10, 20, 40)
 _KEEP_VANISHED = datetime.timedelta(days=1)
 _MAX_NAME = 255
 
@@ -114,16 +111,6 @@ class ChassisStore:
                 if seconds <= latest
             }
         )
-
-    def retry_failed(self) -> None:
-        """An agent's retry comes with its heartbeat; a chassis has none."""
-        now = timeutils.utcnow()
-        for name, attempts, last_attempt_at in table.list_failures():
-            pause = _RETRY_PAUSES[min(attempts, len(_RETRY_PAUSES)) - 1]
-            # A server whose clock is ahead must delay nothing.
-            if abs((now - last_attempt_at).total_seconds()) >= pause:
-                key = ReporterKey(models.CHASSIS, name)
-                self.wake([queue.request(key, Trigger.RETRY)])
 
     def _write(
         self,

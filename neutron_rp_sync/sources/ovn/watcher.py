@@ -12,8 +12,10 @@ from typing import Any
 
 from neutron import worker
 from oslo_log import log
+from oslo_utils import uuidutils
 
 from neutron_rp_sync.db import last_run
+from neutron_rp_sync.model.last_runs import WatcherResult
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.store import Behind, ChassisStore
 
@@ -22,6 +24,7 @@ LOG = log.getLogger(__name__)
 
 # All in seconds.
 _CHECK_INTERVAL = 5
+_STATUS_INTERVAL = 15
 # For what no hint announces, such as a restore of Neutron's database.
 FULL_READ_INTERVAL = 300
 _PAUSE_AFTER_ERROR = 1
@@ -38,6 +41,7 @@ class Watcher:
     ) -> None:
         self._database = database
         self._store = store
+        self._id = uuidutils.generate_uuid()
         self._hints: set[str] = set()
         self._next_check = self._next_full_read = self._next_status = 0.0
         self._behind_since: float | None = None
@@ -108,8 +112,18 @@ class Watcher:
             LOG.info('The OVN southbound database can be read again')
         elif now < self._next_status:
             return
-        last_run.put(self._store.source.watcher_status, {'error': error})
-        self._error, self._next_status = error, now + 3 * _CHECK_INTERVAL
+        # While another worker's watcher can read, the chassis are known.
+        last = last_run.read(last_run.OVN)
+        other = last.result(last_run.OVN)
+        if not (
+            error
+            and other
+            and not other.error
+            and other.watcher != self._id
+            and (last.age(last_run.OVN) or 0) < 3 * _STATUS_INTERVAL
+        ):
+            last_run.put(last_run.OVN, WatcherResult(error, self._id))
+        self._error, self._next_status = error, now + _STATUS_INTERVAL
 
 
 class WatcherWorker(worker.NeutronBaseWorker):

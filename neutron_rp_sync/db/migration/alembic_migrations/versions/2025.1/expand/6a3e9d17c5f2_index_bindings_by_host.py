@@ -3,7 +3,7 @@
 from alembic import op
 
 revision = '6a3e9d17c5f2'
-down_revision = 'b58d2e7c4a19'
+down_revision = 'd41c7a90f3e2'
 
 
 def upgrade() -> None:

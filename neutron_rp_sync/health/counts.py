@@ -1,32 +1,29 @@
 """Count the agents by state, and name the hosts of those in trouble."""
 
 import collections
-import dataclasses
 
 import sqlalchemy as sa
 
 from neutron_rp_sync.codes import State
 from neutron_rp_sync.db import engine, listing
 from neutron_rp_sync.db.models import TABLES
+from neutron_rp_sync.db.reporters import AgentTypes
+from neutron_rp_sync.health.rules import Counts
 
 _NO_CAUSE = 'no_recorded_cause'
-_DETAILS = 'host', 'failed', 'stuck', 'error_code', 'warnings', 'cache_if_down'
-
-
-@dataclasses.dataclass(frozen=True)
-class Counts:
-    # An agent that has failed counts as failed while it is tried again.
-    states: dict[str, int]
-    # The host of each agent that has a code, or is stuck.
-    errors: dict[str, list[str]]
-    warnings: dict[str, list[str]]
-    stuck: list[str]
+_DETAILS = (
+    'host',
+    'failed',
+    'stuck',
+    'error_code',
+    'error_message',
+    'warnings',
+    'written_if_down',
+)
 
 
 @engine.transaction
-def count(
-    connection: sa.Connection, agent_types: listing.AgentTypes
-) -> Counts:
+def count(connection: sa.Connection, agent_types: AgentTypes) -> Counts:
     found = Counts(
         dict.fromkeys(map(str, State), 0),
         collections.defaultdict(list),

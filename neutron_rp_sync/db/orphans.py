@@ -1,0 +1,50 @@
+"""The queue's rows for providers that no agent's sync would write."""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+from oslo_utils import timeutils
+
+from neutron_rp_sync.codes import Trigger
+from neutron_rp_sync.db import engine, queue
+from neutron_rp_sync.db.models import ORPHANS, orphan_syncs, orphans
+from neutron_rp_sync.model import stored
+from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
+from neutron_rp_sync.model.sync_state import ReporterKey, WorkItem
+
+
+@engine.transaction
+def request(
+    connection: sa.Connection,
+    naming: ProviderNaming,
+    key: ProviderKey,
+    trigger: Trigger,
+    requested_by: Mapping[str, str | None] | None = None,
+) -> WorkItem | None:
+    uuid = naming.provider_uuid(*key)
+    values = {
+        'agent_type': naming.agent_type,
+        'host': engine.storable(key.hypervisor)[:255],
+        'configurations': stored.dump(key),
+        'started_at': timeutils.utcnow(),
+    }
+    engine.upsert(connection, orphans.c.id, uuid, values)
+    return queue.request_within(
+        connection, ReporterKey(ORPHANS, uuid), trigger, (), requested_by
+    )
+
+
+@engine.transaction
+def purge(connection: sa.Connection) -> None:
+    """Delete the rows whose work is done."""
+    syncs = orphan_syncs.c
+    busy = sa.select(syncs.agent_id).where(syncs.lease_token.is_not(None))
+    done = sa.select(orphans.c.id).where(
+        orphans.c.resources_synced, orphans.c.id.not_in(busy)
+    )
+    if ids := connection.scalars(done.limit(1000)).all():
+        connection.execute(
+            orphans.delete().where(
+                orphans.c.id.in_(ids), orphans.c.resources_synced
+            )
+        )

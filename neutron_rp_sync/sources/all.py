@@ -1,0 +1,140 @@
+"""Every source of a cloud, read as one."""
+
+from collections.abc import Collection, Iterable
+
+from oslo_utils import timeutils
+
+from neutron_rp_sync.codes import Trigger
+from neutron_rp_sync.db import host_index, queue, reporters
+from neutron_rp_sync.db.models import AGENTS, ORPHANS
+from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
+from neutron_rp_sync.model.providers import Provider
+from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.model.sync_state import ReporterKey, WorkItem
+from neutron_rp_sync.sources.base import Source
+from neutron_rp_sync.sources.orphans import OrphanSource
+
+
+class Sources:
+    """Lists are in start order."""
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self._sources = {source.name: source for source in sources}
+        self.agent_types = {
+            name: list(source.namings)
+            for name, source in self._sources.items()
+        }
+        self.mechanisms = {
+            naming: mechanism
+            for source in self._sources.values()
+            for naming, mechanism in source.mechanisms.items()
+        }
+        self.namings = list(self.mechanisms)
+        # They are queued as reporters are, and are in no list of them.
+        self._sources[ORPHANS] = OrphanSource(self.namings)
+
+    def identify(
+        self, provider: Provider
+    ) -> tuple[ProviderNaming, ProviderKey] | None:
+        """Place a provider whose name and UUID show it to be ours."""
+        for naming in self.namings:
+            if key := naming.identify(provider):
+                return naming, key
+        return None
+
+    def takes_part(self, row: reporters.Row) -> bool:
+        """Tell whether this server has a driver for the row's agent type."""
+        types = self.agent_types.get(row.key.source, ())
+        return row.fields['agent_type'] in types
+
+    def to_reporter(self, row: reporters.Row) -> Reporter:
+        source, fields = self._sources[row.key.source], row.fields
+        return Reporter(
+            row.key,
+            fields['agent_type'],
+            fields['host'],
+            row.alive,
+            (fields['started_at'], row.sync.started_ms, row.key.id),
+            source.namings[fields['agent_type']],
+            source.read_report(row),
+            row.sync,
+        )
+
+    def find_row(self, agent_id: str) -> reporters.Row | None:
+        """Find an agent or a chassis by the ID that the API shows."""
+        rows = (
+            reporters.get(ReporterKey(name, agent_id))
+            for name in self.agent_types
+        )
+        return next(filter(None, rows), None)
+
+    def list_all(self) -> list[Reporter]:
+        return self._in_start_order(
+            row
+            for name, types in self.agent_types.items()
+            for row in reporters.list_all(name, types)
+        )
+
+    def list_named(self, names: Collection[str]) -> list[Reporter]:
+        """List those with such a host or hypervisor, in any letter case."""
+        wanted = {name.casefold() for name in names}
+        rows = reporters.list_named(self.agent_types, names) if names else []
+        return [
+            each
+            for each in self._in_start_order(rows)
+            if not wanted.isdisjoint(map(str.casefold, each.names))
+        ]
+
+    def index_newcomers(self) -> None:
+        """Index those that only the in-tree plugin has synced.
+
+        A sync must know of them, or it would withdraw their capacity.
+        """
+        indexed = host_index.list_keys()
+        host_index.add([r for r in self.list_all() if r.key not in indexed])
+
+    def reindex(self, fleet: Collection[Reporter]) -> None:
+        host_index.add(fleet)
+        for key in host_index.list_keys() - reporters.list_keys():
+            host_index.remove(key)
+
+    def list_enabled_on(self, host: str) -> list[Reporter]:
+        return self._in_start_order(
+            row
+            for name, types in self.agent_types.items()
+            for row in reporters.list_on_host(name, types, host)
+            # A chassis cannot be disabled.
+            if row.fields.get('admin_state_up', True)
+        )
+
+    def list_unclaimed(self, grace: float) -> list[WorkItem]:
+        return [
+            work
+            for name, source in self._sources.items()
+            for work in queue.list_unclaimed(name, source.namings, grace)
+        ]
+
+    def request_retries(self) -> list[WorkItem | None]:
+        """Retry the failures that no heartbeat would."""
+        now = timeutils.utcnow()
+        return [
+            queue.request(row.key, Trigger.RETRY)
+            for name in self._sources.keys() - {AGENTS}
+            for row in queue.list_failed(name)
+            if row.sync.is_retry_due(now)
+        ]
+
+    def find_peers(
+        self, reporter: Reporter, hypervisor: str
+    ) -> list[Reporter]:
+        return [
+            peer
+            for peer in self.list_named([hypervisor])
+            if peer.naming == reporter.naming
+            and peer.key != reporter.key
+            and hypervisor in peer.hypervisors
+        ]
+
+    def _in_start_order(self, rows: Iterable[reporters.Row]) -> list[Reporter]:
+        found = map(self.to_reporter, rows)
+        return sorted(found, key=lambda reporter: reporter.start_order)

@@ -1,0 +1,188 @@
+"""The status is never OK because the audit, or its own data, has failed."""
+
+import contextlib
+import re
+import threading
+
+import pytest
+import sqlalchemy as sa
+
+from tests.harness import many_ports
+from tests.harness.cloud import BR_A, SYNCS, TEN_G, cmp1
+from tests.harness.proxy import Reply
+from tests.harness.status import METRICS, level, problems
+from tests.harness.tenant import Tenant
+from tests.harness.workers import Worker
+
+INTERVAL = 300
+JUNK = ('{"counts": {"miss', '5', '{}', '[{"message": "m"}]', '{"seen": 5}')
+
+pytestmark = [
+    pytest.mark.stepped,
+    pytest.mark.neutron({'rp_sync': {'audit_interval': INTERVAL}}),
+]
+
+
+@pytest.fixture
+def lost(cloud, synced):
+    """Return a function that goes back to just after an allocation is lost."""
+    cloud.add_memory('cmp1')
+    with Tenant(cloud) as tenant:
+        ports = [tenant.port(egress=1000) for _ in range(2)]
+        servers = [
+            tenant.schedule(port, 'cmp1')['device_id'] for port in ports
+        ]
+        cloud.audit()
+        assert level(cloud) == 'ok'
+        cloud.release(servers[0])
+        restores = cloud.save('neutron'), cloud.save('placement')
+        start = cloud.now()
+
+        def go_back():
+            cloud.workers.queued.clear()
+            cloud.restart({'rp_sync': {'audit_interval': INTERVAL}})
+            cloud.clock.now = start
+            for restore in restores:
+                restore()
+
+        yield go_back
+
+
+def run_audits(cloud, before_each=lambda number: None):
+    for number in range(3):
+        before_each(number)
+        cloud.tick(INTERVAL + 1)
+        cloud.work()
+
+
+def shape(path):
+    return re.sub('[0-9a-f-]{36}', 'ID', path)
+
+
+def test_whichever_request_fails(cloud, lost):
+    with cloud.proxy.recording() as requests:
+        run_audits(cloud)
+    shapes = {shape(request.path) for request in requests}
+    assert {'/resource_providers', '/allocations/ID'} < shapes
+    for failing in sorted(shapes):
+        lost()
+        with cloud.proxy.injecting(
+            lambda r, it=failing: Reply(503) if shape(r.path) == it else None
+        ):
+            run_audits(cloud)
+        assert level(cloud) != 'ok', failing
+
+
+@pytest.mark.parametrize(
+    ('path', 'stage'),
+    [('/allocation_candidates', 'drift'), ('/allocations/', 'allocations')],
+)
+def test_a_stage_that_fails_is_named(cloud, lost, path, stage):
+    with cloud.proxy.injecting(
+        lambda r: Reply(503) if r.path.startswith(path) else None
+    ):
+        for _ in range(2):
+            run_audits(cloud)
+    assert problems(cloud)['audit_overdue'] == 'critical'
+    done = cloud.openstack(
+        *('network', 'agent', 'sync', 'status', '--check'), status=2
+    )
+    assert re.search(f'Left unchecked: [a-z, ]*{stage}', done.stdout)
+    cloud.audit()
+    assert 'audit_overdue' not in problems(cloud)
+
+
+@contextlib.contextmanager
+def watching_queries(cloud, notice):
+    def listener(connection, cursor, statement, *rest):
+        if isinstance(threading.current_thread(), Worker):
+            notice(statement)
+
+    sa.event.listen(cloud.plane.engine, 'before_cursor_execute', listener)
+    yield
+    sa.event.remove(cloud.plane.engine, 'before_cursor_execute', listener)
+
+
+@pytest.mark.parametrize(
+    'part', [0, *(pytest.param(n, marks=pytest.mark.long) for n in (1, 2, 3))]
+)
+def test_whichever_query_fails(cloud, lost, part):
+    cloud.expect_exception('the database is gone')
+    statements = set()
+    with watching_queries(cloud, statements.add):
+        run_audits(cloud)
+    assert len(statements) > 20
+    for failing in sorted(statements)[part::4]:
+
+        def fail(statement, failing=failing):
+            if statement == failing:
+                raise OSError('the database is gone')
+
+        lost()
+        with watching_queries(cloud, fail):
+            run_audits(cloud)
+        assert level(cloud) != 'ok', failing
+
+
+def list_damage(cloud):
+    for (name,) in cloud.sql('SELECT name FROM rp_sync_status'):
+        row = f"UPDATE rp_sync_status SET {{}} WHERE name = '{name}'"
+        yield from (row.format(f"value = '{junk}'") for junk in JUNK)
+        yield row.format('updated_ms = 2 * updated_ms')
+    for column in ('warnings', 'memory', 'leads', 'requested_by'):
+        for junk in JUNK:
+            yield f"UPDATE rp_sync_agents SET {column} = '{junk}'"
+    yield 'UPDATE rp_sync_audit SET started_ms = 2 * started_ms'
+
+
+@pytest.mark.parametrize(
+    'part',
+    [0, *(pytest.param(n, marks=pytest.mark.long) for n in range(1, 7))],
+)
+def test_whichever_row_is_damaged(cloud, lost, part):
+    for index, damage in enumerate(list(list_damage(cloud))[part::7]):
+        lost()
+        run_audits(
+            cloud, lambda n, i=index, d=damage: n == i % 3 and cloud.sql(d)
+        )
+        if index % 3 == 2:
+            cloud.sql(damage)
+        assert level(cloud) != 'ok', damage
+
+
+def test_a_truncated_result_is_replaced(cloud, lost):
+    cloud.sql(
+        'UPDATE rp_sync_status SET value = SUBSTR(value, 1, 20) '
+        "WHERE name = 'allocations'"
+    )
+    for _ in range(2):
+        cloud.audit()
+    assert problems(cloud) == {'allocation_missing': 'warning'}
+
+
+@pytest.mark.parametrize('column', ['warnings', 'error_message'])
+def test_a_damaged_sync_is_passed_over(cloud, synced, column):
+    cloud.audit()
+    for junk in JUNK:
+        cloud.sql(f'UPDATE rp_sync_agents SET {column} = :junk', junk=junk)
+        assert problems(cloud) == {}
+        cloud.neutron.call('GET', METRICS)
+        (sync,) = cloud.neutron.call('GET', SYNCS)['agent_resource_syncs']
+        assert sync == synced
+    assert cloud.report(cmp1(a=5))['state'] == 'synced'
+
+
+@pytest.mark.long
+def test_containers_do_not_crowd_out_a_leak(cloud, stand_in, synced, tenant):
+    kind = tenant.network(), tenant.policy(egress=1), 1
+    many_ports.insert_ports(cloud, {'cmp1': None}, [kind], 600)
+    try:
+        server = stand_in.add_server()
+        assert cloud.try_allocate(BR_A, TEN_G * 9 // 10, consumer=server)
+        for _ in range(2):
+            cloud.audit()
+        assert 'allocation_leaked' in problems(cloud)
+        cloud.audit()
+        assert problems(cloud) == {'allocation_leaked': 'warning'}
+    finally:
+        many_ports.delete_ports(cloud, kind[0])
