@@ -20,9 +20,10 @@ OPTS = [
         default=30,
         min=1,
         max=3600,
-        help='Seconds within which Placement must answer one request in full. '
-        'It takes the place of [placement] timeout. One attempt to sync an '
-        'agent may take twenty times as long.',
+        help='Seconds within which Placement or Nova must answer one request '
+        "in full, with Keystone's token. It takes the place of [placement] "
+        'timeout and [nova] timeout. One attempt to sync an agent may take '
+        'twenty times as long.',
     ),
     cfg.IntOpt(
         'lease_time',

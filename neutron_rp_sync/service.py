@@ -41,7 +41,6 @@ from neutron_rp_sync.fleet.disable import Disabler
 from neutron_rp_sync.fleet.prune import Pruner
 from neutron_rp_sync.health import check
 from neutron_rp_sync.nova.client import Nova
-from neutron_rp_sync.placement import session
 from neutron_rp_sync.placement.allocations import AllocationClient
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
@@ -84,8 +83,9 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         compat.declare_native_listing(self)
         check.note_start()
 
-        sessions = session.Sessions(cfg.CONF, settings.request_timeout)
-        placement = Placement(Transport(sessions))
+        placement = Placement(
+            Transport.load(cfg.CONF, settings.request_timeout)
+        )
 
         mechanisms = [
             each.obj for each in core.mechanism_manager.ordered_mech_drivers

@@ -1,12 +1,11 @@
 """Send one request to Nova, with Neutron's own [nova] options."""
 
-import functools
 from typing import Any
 
-from keystoneauth1 import adapter, exceptions, loading
 from oslo_config import cfg
 
-_GROUP = 'nova'
+from neutron_rp_sync import session
+
 # The first in which a migration shows its UUID.
 _HEADERS = {'OpenStack-API-Version': 'compute 2.59'}
 
@@ -25,48 +24,31 @@ class NovaNotFound(NovaError):
 
 class Nova:
     def __init__(self, conf: cfg.ConfigOpts, timeout: int) -> None:
-        self._conf = conf
-        self._timeout = timeout
-
-    # On first use, so that each worker process has connections of its own.
-    @functools.cached_property
-    def _adapter(self) -> adapter.Adapter:
-        session = loading.load_session_from_conf_options(
-            self._conf,
-            _GROUP,
-            auth=loading.load_auth_from_conf_options(self._conf, _GROUP),
-            timeout=self._timeout,
-        )
-        return adapter.Adapter(
-            session,
-            service_type='compute',
-            version='2.1',
-            interface=self._conf[_GROUP].endpoint_type,
-            region_name=self._conf[_GROUP].region_name,
+        self._session = session.ServiceSession(
+            conf, 'nova', timeout, service_type='compute', version='2.1'
         )
 
     def get(self, path: str, request_id: str | None, **query: str) -> Any:
         try:
-            reply = self._adapter.get(
+            reply = self._session.request(
+                'GET',
                 path,
+                self._session.timeout,
                 params=query,
-                headers=dict(_HEADERS),
+                headers=_HEADERS,
                 global_request_id=request_id,
-                raise_exc=False,
             )
-        except exceptions.AuthPluginException as error:
+        except session.AuthFailed as cause:
             raise NovaDown(
-                f"Neutron's [nova] options cannot be used: {error}"
-            ) from error
-        except exceptions.CatalogException as error:
-            raise NovaDown(f'Nova cannot be found: {error}.') from error
-        except exceptions.HttpError as error:
+                f"Neutron's [nova] options cannot be used: {cause}."
+            ) from None
+        except session.NotInCatalogue as where:
             raise NovaDown(
-                f'Keystone answered {error.http_status} for the user in '
-                "Neutron's [nova] options."
-            ) from error
-        except exceptions.ClientException as error:
-            raise NovaDown(f'Nova cannot be asked: {error}') from error
+                f"Nova cannot be found: Keystone's catalogue lacks {where}."
+            ) from None
+        except session.Unreachable as error:
+            who = 'Keystone gives no token: ' if error.keystone else ''
+            raise NovaDown(f'Nova cannot be asked: {who}{error}.') from None
         status = reply.status_code
         if status in (401, 403):
             raise NovaDown(

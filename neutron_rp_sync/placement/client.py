@@ -38,7 +38,7 @@ class Placement:
     def within(self, seconds: float) -> 'Placement':
         """Give a client all of whose calls together end in that time."""
         deadline = time.monotonic() + seconds
-        return Placement(Transport(self.transport.sessions, deadline))
+        return Placement(Transport(self.transport.service, deadline))
 
     def all_providers(self) -> list[Provider]:
         return self._search('list all providers')
@@ -152,9 +152,15 @@ class Placement:
 
     def _search(self, action: str, **query: str) -> list[Provider]:
         path = f'{_PROVIDERS}?{parse.urlencode(query)}'.removesuffix('?')
-        return self.transport.fetch_list(
-            Request(action, 'GET', path), 'resource_providers', _provider
-        )
+        key = 'resource_providers'
+
+        def compact(item: dict[str, Any]) -> object:
+            if 'uuid' in item:
+                return _provider(item)
+            return item if key in item else None  # A link.
+
+        request = Request(action, 'GET', path)
+        return list(self.transport.fetch(request, key, compact)[key])
 
     def _read(self, provider: Provider, part: str) -> dict[str, Any]:
         action = f'read the {part} of {quote(provider.name)}'

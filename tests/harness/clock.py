@@ -10,8 +10,12 @@ import sqlalchemy as sa
 import tenacity
 from oslo_utils import timeutils
 
-# These run beside the server, and keep the real time.
-_NOT_THE_SERVER = ('neutron_rp_sync.osc', 'neutron_rp_sync.sandbox')
+# These run beside the server or wait on sockets, and keep the real time.
+_NOT_THE_SERVER = (
+    'neutron_rp_sync.osc',
+    'neutron_rp_sync.sandbox',
+    'neutron_rp_sync.session',
+)
 
 
 class Clock:

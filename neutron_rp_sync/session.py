@@ -1,0 +1,195 @@
+"""Call Placement or Nova on keystoneauth's session, within a deadline.
+
+A socket's own timeout starts again with every byte. So here each read takes
+its timeout from the deadline, and all happens in the caller's thread.
+"""
+
+import contextvars
+import functools
+import http.client
+import io
+import os
+import threading
+import time
+from typing import Any
+
+import requests
+from keystoneauth1 import exceptions as ks_exc
+from keystoneauth1 import loading, token_endpoint
+from keystoneauth1 import session as ks_session
+from oslo_config import cfg
+
+_DEADLINE: contextvars.ContextVar[float] = contextvars.ContextVar('deadline')
+
+
+class AuthFailed(Exception):
+    """The options give no token. The argument is the cause."""
+
+
+class NotInCatalogue(Exception):
+    """The argument says which endpoint was looked for."""
+
+
+class Unreachable(Exception):
+    def __init__(self, error: BaseException, url: str, keystone: bool) -> None:
+        super().__init__(_find_cause(error))
+        self.url = url
+        self.keystone = keystone
+        self.timed_out = isinstance(self.args[0], TimeoutError)
+
+
+class ServiceSession:
+    """The way to one service, by a group of Neutron's options."""
+
+    def __init__(
+        self, conf: cfg.ConfigOpts, group: str, timeout: int, **service: Any
+    ) -> None:
+        """:param service: how to find it in Keystone's catalogue."""
+        self.timeout = timeout
+        self.endpoint = ''
+        self._conf, self._group, self._service = conf, group, service
+        self._by_pid: dict[int, ks_session.Session] = {}
+        # keystoneauth's own lock cannot be waited for with a timeout.
+        self._lock = threading.Lock()
+
+    def request(
+        self, method: str, path: str, seconds: float, **options: Any
+    ) -> requests.Response:
+        """Return the whole reply, of any status, within so many seconds."""
+        _DEADLINE.set(time.monotonic() + seconds)
+        reply = self._send(method, path, **options)
+        if reply.status_code == 401 and self._session().invalidate():
+            reply = self._send(method, path, **options)  # A revoked token.
+        return reply
+
+    def _send(
+        self, method: str, path: str, headers: dict[str, str], **options: Any
+    ) -> requests.Response:
+        token = self._authenticate()
+        try:
+            return self._session().request(
+                self.endpoint + path,
+                method,
+                headers={'Accept': 'application/json', **headers, **token},
+                authenticated=False,
+                raise_exc=False,
+                log=False,  # A debug log would copy a long reply.
+                **options,
+            )
+        except ks_exc.ClientException as error:
+            raise Unreachable(error, self.endpoint, keystone=False) from None
+
+    def _authenticate(self) -> dict[str, str]:
+        """Return the headers with a token, and look the endpoint up."""
+        options, locked, token = self._conf[self._group], False, None
+        try:
+            while not locked:
+                locked = self._lock.acquire(timeout=_seconds_left())
+            session = self._session()
+            token = session.get_auth_headers()
+            if token is None:
+                raise ks_exc.AuthorizationFailure('there is no token')
+            endpoint = session.get_endpoint(
+                interface=options.endpoint_type,
+                region_name=options.region_name,
+                **self._service,
+            )
+        except ks_exc.CatalogException:
+            endpoint = None
+        except (ks_exc.Unauthorized, ks_exc.Forbidden) as error:
+            raise AuthFailed(_find_cause(error)) from None
+        except (ks_exc.AuthPluginException, ks_exc.AuthorizationFailure) as e:
+            raise AuthFailed(e) from None
+        except (ks_exc.ClientException, TimeoutError) as error:
+            url = getattr(self._session().auth, 'auth_url', '')
+            raise Unreachable(error, url, keystone=token is None) from None
+        finally:
+            if locked:
+                self._lock.release()
+        if not (endpoint and token is not None):
+            where = f'the {options.endpoint_type} endpoint'
+            region = options.region_name
+            raise NotInCatalogue(where + f' of region {region}' * bool(region))
+        self.endpoint = endpoint.rstrip('/')
+        return token
+
+    def _session(self) -> ks_session.Session:
+        """Return this process' session: a fork must share no socket."""
+        if os.getpid() not in self._by_pid:
+            self._by_pid = {os.getpid(): _load(self._conf, self._group)}
+        return self._by_pid[os.getpid()]
+
+
+def _load(conf: cfg.ConfigOpts, group: str) -> ks_session.Session:
+    auth: Any
+    if conf[group].auth_type == 'noauth':
+        # neutron-lib's convention. The token is what Placement's own noauth2
+        # strategy takes for an administrator.
+        auth = token_endpoint.Token(conf[group].auth_section, 'admin')
+    else:
+        auth = loading.load_auth_from_conf_options(conf, group)
+    session = loading.load_session_from_conf_options(conf, group, auth=auth)
+    adapter: Any
+    for adapter in set(session.session.adapters.values()):
+        adapter.get_connection_with_tls_context = functools.partial(
+            _find_pool, adapter.get_connection_with_tls_context
+        )
+    return session
+
+
+def _find_cause(error: BaseException) -> object:
+    """Return the plain cause under the libraries' layers of wrapping."""
+    while not isinstance(error, TimeoutError | ks_exc.ConnectTimeout):
+        if isinstance(error, ks_exc.HttpError):
+            return f'Keystone answered {error.http_status}'
+        if isinstance(error, ConnectionRefusedError):
+            return 'connection refused'
+        if not (inner := error.__cause__ or error.__context__):
+            return getattr(error, 'strerror', None) or error
+        error = inner
+    return TimeoutError('timeout, no answer within request_timeout')
+
+
+def _seconds_left() -> float:
+    if (left := _DEADLINE.get() - time.monotonic()) <= 0:
+        raise TimeoutError
+    return left
+
+
+class _DeadlineReader(io.RawIOBase):
+    def __init__(self, sock: Any, raw: Any) -> None:
+        self._socket, self._raw = sock, raw
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> Any:
+        self._socket.settimeout(_seconds_left())
+        return self._raw.readinto(buffer)
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
+
+
+class _DeadlineResponse(http.client.HTTPResponse):
+    def __init__(self, sock: Any, *args: Any, **options: Any) -> None:
+        super().__init__(sock, *args, **options)
+        self.fp = io.BufferedReader(_DeadlineReader(sock, self.fp.detach()))
+
+
+class _DeadlineConnection:
+    """A mixin for urllib3's, which reads ``timeout`` to connect and send."""
+
+    response_class = _DeadlineResponse
+    timeout = property(lambda self: _seconds_left(), lambda self, value: None)
+
+
+def _find_pool(find: Any, *args: Any, **options: Any) -> Any:
+    """Return the pool that requests finds, with our kind of connection."""
+    pool = find(*args, **options)
+    usual = type(pool).ConnectionCls
+    if pool.ConnectionCls is usual:
+        bases = _DeadlineConnection, usual
+        pool.ConnectionCls = type(usual.__name__, bases, {})
+    return pool
