@@ -47,8 +47,8 @@ def find(
 
     def describe(uuid: str, name: str, amount: int) -> CandidateUsage:
         summary = reply['provider_summaries'][uuid]
-        held = summary['resources'][name]
-        usage = Usage(held['capacity'], held['used'])
+        found = summary['resources'][name]
+        usage = Usage(found['capacity'], found['used'])
         return CandidateUsage(
             name, uuid, summary['root_provider_uuid'], amount, usage
         )

@@ -53,44 +53,44 @@ def read_groups(
 class RequestedAmount(NamedTuple):
     """One amount, and the provider that would have to give it."""
 
-    stock: ProviderCapacity
+    provider: ProviderCapacity
     resource_class: str
     wanted: int
 
     @property
     def free(self) -> int:
-        return self.stock.usages.get(self.resource_class, Usage()).free
+        return self.provider.usages.get(self.resource_class, Usage()).free
 
 
 @dataclasses.dataclass(frozen=True)
-class Option:
+class Candidate:
     """A way to place the port, if amounts did not matter."""
 
-    needs: Sequence[RequestedAmount]
+    amounts: Sequence[RequestedAmount]
     # What an operator has turned off there, in words.
     switched_off: Sequence[str]
 
     @property
     def host(self) -> str:
-        return self.needs[0].stock.hypervisor
+        return self.amounts[0].provider.hypervisor
 
     @property
-    def share(self) -> float:
-        """How much of its scarcest need is free; 1 if all are met."""
-        return min(1, *(n.free / n.wanted for n in self.needs))
+    def free_fraction(self) -> float:
+        """How much of its scarcest amount is free; 1 if all are met."""
+        return min(1, *(n.free / n.wanted for n in self.amounts))
 
 
 @dataclasses.dataclass(frozen=True)
-class Reason:
+class MisfitReason:
     cause: Misfit
     message: str
-    closest: Option | None = None
+    closest: Candidate | None = None
 
 
 @dataclasses.dataclass(frozen=True)
-class Fleet:
+class FleetCapacity:
     # A disabled provider is here with what it would offer if it were enabled.
-    stocks: Sequence[ProviderCapacity]
+    providers: Sequence[ProviderCapacity]
     # By provider UUID, the reason for which it was disabled.
     disabled: Mapping[str, str | None]
     # The hypervisors on which Nova's compute service is disabled.
@@ -98,41 +98,45 @@ class Fleet:
     physnets: Mapping[str, list[str]]
 
 
-def explain(wanted: Sequence[RequestGroup], fleet: Fleet) -> Reason:
+def explain(
+    wanted: Sequence[RequestGroup], fleet: FleetCapacity
+) -> MisfitReason:
     first = wanted[0]
     network = first.traits - first.vnic_traits
     prefix = BANDWIDTH_PREFIX if first.is_bandwidth else PACKET_RATE_PREFIX
     offering = [
-        stock
-        for stock in fleet.stocks
-        if any(name.startswith(prefix) for name in stock.usages)
+        provider
+        for provider in fleet.providers
+        if any(name.startswith(prefix) for name in provider.usages)
     ]
-    reaching = [stock for stock in offering if network <= stock.traits]
+    reaching = [
+        provider for provider in offering if network <= provider.traits
+    ]
     if not reaching and first.is_bandwidth:
         return _no_network(network, offering, fleet)
     if not reaching:
-        return Reason(Misfit.AMOUNT, 'No host offers a packet rate.')
-    options = list(_options(wanted, reaching, fleet))
-    if not options:
+        return MisfitReason(Misfit.AMOUNT, 'No host offers a packet rate.')
+    candidates = list(_candidates(wanted, reaching, fleet))
+    if not candidates:
         return _no_vnic_type(first, reaching)
 
-    best = min(options, key=_rank)
+    best = min(candidates, key=_rank)
     switched_off = ' and '.join(best.switched_off)
-    if best.share < 1:
+    if best.free_fraction < 1:
         also = f' Besides, {switched_off}.' if switched_off else ''
-        return Reason(
+        return MisfitReason(
             Misfit.AMOUNT,
             f'No host has enough free. {quote(best.host)} comes closest: '
             f'{_shortages(best)}.{also}',
             best,
         )
     if switched_off:
-        return Reason(
+        return MisfitReason(
             Misfit.DISABLED,
             f'{quote(best.host)} has enough free, but {switched_off}.',
             best,
         )
-    return Reason(
+    return MisfitReason(
         Misfit.CHANGED,
         f'Placement gave no candidate, yet {quote(best.host)} has room now. '
         'Ask again.',
@@ -141,23 +145,25 @@ def explain(wanted: Sequence[RequestGroup], fleet: Fleet) -> Reason:
 
 
 def with_units(
-    reason: Reason, inventories: Mapping[str, Mapping[str, Inventory]]
-) -> Reason:
+    reason: MisfitReason, inventories: Mapping[str, Mapping[str, Inventory]]
+) -> MisfitReason:
     """Add what the closest host's inventories, by provider UUID, forbid."""
     if reason.closest is None:
         return reason
     faults = [
-        f'{quote(need.stock.name)} {fault}'
-        for need in reason.closest.needs
-        if (held := inventories[need.stock.uuid].get(need.resource_class))
-        and (fault := _unit_fault(need, held))
+        f'{quote(asked.provider.name)} {fault}'
+        for asked in reason.closest.amounts
+        if (
+            found := inventories[asked.provider.uuid].get(asked.resource_class)
+        )
+        and (fault := _unit_fault(asked, found))
     ]
     if not faults:
         return reason
     if reason.cause != Misfit.CHANGED:
         message = f'{reason.message} Also, {"; ".join(faults)}.'
         return dataclasses.replace(reason, message=message)
-    return Reason(
+    return MisfitReason(
         Misfit.UNITS,
         f'{quote(reason.closest.host)} has enough free, but '
         f'{"; ".join(faults)}. Change the amount of the QoS rule, or the '
@@ -166,58 +172,60 @@ def with_units(
     )
 
 
-def _options(
+def _candidates(
     wanted: Sequence[RequestGroup],
     reaching: Sequence[ProviderCapacity],
-    fleet: Fleet,
-) -> Iterator[Option]:
-    by_uuid = {stock.uuid: stock for stock in fleet.stocks}
-    for stock in reaching:
-        if not wanted[0].traits <= stock.traits:
+    fleet: FleetCapacity,
+) -> Iterator[Candidate]:
+    by_uuid = {provider.uuid: provider for provider in fleet.providers}
+    for provider in reaching:
+        if not wanted[0].traits <= provider.traits:
             continue
         # A packet rate beside bandwidth comes from the device's own agent.
-        parent = by_uuid.get(stock.parent or '')
+        parent = by_uuid.get(provider.parent or '')
         if parent is None or not wanted[-1].vnic_traits <= parent.traits:
-            parent = stock._replace(
-                uuid=stock.parent or '',
-                name=f'{stock.hypervisor}:{stock.agent_type}',
+            parent = provider._replace(
+                uuid=provider.parent or '',
+                name=f'{provider.hypervisor}:{provider.agent_type}',
                 usages={},
             )
-        chosen = [stock, *[parent] * (len(wanted) - 1)]
+        chosen = [provider, *[parent] * (len(wanted) - 1)]
         off = [
             _disabled(each, fleet.disabled[each.uuid])
             for each in chosen
             if each.uuid in fleet.disabled
         ]
-        if stock.hypervisor in fleet.closed_hosts:
+        if provider.hypervisor in fleet.closed_hosts:
             off.append('its compute service is disabled in Nova')
-        needs = [
+        amounts = [
             RequestedAmount(each, *asked)
             for each, group in zip(chosen, wanted, strict=True)
             for asked in sorted(group.amounts.items())
         ]
-        yield Option(needs, off)
+        yield Candidate(amounts, off)
 
 
-def _rank(option: Option) -> tuple[object, ...]:
+def _rank(candidate: Candidate) -> tuple[object, ...]:
     """Prefer a host with room; then one that is not switched off."""
     return (
-        option.share < 1,
-        bool(option.switched_off),
-        -option.share,
-        -sum(min(1, n.free / n.wanted) for n in option.needs),
-        option.needs[0].stock.name,
+        candidate.free_fraction < 1,
+        bool(candidate.switched_off),
+        -candidate.free_fraction,
+        -sum(min(1, n.free / n.wanted) for n in candidate.amounts),
+        candidate.amounts[0].provider.name,
     )
 
 
-def _disabled(stock: ProviderCapacity, reason: str | None) -> str:
+def _disabled(provider: ProviderCapacity, reason: str | None) -> str:
     why = f' ({quote(reason)})' if reason else ''
-    return f'{quote(stock.name)} is disabled{why}'
+    return f'{quote(provider.name)} is disabled{why}'
 
 
 def _no_network(
-    traits: frozenset[str], offering: Sequence[ProviderCapacity], fleet: Fleet
-) -> Reason:
+    traits: frozenset[str],
+    offering: Sequence[ProviderCapacity],
+    fleet: FleetCapacity,
+) -> MisfitReason:
     def names(some: Collection[str]) -> list[str]:
         return [
             quote(sums.physnet_of(trait, fleet.physnets))
@@ -228,8 +236,8 @@ def _no_network(
             or trait == constants.TRAIT_NETWORK_TUNNEL
         ]
 
-    others = names({t for stock in offering for t in stock.traits})
-    return Reason(
+    others = names({t for provider in offering for t in provider.traits})
+    return MisfitReason(
         Misfit.PHYSNET,
         f'No host offers bandwidth on {some_of(names(traits))}. '
         + (f'There is some on {some_of(others)}. ' if others else '')
@@ -240,46 +248,48 @@ def _no_network(
 
 def _no_vnic_type(
     group: RequestGroup, reaching: Sequence[ProviderCapacity]
-) -> Reason:
+) -> MisfitReason:
     (wanted,) = sums.vnic_types(group.traits)
     offered = sums.vnic_types({t for s in reaching for t in s.traits})
     what = 'device on its network' if group.is_bandwidth else 'packet rate'
-    return Reason(
+    return MisfitReason(
         Misfit.VNIC_TYPE,
         f'No {what} serves the vnic type {quote(wanted)}. Those there serve '
         f'{some_of(offered) or "none"}.',
     )
 
 
-def _shortages(option: Option) -> str:
+def _shortages(candidate: Candidate) -> str:
     return '; '.join(
-        _shortage(need) for need in option.needs if need.free < need.wanted
+        _shortage(asked)
+        for asked in candidate.amounts
+        if asked.free < asked.wanted
     )
 
 
-def _shortage(need: RequestedAmount) -> str:
-    name, kind = quote(need.stock.name), need.resource_class
-    if kind not in need.stock.usages:
+def _shortage(asked: RequestedAmount) -> str:
+    name, kind = quote(asked.provider.name), asked.resource_class
+    if kind not in asked.provider.usages:
         return f'{name} offers no {kind}'
-    free, wanted = amount(kind, need.free), amount(kind, need.wanted)
+    free, wanted = amount(kind, asked.free), amount(kind, asked.wanted)
     if free == wanted:  # Rounding hides the difference.
-        free, wanted = str(need.free), str(need.wanted)
+        free, wanted = str(asked.free), str(asked.wanted)
     return (
         f'{name} has {free} free ({label(kind)}), and the port asks for '
         f'{wanted}'
     )
 
 
-def _unit_fault(need: RequestedAmount, inventory: Inventory) -> str | None:
-    if need.wanted < inventory.min_unit:
+def _unit_fault(asked: RequestedAmount, inventory: Inventory) -> str | None:
+    if asked.wanted < inventory.min_unit:
         limit = f'min_unit {inventory.min_unit}'
-    elif need.wanted > inventory.max_unit:
+    elif asked.wanted > inventory.max_unit:
         limit = f'max_unit {inventory.max_unit}'
-    elif need.wanted % inventory.step_size:
+    elif asked.wanted % inventory.step_size:
         limit = f'step_size {inventory.step_size}'
     else:
         return None
     return (
-        f'has {limit} for {label(need.resource_class)}, and the port asks '
-        f'for {need.wanted}'
+        f'has {limit} for {label(asked.resource_class)}, and the port asks '
+        f'for {asked.wanted}'
     )

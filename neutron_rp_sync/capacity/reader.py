@@ -29,36 +29,36 @@ class Capacity:
         if not found:
             return []
         names = {each.uuid: each.name for each in placement.all_providers()}
-        found.sort(key=lambda shares: shares[0].usage.free)
+        found.sort(key=lambda usages: usages[0].usage.free)
         roomiest = {
-            names[shares[0].root]: shares
-            for shares in found
+            names[usages[0].root]: usages
+            for usages in found
             # One may have been deleted since.
-            if all(share.provider in names for share in shares)
+            if all(each.provider in names for each in usages)
         }
         return [
             {
                 'host': host,
                 'resources': [
                     {
-                        'provider_id': share.provider,
-                        'provider_name': names[share.provider],
-                        'resource_class': share.resource_class,
-                        'requested': share.amount,
-                        'free': share.usage.free,
+                        'provider_id': each.provider,
+                        'provider_name': names[each.provider],
+                        'resource_class': each.resource_class,
+                        'requested': each.amount,
+                        'free': each.usage.free,
                     }
-                    for share in shares
+                    for each in usages
                 ],
             }
-            for host, shares in sorted(roomiest.items())
+            for host, usages in sorted(roomiest.items())
         ]
 
-    def explain(self, wanted: Sequence[fit.RequestGroup]) -> fit.Reason:
+    def explain(self, wanted: Sequence[fit.RequestGroup]) -> fit.MisfitReason:
         listing = self.directory.of_cloud()
         entries = listing.entries.values()
         roots = {e.provider.root: e.key.hypervisor for e in entries}
-        fleet = fit.Fleet(
-            [_if_enabled(_stock(listing, each), each) for each in entries],
+        fleet = fit.FleetCapacity(
+            [_if_enabled(_provider(listing, each), each) for each in entries],
             {
                 e.provider.uuid: e.disabled.reason
                 for e in entries
@@ -74,8 +74,8 @@ class Capacity:
             _physnets(listing),
         )
         reason = fit.explain(wanted, fleet)
-        needs = reason.closest.needs if reason.closest else ()
-        closest = {need.stock.uuid for need in needs}
+        amounts = reason.closest.amounts if reason.closest else ()
+        closest = {asked.provider.uuid for asked in amounts}
         return fit.with_units(
             reason,
             {uuid: self._read_units(listing, uuid) for uuid in closest},
@@ -92,14 +92,14 @@ class Capacity:
 
 
 def sum_up(listing: Listing, by_host: bool = False) -> list[dict[str, Any]]:
-    return sums.sums(_stocks(listing), _physnets(listing), by_host)
+    return sums.sums(_providers(listing), _physnets(listing), by_host)
 
 
-def _stocks(listing: Listing) -> Iterator[ProviderCapacity]:
-    return (_stock(listing, entry) for entry in listing.entries.values())
+def _providers(listing: Listing) -> Iterator[ProviderCapacity]:
+    return (_provider(listing, entry) for entry in listing.entries.values())
 
 
-def _stock(listing: Listing, entry: Entry) -> ProviderCapacity:
+def _provider(listing: Listing, entry: Entry) -> ProviderCapacity:
     summary, offer = listing.summary(entry), entry.offer
     return ProviderCapacity(
         entry.provider.uuid,
@@ -113,14 +113,16 @@ def _stock(listing: Listing, entry: Entry) -> ProviderCapacity:
     )
 
 
-def _if_enabled(stock: ProviderCapacity, entry: Entry) -> ProviderCapacity:
+def _if_enabled(provider: ProviderCapacity, entry: Entry) -> ProviderCapacity:
     if not (entry.disabled and entry.offer):
-        return stock
+        return provider
     usages = {
-        name: Usage(inventory.capacity, stock.usages.get(name, Usage()).used)
+        name: Usage(
+            inventory.capacity, provider.usages.get(name, Usage()).used
+        )
         for name, inventory in entry.offer.inventories.items()
     }
-    return stock._replace(traits=entry.offer.traits, usages=usages)
+    return provider._replace(traits=entry.offer.traits, usages=usages)
 
 
 def _physnets(listing: Listing) -> Mapping[str, list[str]]:

@@ -48,36 +48,36 @@ def physnet_of(trait: str, names: Mapping[str, list[str]]) -> str:
 
 
 def sums(
-    stocks: Iterable[ProviderCapacity],
+    providers: Iterable[ProviderCapacity],
     names: Mapping[str, list[str]],
     by_host: bool = False,
 ) -> list[dict[str, Any]]:
     """Give a row for each network, agent type and class."""
     groups: dict[_Key, list[ProviderCapacity]] = collections.defaultdict(list)
-    for stock in stocks:
-        host = stock.hypervisor if by_host else None
-        networks = list(_networks(stock, names)) or [(Kind.NONE, None)]
-        for name in stock.usages:
+    for provider in providers:
+        host = provider.hypervisor if by_host else None
+        networks = list(_networks(provider, names)) or [(Kind.NONE, None)]
+        for name in provider.usages:
             if name.startswith(PACKET_RATE_PREFIX):
-                key = Kind.PACKET_RATE, None, host, stock.agent_type, name
-                groups[key].append(stock)
+                key = Kind.PACKET_RATE, None, host, provider.agent_type, name
+                groups[key].append(provider)
             elif name.startswith(BANDWIDTH_PREFIX):
                 for network in networks:
-                    groups[(*network, host, stock.agent_type, name)].append(
-                        stock
+                    groups[(*network, host, provider.agent_type, name)].append(
+                        provider
                     )
     return [_row(*key, members) for key, members in groups.items()]
 
 
 def _networks(
-    stock: ProviderCapacity, names: Mapping[str, list[str]]
+    provider: ProviderCapacity, names: Mapping[str, list[str]]
 ) -> Iterator[tuple[Kind, str | None]]:
     """A bridge that carries the tunnel too serves two networks."""
-    for trait in stock.traits:
+    for trait in provider.traits:
         if trait == constants.TRAIT_NETWORK_TUNNEL:
             yield Kind.TUNNEL, None
-        elif stock.physnet and stock.physnet in names.get(trait, ()):
-            yield Kind.PHYSNET, stock.physnet
+        elif provider.physnet and provider.physnet in names.get(trait, ()):
+            yield Kind.PHYSNET, provider.physnet
         elif trait.startswith(PHYSNET_PREFIX):
             yield Kind.PHYSNET, physnet_of(trait, names)
 
@@ -88,12 +88,12 @@ def _row(
     host: str | None,
     agent_type: str,
     resource_class: str,
-    stocks: list[ProviderCapacity],
+    providers: list[ProviderCapacity],
 ) -> dict[str, Any]:
-    usages = [stock.usages[resource_class] for stock in stocks]
+    usages = [provider.usages[resource_class] for provider in providers]
     hosts = {
-        stock.hypervisor
-        for stock, usage in zip(stocks, usages, strict=True)
+        provider.hypervisor
+        for provider, usage in zip(providers, usages, strict=True)
         if usage.capacity
     }
     return {
@@ -103,7 +103,7 @@ def _row(
         'agent_type': agent_type,
         'resource_class': resource_class,
         'vnic_types': vnic_types(
-            {t for each in {s.traits for s in stocks} for t in each}
+            {t for each in {s.traits for s in providers} for t in each}
         ),
         'capacity': sum(usage.capacity for usage in usages),
         'used': sum(usage.used for usage in usages),
