@@ -3,6 +3,7 @@
 The client imports this module too, so it needs the standard library alone.
 """
 
+import re
 import reprlib
 from collections.abc import Iterable
 
@@ -41,6 +42,11 @@ def some_of(items: Iterable[str], most: int = 10) -> str:
 def short_name(host: str) -> str:
     """Reduce a host's name to what its spellings have in common."""
     return host.strip().casefold().partition('.')[0]
+
+
+def code(typed: str) -> str:
+    """Spell a code as the API does."""
+    return re.sub(r'[\s-]+', '_', typed.strip().lower())
 
 
 def label(resource_class: str) -> str:

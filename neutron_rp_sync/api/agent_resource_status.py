@@ -28,7 +28,7 @@ class StatusReports(Resource):
         return query.page([self.show(context, _CLOUD)])
 
     def show(self, context: Any, id: str) -> Item:
-        if id != _CLOUD:
+        if id.lower() != _CLOUD:
             raise exceptions.AgentResourceStatusNotFound(id=quote(id))
         facts = self.health.read()
         drift = facts.drift

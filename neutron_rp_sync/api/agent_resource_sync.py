@@ -6,7 +6,7 @@ from typing import Any
 
 from neutron_rp_sync.api import exceptions, views
 from neutron_rp_sync.api.definitions import agent_resource_sync as definition
-from neutron_rp_sync.api.paging import Query
+from neutron_rp_sync.api.paging import Query, spell_ids
 from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
 from neutron_rp_sync.codes import Action, Trigger
 from neutron_rp_sync.db import history, listing, queue
@@ -45,7 +45,7 @@ class Syncs(Resource):
         return query.present(page)
 
     def show(self, context: Any, id: str) -> Item:
-        found = self._page({'id': [id]})
+        found = self._page({'id': spell_ids([id])})
         if not found:
             self._find(id)  # It knows the reason.
             raise exceptions.AgentResourceSyncNotFound(
@@ -90,7 +90,8 @@ class Syncs(Resource):
         return rows
 
     def _find(self, agent_id: str) -> tuple[Reporter, Report]:
-        row = self.sources.find_row(agent_id)
+        rows = map(self.sources.find_row, spell_ids([agent_id]))
+        row = next(filter(None, rows), None)
         if row is None:
             reason = 'there is no such agent, or its providers are not ours'
         elif not self.sources.takes_part(row):

@@ -1,6 +1,7 @@
 """The parameters of a list call, as Neutron hands them to a plugin."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,9 @@ _Item = dict[str, Any]
 
 # No list is longer, and a database refuses a limit far beyond it.
 _MOST_ITEMS = 2**31 - 1
-_ANY_CASE = ('host', 'hypervisor', 'agent_type', 'name')
+_ANY_CASE = ('host', 'hypervisor', 'agent_type', 'name', 'consumer_id')
+_ID = re.compile(r'(^|_)id(_prefix)?$')
+_HEX = re.compile(r'(req-)?[0-9a-f-]{4,}', re.IGNORECASE)
 
 
 class UnknownMarker(Exception):
@@ -33,7 +36,7 @@ class Query:
     def conditions(self) -> dict[str, Sequence[Any]]:
         """The filters; with filter_validation off, the known ones."""
         return {
-            name: values
+            name: spell_ids(values) if _ID.search(name) else values
             for name, values in (self.filters or {}).items()
             if self.attributes.get(name, {}).get('is_filter')
             and name != 'all_pages'
@@ -92,6 +95,12 @@ class Query:
                 resource='list',
                 msg=f'the marker {quote(self.marker)} names no item',
             ) from None
+
+
+def spell_ids(ids: Sequence[Any]) -> list[Any]:
+    """Add the lower case of each UUID. A chassis' name may be in capitals."""
+    uuids = (x for x in ids if isinstance(x, str) and _HEX.fullmatch(x))
+    return list(dict.fromkeys([*ids, *map(str.lower, uuids)]))
 
 
 def _sort_key(name: str) -> Callable[[_Item], Any]:

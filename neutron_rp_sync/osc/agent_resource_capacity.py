@@ -5,7 +5,8 @@ import collections
 from collections.abc import Iterator, Sequence
 
 from neutron_rp_sync.osc import arguments, lookup, output
-from neutron_rp_sync.osc.client import CAPACITIES, CAPACITY, FITS, Resource
+from neutron_rp_sync.osc.arguments import flag, value
+from neutron_rp_sync.osc.client import CAPACITIES, FITS, Resource
 from neutron_rp_sync.text import amount, label, quote
 
 _AMOUNTS = ('capacity', 'used', 'free', 'largest_free')
@@ -40,20 +41,10 @@ class ListCapacity(output.Lister):
 
     when_empty = 'Placement has no such capacity.'
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
-            '--physnet',
-            metavar='<physnet>',
-            type=arguments.text,
-            help='Only this physical network',
-        )
-        parser.add_argument(
-            '--by-host',
-            action='store_true',
-            help='Give each hypervisor its own rows',
-        )
-        return parser
+    takes = (
+        value('--physnet', 'Only this physical network'),
+        flag('--by-host', 'Give each hypervisor its own rows'),
+    )
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         args = parsed_args
@@ -113,19 +104,10 @@ class FitPort(output.Lister):
     its other ports.
     """
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
-            'port',
-            metavar='<port>',
-            type=arguments.text,
-            help='Port (name or ID)',
-        )
-        return parser
+    takes = (value('port', 'Port (name or ID)'),)
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         typed = parsed_args.port
-        self.client.require(CAPACITY)
         port = self.client.network.find_port(
             arguments.as_uuid(typed) or typed, ignore_missing=False
         )
@@ -146,9 +128,9 @@ class FitPort(output.Lister):
                 'it holds there counts as used, as it does in a migration.'
             )
         rows = [
-            {**need, 'host': host['host'], 'class': need['resource_class']}
+            {**each, 'host': host['host'], 'class': each['resource_class']}
             for host in fit['hosts']
-            for need in host['resources']
+            for each in host['resources']
         ]
         return self.table(
             parsed_args, rows, _FIT_FIELDS, _FIT_FIELDS, {}, _in_words

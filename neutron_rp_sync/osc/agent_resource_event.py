@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from neutron_rp_sync.codes import Action
 from neutron_rp_sync.osc import arguments, lookup, output, render
+from neutron_rp_sync.osc.arguments import flag, value
 from neutron_rp_sync.osc.client import EVENTS, Resource
 from neutron_rp_sync.text import amount, label
 
@@ -45,35 +46,21 @@ class ListEvents(output.Lister):
 
     when_empty = 'The history has no such event.'
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
-            'agent',
-            metavar='<agent>',
-            nargs='?',
-            type=arguments.text,
-            help=f'Only this agent ({arguments.AGENT_HELP})',
-        )
-        parser.add_argument(
-            '--host',
-            metavar='<host>',
-            type=arguments.text,
-            help='Only this host or hypervisor, in any letter case',
-        )
-        parser.add_argument(
+    takes = (
+        value('agent', f'Only this agent ({arguments.AGENT_HELP})', nargs='?'),
+        value('--host', 'Only this host or hypervisor, in any letter case'),
+        value(
             '--since',
+            'Only what is newer: an age such as 90m, 12h or 7d, or a date and '
+            'time, in UTC unless it has an offset',
             metavar='<time>',
             type=arguments.moment,
-            help='Only what is newer: an age such as 90m, 12h or 7d, or an '
-            'ISO 8601 time, in UTC unless it has an offset',
-        )
-        parser.add_argument(
+        ),
+        flag(
             '--long',
-            action='store_true',
-            help='Add the request ID to the table, and whole user IDs, '
-            'traits and messages',
-        )
-        return parser
+            'Add the request ID, and whole user IDs, traits and messages',
+        ),
+    )
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         args = parsed_args

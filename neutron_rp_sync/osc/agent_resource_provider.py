@@ -6,19 +6,13 @@ from collections.abc import Iterator, Sequence
 
 from osc_lib import exceptions
 
-from neutron_rp_sync.osc import (
-    arguments,
-    legacy,
-    lookup,
-    output,
-    render,
-    waiting,
-)
+from neutron_rp_sync.osc import arguments, lookup, output, render, waiting
+from neutron_rp_sync.osc.arguments import flag, one_of, several, value
 from neutron_rp_sync.osc.client import (
-    DISABLE,
     PROVIDERS,
     SYNCS,
     ApiError,
+    NoAnswer,
     Resource,
 )
 from neutron_rp_sync.text import quote, some_of
@@ -52,41 +46,16 @@ class ListProviders(output.Lister):
     when_empty = 'No provider matches.'
     flat = False
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
-            '--host',
-            metavar='<host>',
-            type=arguments.text,
-            help=f'Only the providers {_HOST_HELP}',
-        )
-        parser.add_argument(
-            '--physnet',
-            metavar='<physnet>',
-            type=arguments.text,
-            help='Only the devices on this physical network',
-        )
-        parser.add_argument(
-            '--orphaned',
-            action='store_true',
-            help='Only the providers that no agent reports',
-        )
-        parser.add_argument(
-            '--disabled',
-            action='store_true',
-            help='Only the providers that are disabled',
-        )
-        parser.add_argument(
-            '--long',
-            action='store_true',
-            help='Add the ID and the host to the table',
-        )
-        return parser
+    takes = (
+        value('--host', f'Only the providers {_HOST_HELP}'),
+        value('--physnet', 'Only the devices on this physical network'),
+        flag('--orphaned', 'Only the providers that no agent reports'),
+        flag('--disabled', 'Only the providers that are disabled'),
+        flag('--long', 'Add the ID and the host to the table'),
+    )
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         args = parsed_args
-        if args.disabled:
-            self.client.require(DISABLE)
         providers = lookup.providers(
             self.client,
             host=args.host,
@@ -102,7 +71,7 @@ class ListProviders(output.Lister):
         self.footer.extend(
             f'{each["name"]} is {render.disabled(each)}'
             for each in providers
-            if each.get('disabled')
+            if each['disabled']
         )
         renderers: dict[str, output.Lines] = {'resources': render.resources}
         brief = ['id', *_BRIEF, 'host'] if args.long else [*_BRIEF]
@@ -114,15 +83,9 @@ class ListProviders(output.Lister):
 class ShowProvider(output.ShowOne):
     """Show a resource provider of an agent, and who uses it."""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
-            'provider',
-            metavar='<provider>',
-            type=arguments.text,
-            help='Provider (name, or UUID as in a binding error)',
-        )
-        return parser
+    takes = (
+        value('provider', 'Provider (name, or UUID as in a binding error)'),
+    )
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         uuid = lookup.provider_id(self.client, parsed_args.provider)
@@ -190,38 +153,21 @@ class SetProviders(_Changing):
     command waits up to a minute for the change to reach Placement.
     """
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
-            'providers',
-            metavar='<provider>',
-            nargs='*',
-            type=arguments.text,
-            help='Providers (name or UUID)',
-        )
-        parser.add_argument(
-            '--host',
-            metavar='<host>',
-            type=arguments.text,
-            help=f'Every provider {_HOST_HELP}',
-        )
-        switch = parser.add_mutually_exclusive_group(required=True)
-        switch.add_argument(
-            '--disable',
-            action='store_true',
-            help='Withdraw the capacity, whatever the agent reports',
-        )
-        switch.add_argument(
-            '--enable',
-            action='store_true',
-            help='Offer the capacity that the agent reports again',
-        )
-        parser.add_argument(
+    takes = (
+        several('provider', 'Providers (name or UUID)'),
+        value('--host', f'Every provider {_HOST_HELP}'),
+        one_of(
+            flag('--disable', 'Close it, whatever the agent reports'),
+            flag('--enable', 'Offer what the agent reports again'),
+            required=True,
+        ),
+        value(
             '--disable-reason',
+            'Why, in at most 255 characters; needs --disable',
             metavar='<reason>',
-            help='Why, in at most 255 characters; needs --disable',
-        )
-        return parser
+            type=str,
+        ),
+    )
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         args = parsed_args
@@ -231,7 +177,6 @@ class SetProviders(_Changing):
             )
         if args.enable and args.disable_reason is not None:
             raise exceptions.CommandError('--disable-reason needs --disable.')
-        self.client.require(DISABLE)
         fields = {'disabled': args.disable}
         if args.disable_reason is not None:
             fields['disabled_reason'] = args.disable_reason
@@ -245,14 +190,13 @@ class SetProviders(_Changing):
             with self.tolerating_failure():
                 row = self.client.update(PROVIDERS, each['id'], **fields)
                 rows.append({**row, 'servers': len(row['consumers'])})
-        self._wait({row['agent_id'] for row in rows} - {None})
+        with self.tolerating_failure():
+            self._wait({row['agent_id'] for row in rows} - {None})
         if args.disable:
             self._advise(rows, by_host=bool(args.host))
         return self.table(args, rows, _SET_FIELDS, _SET_BRIEF, {})
 
     def _wait(self, agent_ids: set[str]) -> None:
-        if not agent_ids:
-            return
         awaited = waiting.Awaited(self.client, self.app.stderr)
         for agent_id in sorted(agent_ids):
             for sync in lookup.syncs(self.client, id=agent_id):
@@ -288,37 +232,20 @@ class PruneProviders(_Changing):
     when_empty = 'There is no orphan.'
     flat = False
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
-            'providers',
-            metavar='<provider>',
-            nargs='*',
-            type=arguments.text,
-            help='Providers (name or UUID); exit 1 if one of them is left',
-        )
-        parser.add_argument(
-            '--host',
-            metavar='<host>',
-            type=arguments.text,
-            help='Every unused orphan of this hypervisor, in any letter case',
-        )
-        parser.add_argument(
-            '--all', action='store_true', help='Every orphan that is unused'
-        )
-        parser.add_argument(
-            '--dry-run',
-            action='store_true',
-            help='Say what would be deleted, and delete nothing',
-        )
-        return parser
+    takes = (
+        several('provider', 'Providers (name or UUID); exit 1 if one is left'),
+        value('--host', 'Every unused orphan of this hypervisor, in any case'),
+        flag('--all', 'Every orphan that is unused'),
+        flag('--dry-run', 'Say what would be deleted, and delete nothing'),
+    )
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         args = parsed_args
-        chosen = [
-            legacy.prunable(self.client, provider)
-            for provider in self.named(args.providers or self._orphans(args))
-        ]
+        if bool(args.providers) == bool(args.all or args.host):
+            raise exceptions.CommandError(
+                'Either name the providers to prune, or give --host or --all.'
+            )
+        chosen = list(self.named(args.providers or self._orphans(args)))
         # Children first.
         chosen.sort(key=lambda each: (each['device'] is None, each['name']))
         gone: set[str] = set()
@@ -327,13 +254,11 @@ class PruneProviders(_Changing):
             reason = _reason_to_keep(provider['prune'], gone)
             if reason and args.providers:
                 self.failures.append(f'{provider["name"]} is left: {reason}.')
+            result = 'left' if reason else 'would be deleted'
             if not (reason or args.dry_run):
-                reason = self._delete(provider)
-            if reason:
-                result = 'left'
-            else:
+                result, reason = self._delete(provider)
+            if not reason:
                 gone.add(provider['id'])
-                result = 'would be deleted' if args.dry_run else 'deleted'
                 if provider['prune']['host_alive']:
                     live_hosts.add(provider['hypervisor'])
             rows.append({**provider, 'result': result, 'reason': reason})
@@ -347,21 +272,16 @@ class PruneProviders(_Changing):
         found = lookup.providers(self.client, orphaned=True, fields='id')
         return [provider['id'] for provider in found]
 
-    def run(self, parsed_args: argparse.Namespace) -> int:
-        args = parsed_args
-        if bool(args.providers) == bool(args.all or args.host):
-            raise exceptions.CommandError(
-                'Either name the providers to prune, or give --host or --all.'
-            )
-        return super().run(args)
-
-    def _delete(self, provider: Resource) -> str | None:
+    def _delete(self, provider: Resource) -> tuple[str, str | None]:
+        """Return the result, and the reason unless it is deleted."""
         try:
             self.client.call(PROVIDERS, 'DELETE', provider['id'])
         except ApiError as error:
             self.failures.append(str(error))
-            return str(error)
-        return None
+            if isinstance(error, NoAnswer):
+                return 'unknown', 'Neutron did not answer'
+            return 'left', str(error)
+        return 'deleted', None
 
 
 def _reason_to_keep(prune: Resource, gone: set[str]) -> str | None:

@@ -5,12 +5,8 @@ from collections.abc import Iterator
 
 from neutron_rp_sync.codes import State, WarningCode
 from neutron_rp_sync.osc import arguments, lookup, output, render, tree_view
-from neutron_rp_sync.osc.client import (
-    STATUSES,
-    ApiError,
-    MissingExtension,
-    Resource,
-)
+from neutron_rp_sync.osc.arguments import flag, one_of, value
+from neutron_rp_sync.osc.client import STATUSES, ApiError, Resource
 
 _ALWAYS = ('id', 'host', 'agent_type', 'state')
 _BRIEF = (*_ALWAYS, 'problems')
@@ -58,48 +54,42 @@ class ListSyncs(output.Lister):
     when_empty = 'No agent matches.'
     flat = False
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        states = [state.value for state in State]
-        warnings = [code.value for code in WarningCode]
-        by_state = parser.add_mutually_exclusive_group()
-        by_state.add_argument(
-            '--state',
-            metavar='<state>',
-            type=arguments.code,
-            choices=states,
-            help=f'Only the agents in this state: {", ".join(states)}',
-        )
-        by_state.add_argument(
-            '--failed',
-            dest='state',
-            action='store_const',
-            const=State.FAILED.value,
-            help='The same as --state failed',
-        )
-        parser.add_argument(
+    takes = (
+        one_of(
+            value(
+                '--state',
+                'Only the agents in this state: %(choices)s',
+                type=arguments.code,
+                choices=[state.value for state in State],
+            ),
+            flag(
+                '--failed',
+                'The same as --state failed',
+                dest='state',
+                action='store_const',
+                const=State.FAILED.value,
+            ),
+        ),
+        value(
             '--warning',
+            'Only the agents with this warning: %(choices)s',
             metavar='<code>',
             type=arguments.code,
-            choices=warnings,
-            help=f'Only the agents with this warning: {", ".join(warnings)}',
-        )
-        arguments.add_agent_selectors(parser)
-        parser.add_argument(
+            choices=[code.value for code in WarningCode],
+        ),
+        *arguments.AGENT_SELECTORS,
+        flag(
             '--long',
-            action='store_true',
-            help='Add the trigger, the attempts and the last success to the '
+            'Add the trigger, the attempts and the last success to the '
             'table, and move the problems under it, with their messages',
-        )
-        parser.add_argument(
+        ),
+        flag(
             '--check',
-            action='store_true',
-            help='Exit 1 if a listed agent has failed or '
-            'has been pending for over ten minutes, or if no agent matches '
-            '--host and --agent-type; with no filter, also if the audit is '
-            'overdue',
-        )
-        return parser
+            'Exit 1 if a listed agent has failed or has been pending for over '
+            'ten minutes, or if no agent matches --host and --agent-type; '
+            'with no filter, also if the audit is overdue',
+        ),
+    )
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         args = parsed_args
@@ -135,11 +125,7 @@ class ListSyncs(output.Lister):
         return self.table(args, listed, _FIELDS, brief, _RENDERERS)
 
     def _check_audit(self) -> None:
-        try:
-            audit = self.client.show(STATUSES, 'cloud')['audit']
-        except MissingExtension:
-            return
-        if audit['overdue']:
+        if self.client.show(STATUSES, 'cloud')['audit']['overdue']:
             self.failures.append(
                 'The audit is overdue, so these states may be out of date. '
                 'Run "openstack network agent sync status".'
@@ -149,12 +135,7 @@ class ListSyncs(output.Lister):
 class ShowSync(output.ShowOne):
     """Show an agent's sync, its providers, and what a resync would change."""
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
-            'agent', metavar='<agent>', help=f'Agent ({arguments.AGENT_HELP})'
-        )
-        return parser
+    takes = (value('agent', f'Agent ({arguments.AGENT_HELP})', type=str),)
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         sync = lookup.agent(self.client, parsed_args.agent)

@@ -4,9 +4,10 @@ import argparse
 import datetime
 import re
 import uuid
+from collections.abc import Callable
+from typing import Any
 
-import iso8601
-
+from neutron_rp_sync.text import code as code
 from neutron_rp_sync.text import quote
 
 OVS = 'Open vSwitch agent'
@@ -35,10 +36,14 @@ AGENT_TYPES = {
 }
 AGENT_HELP = 'ID, start of an ID, or host'
 
+# It adds itself to a parser.
+Argument = Callable[[Any], object]
+
 _AGE = re.compile(
     r'(\d{1,6}(?:\.\d+)?) *'
     r'(s|sec|second|m|min|minute|h|hr|hour|d|day|w|week)s?(?: +ago)?'
 )
+_UTC = datetime.timezone.utc
 _SECONDS = {'s': 1, 'm': 60, 'h': 3600, 'd': 86400, 'w': 604800}
 
 
@@ -47,10 +52,6 @@ def text(typed: str) -> str:
     if not typed.strip():
         raise argparse.ArgumentTypeError('must not be empty')
     return typed.strip()
-
-
-def code(typed: str) -> str:
-    return re.sub(r'[\s-]+', '_', typed.strip().lower())
 
 
 def seconds(typed: str) -> float:
@@ -73,22 +74,48 @@ def agent_types(typed: str) -> list[str]:
 
 
 def moment(typed: str) -> str:
-    """Turn an age or an ISO 8601 time into a time in UTC."""
+    """Turn an age, or a time that has one reading, into a time in UTC."""
     words = ' '.join(typed.lower().split())
-    utc = datetime.timezone.utc
     try:
         if age := _AGE.fullmatch(words):
-            when = datetime.datetime.now(utc) - datetime.timedelta(
+            when = datetime.datetime.now(_UTC) - datetime.timedelta(
                 seconds=float(age[1]) * _SECONDS[age[2][0]]
             )
         else:
-            when = iso8601.parse_date(re.sub(r' ?utc$', 'z', words).upper())
-        return when.astimezone(utc).isoformat(timespec='seconds')[:19] + 'Z'
+            (when,) = _read_times(words.upper())
+        return when.astimezone(_UTC).isoformat(timespec='seconds')[:19] + 'Z'
     except (ValueError, OverflowError):
         raise argparse.ArgumentTypeError(
-            f'{quote(typed)} is not a time. Give an age such as 90m, 12h or '
-            '7d, or a time in UTC such as 2026-12-01 or "2026-12-01 09:30"'
+            f'{quote(typed)} is not a time, or could mean several. Give an '
+            'age such as 90m, 12h or 7d, or a time in UTC such as 2026-12-01 '
+            'or "2026-12-01 09:30"; for another zone add its offset, as +0200'
         ) from None
+
+
+def _read_times(words: str) -> set[datetime.datetime]:
+    """Return what a date may mean: 01/02/2026 has two readings."""
+    # Here, so that it does not slow every other command of the client.
+    from dateutil import parser
+
+    def zone(name: str | None, offset: int | None) -> datetime.tzinfo:
+        if name and offset is None:
+            raise ValueError(name)  # CST is the name of three zones.
+        return datetime.timezone(datetime.timedelta(seconds=offset or 0))
+
+    # dateutil reads UTC+2 as POSIX does, two hours behind.
+    words = re.sub(r'(UTC|GMT) ?(?=[+-])', '', words)
+    swaps = not re.match(r'\d{4}', words)
+    return {
+        parser.parse(
+            words,
+            default=datetime.datetime(year, 1, 1, tzinfo=_UTC),
+            dayfirst=swaps and day_first,
+            yearfirst=year == 2000,
+            tzinfos=zone,
+        )
+        for year in (2000, 2004)
+        for day_first in (False, True)
+    }
 
 
 def as_uuid(typed: str) -> str | None:
@@ -98,17 +125,37 @@ def as_uuid(typed: str) -> str | None:
         return None
 
 
-def add_agent_selectors(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        '--host',
-        metavar='<host>',
-        type=text,
-        help='Only the agents on this host, in any letter case',
-    )
-    parser.add_argument(
+def value(name: str, help: str, **options: Any) -> Argument:
+    """Declare an option or a positional argument that takes some text."""
+    options = {'metavar': f'<{name.lstrip("-")}>', 'type': text, **options}
+    return lambda parser: parser.add_argument(name, help=help, **options)
+
+
+def several(singular: str, help: str, **options: Any) -> Argument:
+    metavar = f'<{singular}>'
+    return value(f'{singular}s', help, nargs='*', metavar=metavar, **options)
+
+
+def flag(name: str, help: str, **options: Any) -> Argument:
+    options = {'action': 'store_true', **options}
+    return lambda parser: parser.add_argument(name, help=help, **options)
+
+
+def one_of(*choices: Argument, required: bool = False) -> Argument:
+    def add(parser: argparse.ArgumentParser) -> None:
+        group = parser.add_mutually_exclusive_group(required=required)
+        for choice in choices:
+            choice(group)
+
+    return add
+
+
+AGENT_SELECTORS = (
+    value('--host', 'Only the agents on this host, in any letter case'),
+    value(
         '--agent-type',
-        metavar='<agent-type>',
+        'Only the agents of this type: open-vswitch or ovs, nic or sriov, '
+        'ovn, or the full name of any type',
         type=agent_types,
-        help='Only the agents of this type: open-vswitch or ovs, nic or '
-        'sriov, ovn, or the full name of any type',
-    )
+    ),
+)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 from urllib import parse
 
+from keystoneauth1 import exceptions as ks_exc
 from osc_lib import exceptions
 
 from neutron_rp_sync.text import printable
@@ -11,17 +12,16 @@ from neutron_rp_sync.text import printable
 Resource = dict[str, Any]
 
 
-class Extension(NamedTuple):
-    alias: str
-    # What a server without it cannot do: "This cloud cannot ...".
-    feature: str
-
-
 class Collection(NamedTuple):
     # As in the body of a reply.
-    plural: str
     singular: str
-    extension: Extension
+    # That of its extension.
+    alias: str
+
+    @property
+    def plural(self) -> str:
+        name = self.singular
+        return f'{name[:-1]}ies' if name.endswith('y') else f'{name}s'
 
     def path(self, member: str | None = None, action: str = '') -> str:
         path = '/' + self.plural.replace('_', '-')
@@ -34,34 +34,17 @@ class Collection(NamedTuple):
         return f'{path}.json' if '.' in member else path
 
 
-SYNC = Extension('agent-resource-sync', 'show syncs')
-STATUS = Extension('agent-resource-status', 'give a status or metrics')
-HISTORY = Extension('agent-resource-history', 'give a history')
-DISABLE = Extension('agent-resource-provider-disable', 'disable providers')
-CAPACITY = Extension('agent-resource-capacity', 'sum up capacity')
-ALLOCATION = Extension('agent-resource-allocation', 'check allocations')
-
-SYNCS = Collection('agent_resource_syncs', 'agent_resource_sync', SYNC)
-PROVIDERS = Collection(
-    'agent_resource_providers', 'agent_resource_provider', SYNC
-)
-STATUSES = Collection(
-    'agent_resource_status_reports', 'agent_resource_status_report', STATUS
-)
-METRICS = Collection('agent_resource_metrics', 'agent_resource_metric', STATUS)
-EVENTS = Collection('agent_resource_events', 'agent_resource_event', HISTORY)
-CAPACITIES = Collection(
-    'agent_resource_capacities', 'agent_resource_capacity', CAPACITY
-)
-FITS = Collection('agent_resource_fits', 'agent_resource_fit', CAPACITY)
+SYNCS = Collection('agent_resource_sync', 'agent-resource-sync')
+PROVIDERS = Collection('agent_resource_provider', SYNCS.alias)
+STATUSES = Collection('agent_resource_status_report', 'agent-resource-status')
+METRICS = Collection('agent_resource_metric', STATUSES.alias)
+EVENTS = Collection('agent_resource_event', 'agent-resource-history')
+CAPACITIES = Collection('agent_resource_capacity', 'agent-resource-capacity')
+FITS = Collection('agent_resource_fit', CAPACITIES.alias)
 ALLOCATIONS = Collection(
-    'agent_resource_allocations', 'agent_resource_allocation', ALLOCATION
+    'agent_resource_allocation', 'agent-resource-allocation'
 )
-REPAIRS = Collection(
-    'agent_resource_allocation_repairs',
-    'agent_resource_allocation_repair',
-    ALLOCATION,
-)
+REPAIRS = Collection('agent_resource_allocation_repair', ALLOCATIONS.alias)
 
 _NOT_ALLOWED = 'Not allowed; by default this needs the admin role'
 
@@ -72,14 +55,14 @@ class ApiError(exceptions.CommandError):
         self.status = status
 
 
-class MissingExtension(ApiError):
-    pass
+class NoAnswer(ApiError):
+    """The connection was lost, so a write may or may not have been made."""
 
 
 class Client:
     def __init__(self, app: Any) -> None:
         self.network = app.client_manager.network
-        self._extensions: dict[Extension, bool] = {}
+        self._lost_a_write = False
 
     def list(
         self, collection: Collection, **filters: object
@@ -102,11 +85,8 @@ class Client:
             # Not the link's own address, which a proxy may have got wrong.
             query['marker'] = page[-1]['id']
 
-    def show(
-        self, collection: Collection, member: str, **query: object
-    ) -> Resource:
-        body = self.call(collection, 'GET', member, params=query)
-        return dict(body[collection.singular])
+    def show(self, collection: Collection, member: str) -> Resource:
+        return dict(self.call(collection, 'GET', member)[collection.singular])
 
     def update(
         self, collection: Collection, member: str, **fields: object
@@ -130,40 +110,33 @@ class Client:
         action: str = '',
         **options: object,
     ) -> Resource:
-        reply = self.network.request(
-            collection.path(member, action), method, raise_exc=False, **options
-        )
-        if not reply.ok:
-            raise self._error(reply, collection.extension)
-        return reply.json() if reply.content else {}
-
-    def has(self, extension: Extension) -> bool:
-        if extension not in self._extensions:
+        """Return the body of the reply. Every failure is an ``ApiError``."""
+        is_write = method != 'GET'
+        if is_write and self._lost_a_write:
+            # Each might wait as long, and leave one more result unknown.
+            raise ApiError(503, 'Not tried, since the connection was lost.')
+        path = collection.path(member, action)
+        try:
             reply = self.network.request(
-                f'/extensions/{extension.alias}', 'GET', raise_exc=False
+                path, method, raise_exc=False, **options
             )
-            if not reply.ok and reply.status_code != 404:
-                raise self._error(reply, extension)
-            self._extensions[extension] = reply.ok
-        return self._extensions[extension]
+            if not reply.ok:
+                raise self._error(reply, collection.alias)
+            return reply.json() if reply.content else {}
+        except ks_exc.HttpError as error:
+            raise ApiError(error.http_status, str(error)) from None
+        except (ks_exc.ConnectionError, ValueError) as error:
+            self._lost_a_write |= is_write
+            doubt = ', so the last change may have been made' * is_write
+            message = f'Neutron did not answer{doubt}: {error}'
+            raise NoAnswer(503, message) from None
 
-    def require(self, extension: Extension) -> None:
-        if self.has(extension):
-            return
-        if self.has(SYNC):
-            raise MissingExtension(
-                404,
-                f'This cloud cannot {extension.feature}: it lacks the '
-                f'{extension.alias} extension. Upgrade neutron-rp-sync on '
-                'its Neutron servers.',
-            )
-        raise MissingExtension(
-            404,
-            f'This cloud has no {SYNC.alias} extension. Its Neutron needs '
-            'rp_sync in [DEFAULT] service_plugins.',
-        )
+    def _lacks(self, alias: str) -> bool:
+        path = f'/extensions/{alias}'
+        reply = self.network.request(path, 'GET', raise_exc=False)
+        return bool(reply.status_code == 404)
 
-    def _error(self, reply: Any, extension: Extension) -> ApiError:
+    def _error(self, reply: Any, alias: str) -> ApiError:
         status = reply.status_code
         try:
             error = reply.json()['NeutronError']
@@ -172,8 +145,16 @@ class Client:
             kind, message = '', reply.reason
         if kind.startswith(('AgentResource', 'Placement', 'Port')):
             return ApiError(status, str(message))
+        if status == 404 and self._lacks(alias):
+            cure = 'Upgrade neutron-rp-sync on its Neutron servers.'
+            if self._lacks(SYNCS.alias):
+                cure = (
+                    'Its Neutron needs rp_sync in [DEFAULT] service_plugins.'
+                )
+            return ApiError(
+                404, f'This cloud has no {alias} extension. {cure}'
+            )
         if status == 404:
-            self.require(extension)
             # Neutron hides a resource from those who may not see it.
             return ApiError(403, f'{_NOT_ALLOWED}.')
         if status == 403:

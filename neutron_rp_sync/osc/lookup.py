@@ -6,24 +6,16 @@ from collections.abc import Iterable, Sequence
 
 from osc_lib import exceptions
 
-from neutron_rp_sync.osc import arguments, legacy, render
-from neutron_rp_sync.osc.client import (
-    CAPACITY,
-    PROVIDERS,
-    SYNCS,
-    Client,
-    Resource,
-)
+from neutron_rp_sync.osc import arguments, render
+from neutron_rp_sync.osc.client import PROVIDERS, SYNCS, Client, Resource
 from neutron_rp_sync.text import printable, quote, short_name, some_of
 
 _MOST_LISTED = 20
 _WHO = ['id', 'host', 'agent_type']
-# Release 1.0 reads two things from Placement for each provider of a page.
-_LEGACY_PAGE = 500
 
 
 def syncs(client: Client, **filters: object) -> list[Resource]:
-    return in_host_order(map(legacy.sync, client.list(SYNCS, **filters)))
+    return in_host_order(client.list(SYNCS, **filters))
 
 
 def in_host_order(found: Iterable[Resource]) -> list[Resource]:
@@ -43,12 +35,12 @@ def agent(client: Client, typed: str) -> Resource:
     found = syncs(client, host=name)
     if not found and uuid:
         # The server can say why this one has no sync.
-        return legacy.sync(client.show(SYNCS, uuid))
+        return client.show(SYNCS, uuid)
     if not found:
         everyone = client.list(SYNCS, fields=_WHO)
         found = _starting_with(name, everyone)
         if len(found) == 1:
-            return legacy.sync(client.show(SYNCS, found[0]['id']))
+            return client.show(SYNCS, found[0]['id'])
         if not found:
             hint = did_you_mean(name, (each['host'] for each in everyone))
             raise exceptions.CommandError(
@@ -80,13 +72,8 @@ def _starting_with(start: str, everyone: Sequence[Resource]) -> list[Resource]:
 
 def providers(client: Client, **filters: object) -> list[Resource]:
     # The server reads all of Placement for a page, so ask for just one.
-    paging = (
-        {'all_pages': True}
-        if client.has(CAPACITY)
-        else {'limit': _LEGACY_PAGE}
-    )
     return client.list(
-        PROVIDERS, sort_key='name', sort_dir='asc', **paging, **filters
+        PROVIDERS, sort_key='name', sort_dir='asc', all_pages=True, **filters
     )
 
 

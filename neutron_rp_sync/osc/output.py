@@ -107,6 +107,7 @@ class Reporting:
     """Prints what it has, and only then says what else there is to say."""
 
     app: Any
+    takes: Sequence[arguments.Argument] = ()
     # For stdout, under a plain table, where no cell's width can fold them.
     footer: list[str]
     # For stderr. They leave the exit code alone.
@@ -117,6 +118,12 @@ class Reporting:
     @functools.cached_property
     def client(self) -> Client:
         return Client(self.app)
+
+    def get_parser(self, prog_name: str) -> Any:
+        parser = super().get_parser(prog_name)  # type: ignore[misc]
+        for argument in self.takes:
+            argument(parser)
+        return parser
 
     def run(self, parsed_args: argparse.Namespace) -> int:
         self.footer, self.notes, self.failures = [], [], []
@@ -146,8 +153,8 @@ class Reporting:
 class Lister(Reporting, command.Lister):
     # What to say in place of an empty table.
     when_empty = ''
-    # Whether -f value and -f csv get one word for a list or a dict. The
-    # commands of release 1.0 print them as Python does.
+    # Whether -f value and -f csv get one word for a list or a dict. Otherwise
+    # they print it as Python does.
     flat = True
 
     @property

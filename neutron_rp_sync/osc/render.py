@@ -53,7 +53,7 @@ def consumers(held: Sequence[Resource]) -> Iterator[str]:
             for name, value in sorted(consumer['resources'].items())
         )
         yield f'{consumer["id"]}  {", ".join(amounts)}'
-        yield from (f'  port {port}' for port in consumer.get('ports', ()))
+        yield from (f'  port {port}' for port in consumer['ports'])
 
 
 def problems(found: Sequence[Resource]) -> Iterator[str]:

@@ -5,6 +5,7 @@ import argparse
 from osc_lib import exceptions
 
 from neutron_rp_sync.osc import arguments, lookup, output, render, waiting
+from neutron_rp_sync.osc.arguments import flag, several, value
 from neutron_rp_sync.osc.client import ApiError, Resource
 
 _DEFAULT_TIMEOUT = 600
@@ -40,43 +41,21 @@ class Resync(output.Lister):
 
     flat = False
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
-            'agents',
-            metavar='<agent>',
-            nargs='*',
-            help=f'Agents ({arguments.AGENT_HELP})',
-        )
-        arguments.add_agent_selectors(parser)
-        parser.add_argument(
-            '--failed',
-            action='store_true',
-            help='Only the agents whose last sync failed',
-        )
-        parser.add_argument(
-            '--all',
-            action='store_true',
-            help='Every agent that reports resources',
-        )
-        parser.add_argument(
-            '--wait',
-            action='store_true',
-            help='Wait for the results, and exit 1 if an agent failed',
-        )
-        parser.add_argument(
+    takes = (
+        several('agent', f'Agents ({arguments.AGENT_HELP})', type=str),
+        *arguments.AGENT_SELECTORS,
+        flag('--failed', 'Only the agents whose last sync failed'),
+        flag('--all', 'Every agent that reports resources'),
+        flag('--wait', 'Wait for the results, and exit 1 if an agent failed'),
+        value(
             '--timeout',
+            f'Wait no longer than this (default: {_DEFAULT_TIMEOUT}); '
+            'implies --wait',
             metavar='<seconds>',
             type=arguments.seconds,
-            help=f'Wait no longer than this (default: {_DEFAULT_TIMEOUT}); '
-            'implies --wait',
-        )
-        parser.add_argument(
-            '--dry-run',
-            action='store_true',
-            help='List the writes that a resync would make, and make none',
-        )
-        return parser
+        ),
+        flag('--dry-run', 'List the writes of a resync, and make none'),
+    )
 
     def run(self, parsed_args: argparse.Namespace) -> int:
         self._interrupted = False
@@ -111,6 +90,8 @@ class Resync(output.Lister):
                     host=args.host,
                     agent_type=args.agent_type,
                 )
+        except ApiError as error:
+            self.failures.append(str(error))
         except KeyboardInterrupt:
             self._interrupted = True
             self.failures.append(

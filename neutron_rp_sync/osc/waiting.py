@@ -3,8 +3,6 @@
 import time
 from typing import Any
 
-from keystoneauth1 import exceptions as ks_exc
-
 from neutron_rp_sync.codes import State
 from neutron_rp_sync.osc import lookup, render
 from neutron_rp_sync.osc.client import ApiError, Client, Resource
@@ -52,8 +50,8 @@ class Awaited:
         ids = list(self._revisions) if few else None
         try:
             listed = lookup.syncs(self._client, id=ids, **filters)
-        except (ApiError, ks_exc.ConnectionError) as error:
-            if isinstance(error, ApiError) and error.status in (401, 403):
+        except ApiError as error:
+            if error.status in (401, 403):
                 raise
             return  # The syncs outlive a Neutron restart, and so do we.
         by_id = {sync['id']: sync for sync in listed}

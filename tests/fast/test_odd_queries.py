@@ -5,6 +5,15 @@ import pytest
 from tests.harness.cloud import BR_B, PROVIDERS, SYNCS, cmp1
 
 ODD_IDS = ['0' * 32 + '----', '-' * 36, '{' + '0' * 32 + '}', 'x' * 300, '網']
+FILTERS = {
+    'syncs': 'id state trigger error_code',
+    'providers': 'id parent_id agent_id',
+    'events': 'action trigger agent_id provider_id request_id',
+    'capacities': 'id kind resource_class',
+    'allocations': 'id finding consumer_id provider_id',
+    'status_reports': 'id level',
+    'metrics': 'id type',
+}
 
 
 @pytest.mark.parametrize('path', [SYNCS, PROVIDERS])
@@ -30,3 +39,30 @@ def test_an_odd_id_prunes_nothing(cloud, synced):
         reply = cloud.neutron.request('DELETE', f'{PROVIDERS}/{odd}')
         assert reply.status_code == 404
     assert cloud.provider(BR_B)
+
+
+def test_codes_and_ids_filter_in_any_letter_case(cloud, run, synced):
+    cloud.allocate(BR_B, 5)
+    run('provider set --disable', BR_B)
+    cloud.report(cmp1(a='ten'))
+    for collection, names in FILTERS.items():
+        key = f'agent_resource_{collection}'
+        path = f'/v2.0/{key.replace("_", "-")}'
+        rows = cloud.neutron.call('GET', path)[key]
+        for name in names.split():
+            value = [row[name] for row in rows if row[name]][-1]
+            usual, swapped = (
+                cloud.neutron.call(
+                    'GET', path, params={name: each, 'fields': 'id'}
+                )[key]
+                for each in (value, value.swapcase())
+            )
+            assert usual and swapped == usual, (collection, name)
+        if collection in (
+            'syncs',
+            'providers',
+            'allocations',
+            'status_reports',
+        ):
+            member = f'{path}/{rows[0]["id"].upper()}'
+            assert cloud.neutron.request('GET', member).ok, member

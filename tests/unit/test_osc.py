@@ -99,6 +99,13 @@ def test_ovn_means_gateways_too():
         '2026-12-01t09:30z',
         '2026-12-01 09:30:00 UTC',
         '2026-12-01T10:30:00.25+01:00',
+        '2026-12-01 9:30',
+        '2026-12-01 11:30 +0200',
+        '2026-12-01 11:30 UTC+2',
+        '2026/12/01 9:30 am',
+        '20261201T093000Z',
+        '1 Dec 2026 09:30',
+        'Tue, 01 Dec 2026 04:30:00 -0500',
     ],
 )
 def test_a_time(typed):
@@ -112,7 +119,18 @@ def test_an_age(typed):
 
 
 @pytest.mark.parametrize(
-    'typed', ['', '12', '01/02/2026', '2026-13-01', '1 month', '999999w']
+    'typed',
+    [
+        *(
+            '',
+            '12',
+            '2026-13-01',
+            '1 month',
+            '999999w',
+            '2026-12-01 9:30 +9999',
+        ),
+        *('01/02/2026', '26-12-01', '9:30', 'Dec 1', '2026-12-01 09:30 CST'),
+    ],
 )
 def test_what_is_no_time_is_refused(typed):
     with pytest.raises(argparse.ArgumentTypeError, match='Give an age'):

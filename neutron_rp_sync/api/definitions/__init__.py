@@ -1,1 +1,1 @@
-"""One API definition for each extension, in the form of neutron-lib's."""
+"""One API definition for each extension."""

@@ -1,10 +1,9 @@
 """The agent-resource-allocation extension: findings and their repair."""
 
-from typing import Any
-
 from neutron_lib.db import constants
 
 from neutron_rp_sync.api.attributes import key, shown, uuid_key
+from neutron_rp_sync.text import code
 
 ALIAS = 'agent-resource-allocation'
 NAME = 'Agent resource allocation'
@@ -13,10 +12,6 @@ DESCRIPTION = (
     'their ports were guaranteed.'
 )
 UPDATED_TIMESTAMP = '2026-12-26T00:00:00-00:00'
-IS_SHIM_EXTENSION = False
-IS_STANDARD_ATTR_EXTENSION = False
-REQUIRED_EXTENSIONS = ['agent-resource-sync']
-OPTIONAL_EXTENSIONS: list[str] = []
 
 ALLOCATION = 'agent_resource_allocation'
 ALLOCATIONS = 'agent_resource_allocations'
@@ -29,7 +24,7 @@ _CALLER = shown(allow_post=True, is_visible=False, default=None)
 RESOURCE_ATTRIBUTE_MAP = {
     ALLOCATIONS: {
         'id': {**uuid_key(), 'primary_key': True},
-        'finding': key(),
+        'finding': key(code),
         'consumer_id': key(),
         'consumer_type': shown(),
         'verified': shown(),
@@ -61,6 +56,3 @@ RESOURCE_ATTRIBUTE_MAP = {
         'tenant_id': _CALLER,
     },
 }
-SUB_RESOURCE_ATTRIBUTE_MAP: dict[str, Any] = {}
-ACTION_MAP: dict[str, Any] = {}
-ACTION_STATUS: dict[str, int] = {}

@@ -1,16 +1,9 @@
 """The agent-resource-capacity extension: capacities and fits."""
 
-from typing import Any
-
 from neutron_lib.api import converters
 
-from neutron_rp_sync.api.attributes import (
-    all_pages,
-    key,
-    shown,
-    uuid_key,
-)
-from neutron_rp_sync.api.definitions import agent_resource_sync
+from neutron_rp_sync.api.attributes import all_pages, key, shown, uuid_key
+from neutron_rp_sync.text import code
 
 ALIAS = 'agent-resource-capacity'
 NAME = 'Agent resource capacity'
@@ -19,10 +12,6 @@ DESCRIPTION = (
     'port fits.'
 )
 UPDATED_TIMESTAMP = '2026-12-25T00:00:00-00:00'
-IS_SHIM_EXTENSION = False
-IS_STANDARD_ATTR_EXTENSION = False
-REQUIRED_EXTENSIONS = [agent_resource_sync.ALIAS]
-OPTIONAL_EXTENSIONS: list[str] = []
 
 CAPACITY = 'agent_resource_capacity'
 CAPACITIES = 'agent_resource_capacities'
@@ -32,11 +21,11 @@ FITS = 'agent_resource_fits'
 RESOURCE_ATTRIBUTE_MAP = {
     CAPACITIES: {
         'id': {**uuid_key(), 'primary_key': True},
-        'kind': key(),
+        'kind': key(code),
         'physnet': key(),
         'host': key(),
         'agent_type': key(),
-        'resource_class': key(),
+        'resource_class': key(str.upper),
         'vnic_types': shown(),
         'capacity': key(converters.convert_to_int),
         'used': key(converters.convert_to_int),
@@ -53,6 +42,3 @@ RESOURCE_ATTRIBUTE_MAP = {
         'reason': shown(),
     },
 }
-SUB_RESOURCE_ATTRIBUTE_MAP: dict[str, Any] = {}
-ACTION_MAP: dict[str, Any] = {}
-ACTION_STATUS: dict[str, int] = {}

@@ -1,20 +1,13 @@
 """The agent-resource-history extension: events."""
 
 import datetime
-from typing import Any
 
 from neutron_lib import exceptions
 from neutron_lib.api import converters
 from oslo_utils import timeutils
 
-from neutron_rp_sync.api.attributes import (
-    filter_only,
-    filterable,
-    key,
-    shown,
-)
-from neutron_rp_sync.api.definitions import agent_resource_sync
-from neutron_rp_sync.text import quote
+from neutron_rp_sync.api.attributes import filter_only, filterable, key, shown
+from neutron_rp_sync.text import code, quote
 
 ALIAS = 'agent-resource-history'
 NAME = 'Agent resource history'
@@ -23,10 +16,6 @@ DESCRIPTION = (
     'and what operators asked for.'
 )
 UPDATED_TIMESTAMP = '2026-12-25T00:00:00-00:00'
-IS_SHIM_EXTENSION = False
-IS_STANDARD_ATTR_EXTENSION = False
-REQUIRED_EXTENSIONS = [agent_resource_sync.ALIAS]
-OPTIONAL_EXTENSIONS: list[str] = []
 
 EVENT = 'agent_resource_event'
 EVENTS = 'agent_resource_events'
@@ -47,7 +36,7 @@ RESOURCE_ATTRIBUTE_MAP = {
     EVENTS: {
         'id': {**key(converters.convert_to_int), 'primary_key': True},
         'created_at': shown(),
-        'action': filterable(),
+        'action': filterable(code),
         'agent_id': filterable(),
         'agent_type': filterable(),
         'host': filterable(),
@@ -57,13 +46,10 @@ RESOURCE_ATTRIBUTE_MAP = {
         'before': shown(),
         'after': shown(),
         'message': shown(),
-        'trigger': filterable(),
+        'trigger': filterable(code),
         'user_id': filterable(),
         'request_id': filterable(),
         'agent_id_prefix': filter_only(),
         'since': filter_only(_time),
     },
 }
-SUB_RESOURCE_ATTRIBUTE_MAP: dict[str, Any] = {}
-ACTION_MAP: dict[str, Any] = {}
-ACTION_STATUS: dict[str, int] = {}

@@ -1,13 +1,8 @@
 """The agent-resource-provider-disable extension: draining."""
 
-from typing import Any
-
 from neutron_lib.api import converters
 
-from neutron_rp_sync.api.attributes import (
-    key,
-    shown,
-)
+from neutron_rp_sync.api.attributes import key, shown
 from neutron_rp_sync.api.definitions import agent_resource_sync
 
 ALIAS = 'agent-resource-provider-disable'
@@ -17,10 +12,6 @@ DESCRIPTION = (
     'port, and enables it again.'
 )
 UPDATED_TIMESTAMP = '2026-12-25T00:00:00-00:00'
-IS_SHIM_EXTENSION = False
-IS_STANDARD_ATTR_EXTENSION = False
-REQUIRED_EXTENSIONS = [agent_resource_sync.ALIAS]
-OPTIONAL_EXTENSIONS: list[str] = []
 
 RESOURCE_ATTRIBUTE_MAP = {
     agent_resource_sync.PROVIDERS: {
@@ -29,6 +20,3 @@ RESOURCE_ATTRIBUTE_MAP = {
         'disabled_reason': shown(allow_put=True),
     },
 }
-SUB_RESOURCE_ATTRIBUTE_MAP: dict[str, Any] = {}
-ACTION_MAP: dict[str, Any] = {}
-ACTION_STATUS: dict[str, int] = {}

@@ -1,11 +1,9 @@
 """The agent-resource-sync extension: syncs and providers."""
 
-from typing import Any
-
 from neutron_lib.api import converters
-from oslo_utils import uuidutils
 
 from neutron_rp_sync.api.attributes import all_pages, key, shown, uuid_key
+from neutron_rp_sync.text import code
 
 ALIAS = 'agent-resource-sync'
 NAME = 'Agent resource sync'
@@ -14,21 +12,12 @@ DESCRIPTION = (
     'Placement, and lists their resource providers.'
 )
 UPDATED_TIMESTAMP = '2026-12-25T00:00:00-00:00'
-IS_SHIM_EXTENSION = False
-IS_STANDARD_ATTR_EXTENSION = False
 REQUIRED_EXTENSIONS = ['agent']
-OPTIONAL_EXTENSIONS: list[str] = []
 
 SYNC = 'agent_resource_sync'
 SYNCS = 'agent_resource_syncs'
 PROVIDER = 'agent_resource_provider'
 PROVIDERS = 'agent_resource_providers'
-
-
-def _agent_id(value: str) -> str:
-    # The ID of a chassis is its name, in which letter case matters.
-    return value.lower() if uuidutils.is_uuid_like(value) else value
-
 
 RESOURCE_ATTRIBUTE_MAP = {
     SYNCS: {
@@ -36,11 +25,11 @@ RESOURCE_ATTRIBUTE_MAP = {
         'host': key(),
         'agent_type': key(),
         'alive': key(converters.convert_to_boolean),
-        'state': key(),
+        'state': key(code),
         'resources_synced': key(converters.convert_to_boolean),
-        'trigger': key(),
+        'trigger': key(code),
         'attempts': key(converters.convert_to_int),
-        'error_code': key(),
+        'error_code': key(code),
         'error_message': shown(),
         'warnings': shown(),
         'requested_at': shown(is_sort_key=True),
@@ -55,7 +44,7 @@ RESOURCE_ATTRIBUTE_MAP = {
         'id': {**uuid_key(), 'primary_key': True},
         'name': key(),
         'parent_id': uuid_key(),
-        'agent_id': key(_agent_id),
+        'agent_id': key(),
         'agent_type': key(),
         'host': key(),
         'hypervisor': key(),
@@ -69,6 +58,4 @@ RESOURCE_ATTRIBUTE_MAP = {
         'all_pages': all_pages(),
     },
 }
-SUB_RESOURCE_ATTRIBUTE_MAP: dict[str, Any] = {}
 ACTION_MAP = {SYNC: {'resync': 'PUT', 'plan': 'GET'}}
-ACTION_STATUS: dict[str, int] = {}
