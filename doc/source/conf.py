@@ -8,6 +8,7 @@ extensions = [
     'cliff.sphinxext',
     'oslo_config.sphinxext',
     'oslo_policy.sphinxext',
+    'reno.sphinxext',
 ]
 autoprogram_cliff_application = 'openstack'
 # The options that every command of the client has.
