@@ -95,7 +95,7 @@ def test_generations_are_compared_when_the_summaries_fail(cloud, synced):
     with cloud.proxy.injecting(
         lambda r: Reply(503) if 'allocation_candidates' in r.path else None
     ):
-        cloud.audit()
+        cloud.audit(fails=True)
     assert cloud.totals(BR_A) == both(TEN_G)
 
 
@@ -154,7 +154,7 @@ def test_a_difference_seen_before_an_outage_ends_true(cloud, synced):
     with cloud.proxy.injecting(
         lambda r: Reply(503) if second in r.path else None
     ):
-        cloud.audit()
+        cloud.audit(fails=True)
     assert cloud.sync(cmp1())['resources_synced'] is False
 
 
