@@ -40,10 +40,8 @@ class Providers(Resource):
         try:
             page = query.walk(map(_describe, listing.entries.values()))
         except paging.UnknownMarker:
-            raise exceptions.AgentResourceProviderNotFound(
-                id=quote(query.marker),
-                reason='the marker names no provider of this listing',
-            ) from None
+            reason = 'the marker names no provider of this listing'
+            raise _not_found(query.marker, reason) from None
         if query.wants('resources'):
             listing = self.directory.narrow(listing, [r['id'] for r in page])
             for row in page:
@@ -102,9 +100,7 @@ class Providers(Resource):
         try:
             self.pruner.prune(entry, identify_caller(context))
         except directory.NotFound as reason:
-            raise exceptions.AgentResourceProviderNotFound(
-                id=quote(id), reason=reason
-            ) from None
+            raise _not_found(id, reason) from None
         except StillNeeded as reason:
             raise exceptions.AgentResourceProviderInUse(
                 name=quote(entry.provider.name), reason=reason
@@ -114,9 +110,7 @@ class Providers(Resource):
         try:
             return self.directory.find(uuid)
         except directory.NotFound as reason:
-            raise exceptions.AgentResourceProviderNotFound(
-                id=quote(uuid), reason=reason
-            ) from None
+            raise _not_found(uuid, reason) from None
 
     def _resources(self, listing: Listing, uuid: str) -> Item:
         entry = listing.entries[uuid]
@@ -127,6 +121,12 @@ class Providers(Resource):
             for name, (capacity, used) in sorted(summary.resources.items())
             if name in totals
         }
+
+
+def _not_found(id: object, reason: object) -> Exception:
+    return exceptions.AgentResourceProviderNotFound(
+        id=quote(id), reason=reason
+    )
 
 
 def _validate(body: Item) -> None:

@@ -2,12 +2,12 @@
 
 import contextlib
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from neutron_rp_sync.db import disabled
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.providers import Inventories, Observed, owns_class
+from neutron_rp_sync.model.providers import Observed, owns_class
 from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.sync.plan import Plan
@@ -17,22 +17,16 @@ def show_time(time: datetime.datetime) -> str:
     return time.isoformat(timespec='seconds') + 'Z'
 
 
-def show_resources(
-    inventories: Inventories, usages: Mapping[str, int]
-) -> dict[str, dict[str, int]]:
-    return {
-        name: {
-            'total': inventory.total,
-            'capacity': inventory.capacity,
-            'used': usages.get(name, 0),
-        }
-        for name, inventory in sorted(inventories.items())
-    }
-
-
 def show_contents(observed: Observed) -> dict[str, Any]:
     return {
-        'resources': show_resources(observed.inventories, observed.usages()),
+        'resources': {
+            name: {
+                'total': inventory.total,
+                'capacity': inventory.capacity,
+                'used': observed.used(name),
+            }
+            for name, inventory in sorted(observed.inventories.items())
+        },
         'traits': sorted(observed.traits),
         'consumers': [
             {'id': consumer, 'resources': dict(amounts)}

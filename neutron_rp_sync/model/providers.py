@@ -105,9 +105,6 @@ class Observed:
             for amounts in self.allocations.values()
         )
 
-    def usages(self) -> dict[str, int]:
-        return {name: self.used(name) for name in self.inventories}
-
 
 class Usage(NamedTuple):
     capacity: int = 0

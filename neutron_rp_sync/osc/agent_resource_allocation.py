@@ -8,12 +8,8 @@ from osc_lib import exceptions
 
 from neutron_rp_sync.codes import Finding, RepairResult
 from neutron_rp_sync.osc import arguments, lookup, output
-from neutron_rp_sync.osc.client import (
-    ALLOCATIONS,
-    REPAIRS,
-    ApiError,
-    Resource,
-)
+from neutron_rp_sync.osc.arguments import flag, several, value
+from neutron_rp_sync.osc.client import ALLOCATIONS, REPAIRS, ApiError, Resource
 from neutron_rp_sync.text import amount, label, quote
 
 # The server asks Nova about each finding of a page.
@@ -42,8 +38,8 @@ _REPAIR_FIELDS = (
 
 
 def _amounts(by_class: Resource) -> Iterator[str]:
-    for name, value in sorted(by_class.items()):
-        yield f'{label(name)} {amount(name, value)}'
+    for name, number in sorted(by_class.items()):
+        yield f'{label(name)} {amount(name, number)}'
 
 
 def _describe(finding: Resource) -> str:
@@ -63,27 +59,21 @@ class ListAllocations(output.Lister):
 
     when_empty = 'No finding.'
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
+    takes = (
+        value(
             '--host',
-            metavar='<host>',
-            type=arguments.text,
-            help='Only this host or hypervisor, in any letter case. Reads '
-            'every provider of it, and so finds faults that cancel out',
-        )
-        parser.add_argument(
+            'Only this host or hypervisor, in any letter case. Reads every '
+            'provider of it, and so finds faults that cancel out',
+        ),
+        value(
             '--finding',
-            metavar='<finding>',
+            'Only this finding: %(choices)s (may be repeated)',
             type=arguments.code,
             choices=[str(finding) for finding in Finding],
             action='append',
-            help='Only this finding: %(choices)s (may be repeated)',
-        )
-        parser.add_argument(
-            '--check', action='store_true', help='Exit 1 if anything is listed'
-        )
-        return parser
+        ),
+        flag('--check', 'Exit 1 if anything is listed'),
+    )
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         args = parsed_args
@@ -117,26 +107,11 @@ class RepairAllocations(output.Lister):
 
     when_empty = 'There is nothing to repair.'
 
-    def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
-        parser: argparse.ArgumentParser = super().get_parser(prog_name)
-        parser.add_argument(
-            'consumers',
-            metavar='<consumer>',
-            nargs='*',
-            type=arguments.text,
-            help='Consumers (UUID); exit 1 if one of them is left',
-        )
-        parser.add_argument(
-            '--all',
-            action='store_true',
-            help='Every consumer in "network agent allocation list"',
-        )
-        parser.add_argument(
-            '--dry-run',
-            action='store_true',
-            help='Say what would be written, and write nothing',
-        )
-        return parser
+    takes = (
+        several('consumer', 'Consumers (UUID); exit 1 if one of them is left'),
+        flag('--all', 'Every consumer in "network agent allocation list"'),
+        flag('--dry-run', 'Say what would be written, and write nothing'),
+    )
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         args = parsed_args
@@ -186,8 +161,8 @@ class RepairAllocations(output.Lister):
         return dict(reply[REPAIRS.singular])
 
     def _look_again(self, repairs: dict[str, Resource]) -> None:
-        def has(repair: Resource, field: str, value: str) -> bool:
-            return any(step[field] == value for step in repair['steps'])
+        def has(repair: Resource, field: str, wanted: str) -> bool:
+            return any(step[field] == wanted for step in repair['steps'])
 
         ready = [repair for repair in repairs.values() if repair['seen']]
         if all(
