@@ -115,6 +115,8 @@ class Client:
         if is_write and self._lost_a_write:
             # Each might wait as long, and leave one more result unknown.
             raise ApiError(503, 'Not tried, since the connection was lost.')
+        if is_write:
+            options['connect_retries'] = 0  # Older SDKs would send it twice.
         path = collection.path(member, action)
         try:
             reply = self.network.request(

@@ -15,7 +15,7 @@ from tests.harness.allocations import FINDINGS
 from tests.harness.cloud import BR_A, BR_B, PROVIDERS, SYNCS, cmp1, eventually
 from tests.harness.proxy import Gate, Proxy, Reply, writes
 
-pytestmark = [pytest.mark.stepped, pytest.mark.smoke]
+pytestmark = pytest.mark.stepped
 
 CALLERS = 6
 FAULTS = {

@@ -11,7 +11,7 @@ from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import AGENT_RP, BR_A, BR_B, cmp1
 from tests.harness.proxy import RESET, Proxy, writes
 
-pytestmark = pytest.mark.stepped
+pytestmark = [pytest.mark.stepped, pytest.mark.smoke]
 
 
 @pytest.fixture
