@@ -105,7 +105,7 @@ def _list_owned(reporter: Reporter) -> list[ProviderKey]:
     if report := reporter.report:
         for hypervisor in report.hypervisors_with_capacity:
             keys += report.list_offered(hypervisor)
-        # What the in-tree plugin wrote for a device at fault is not cached.
+        # What the in-tree plugin wrote for a device at fault has no record.
         places = itertools.product(
             report.hypervisors_to_search, {None, *report.frozen_devices}
         )

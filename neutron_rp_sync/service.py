@@ -11,9 +11,7 @@ from oslo_config import cfg
 from oslo_context import context
 from oslo_log import log
 
-# Neutron finds our API extensions through the imported package.
-import neutron_rp_sync.extensions  # noqa: F401
-from neutron_rp_sync import compat, conf
+from neutron_rp_sync import compat, conf, extensions
 from neutron_rp_sync.allocations import audit as allocation_audit
 from neutron_rp_sync.allocations.finder import Finder
 from neutron_rp_sync.api.agent_resource_allocation import Findings
@@ -23,14 +21,6 @@ from neutron_rp_sync.api.agent_resource_event import Events
 from neutron_rp_sync.api.agent_resource_provider import Providers
 from neutron_rp_sync.api.agent_resource_status import Metrics, StatusReports
 from neutron_rp_sync.api.agent_resource_sync import Syncs
-from neutron_rp_sync.api.definitions import (
-    agent_resource_allocation,
-    agent_resource_capacity,
-    agent_resource_history,
-    agent_resource_provider_disable,
-    agent_resource_status,
-    agent_resource_sync,
-)
 from neutron_rp_sync.api.resource import Resource
 from neutron_rp_sync.capacity import audit as capacity_audit
 from neutron_rp_sync.capacity.reader import Capacity
@@ -66,21 +56,13 @@ RETRY_TICK = 5
 
 
 class ResourceProviderSyncPlugin(base.ServicePluginBase):
-    supported_extension_aliases = [  # noqa: RUF012
-        agent_resource_sync.ALIAS,
-        agent_resource_allocation.ALIAS,
-        agent_resource_capacity.ALIAS,
-        agent_resource_history.ALIAS,
-        agent_resource_provider_disable.ALIAS,
-        agent_resource_status.ALIAS,
-    ]
-
     def __init__(self) -> None:
         super().__init__()
         core = directory.get_plugin()
         settings = conf.load(cfg.CONF)
         preflight.check(cfg.CONF.service_plugins, core)
         compat.declare_native_listing(self)
+        self.supported_extension_aliases = extensions.list_aliases()
         check.note_start()
 
         placement = Placement(
@@ -92,10 +74,8 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         ]
         tunnel_device = cfg.CONF.ml2.tunnelled_network_rp_name
         agents = AgentSource(mechanisms, tunnel_device)
-        chassis = None
         ovn = core.mechanism_manager.mech_drivers.get('ovn')
-        if ovn:
-            chassis = ChassisSource(ovn.obj, tunnel_device)
+        chassis = ChassisSource(ovn.obj, tunnel_device) if ovn else None
         sources = Sources(filter(None, [agents, chassis]))
         sources.index_newcomers()
         BindingAssistant(sources).wrap(mechanisms)
@@ -166,10 +146,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         self.add_worker(WatcherWorker(store))
         AgentsApi(source.mechanism, store).subscribe()
         # ML2/OVN hides this extension of the agents API.
-        self.supported_extension_aliases = [
-            *type(self).supported_extension_aliases,
-            agent_resources_synced.ALIAS,
-        ]
+        self.supported_extension_aliases.append(agent_resources_synced.ALIAS)
 
     def _add_resources(self, *resources: Resource) -> None:
         for resource in resources:

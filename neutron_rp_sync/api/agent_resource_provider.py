@@ -91,7 +91,7 @@ class Providers(Resource):
         self.disabler.enable(entry, caller)
         with contextlib.suppress(exceptions.AgentResourceProviderNotFound):
             return self.show(context, id)
-        # Placement had lost it, and only the drain kept it listed.
+        # Placement had lost it, and only its being disabled kept it listed.
         row = _describe(entry._replace(disabled=None))
         return {**row, 'resources': {}, 'traits': [], 'consumers': []}
 

@@ -35,13 +35,8 @@ def show_contents(observed: Observed) -> dict[str, Any]:
     }
 
 
-def show_disabled(
-    disabled_as: disabled.DisabledProvider | None,
-) -> dict[str, Any]:
-    return {
-        'disabled': disabled_as is not None,
-        'disabled_reason': disabled_as.reason if disabled_as else None,
-    }
+def show_disabled(found: disabled.DisabledProvider | None) -> dict[str, Any]:
+    return {'disabled': bool(found), 'disabled_reason': found and found.reason}
 
 
 def show_plan(

@@ -1,9 +1,9 @@
 """Where a deleted agent had capacity, for the day that it comes back.
 
-Its new report may no longer say, and its cache went with its row.
+Its new report may no longer say, and what it last wrote went with its row.
 """
 
-from collections.abc import Container, Iterable
+from collections.abc import Container
 
 import sqlalchemy as sa
 
@@ -11,15 +11,13 @@ from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import deleted_agents
 from neutron_rp_sync.model import stored
 from neutron_rp_sync.model.raw_report import make_digest
+from neutron_rp_sync.model.reporter import Reporter
 
 
 @engine.transaction
-def remember(
-    connection: sa.Connection,
-    agent_type: str,
-    host: str,
-    hypervisors: Iterable[str],
-) -> None:
+def remember(connection: sa.Connection, reporter: Reporter) -> None:
+    agent_type, host = reporter.agent_type, reporter.host
+    hypervisors = reporter.hypervisors_written_to
     if names := sorted({*hypervisors, *take(connection, agent_type, host)}):
         connection.execute(
             deleted_agents.insert(),

@@ -28,21 +28,18 @@ PURGE_BATCH = 1000
 
 def add(events: Sequence[Event]) -> None:
     """Store events, and never raise: what they tell of has happened."""
-    now = timeutils.utcnow()
-    rows = [
-        {'created_at': now, **{k: _fit(k, v) for k, v in vars(event).items()}}
-        for event in events
-    ]
     try:
-        if rows:
-            _insert(rows)
+        if events:
+            _insert(events)
     except Exception:
         LOG.exception('Cannot add to the history: %s', stored.dump(events))
 
 
 @engine.transaction
-def _insert(connection: sa.Connection, rows: list[dict[str, Any]]) -> None:
-    connection.execute(history.insert(), rows)
+def _insert(connection: sa.Connection, events: Sequence[Event]) -> None:
+    rows = [{k: _fit(k, v) for k, v in vars(e).items()} for e in events]
+    insert = history.insert().values(created_at=timeutils.utcnow())
+    connection.execute(insert, rows)
 
 
 def _fit(column: str, value: Any) -> Any:

@@ -208,11 +208,6 @@ def claim(
 
 
 @engine.transaction
-def renew(connection: sa.Connection, claim: Claim, seconds: int) -> None:
-    _renew(connection, claim, seconds)
-
-
-@engine.transaction
 def announce_writes(
     connection: sa.Connection,
     claim: Claim,
@@ -273,6 +268,9 @@ def _renew(connection: sa.Connection, claim: Claim, seconds: int) -> None:
     lease = {'key': key.id, 'token': claim.token, 'lease_ms': seconds * 1000}
     if not connection.execute(_statements(key.source).renew, lease).rowcount:
         raise LeaseLost
+
+
+renew = engine.transaction(_renew)
 
 
 def _store(

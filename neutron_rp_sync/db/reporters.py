@@ -126,10 +126,8 @@ def list_keys() -> set[ReporterKey]:
     }
 
 
-def _is_of(
-    source: str, agent_types: Collection[str]
-) -> sa.ColumnElement[bool]:
-    return TABLES[source].reporters.c.agent_type.in_(agent_types)
+def _is_of(source: str, types: Collection[str]) -> sa.ColumnElement[bool]:
+    return TABLES[source].reporters.c.agent_type.in_(types)
 
 
 def _fetch(source: str, condition: sa.ColumnElement[bool]) -> list[Row]:

@@ -25,7 +25,6 @@ from neutron_rp_sync.fleet import drift
 from neutron_rp_sync.fleet.directory import Directory, Listing
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.last_runs import DriftResult
-from neutron_rp_sync.placement.snapshot import Snapshot
 from neutron_rp_sync.sources.base import Wake
 
 LOG = log.getLogger(__name__)
@@ -54,8 +53,7 @@ class Audit:
             fleet = self.directory.sources.list_all()
             for key in drift.list_behind(fleet):
                 self.wake([queue.request(key, Trigger.AUDIT)])
-            snapshot = Snapshot.of_cloud(self.directory.placement)
-            listing = self.directory.describe(snapshot, fleet)
+            listing = self.directory.of_cloud(fleet)
             found = self._queue_drift(listing)
             self.directory.sources.reindex(fleet)
             deleted_agents.purge(

@@ -68,9 +68,11 @@ class Directory:
     sources: Sources
     placement: Placement
 
-    def of_cloud(self) -> Listing:
+    def of_cloud(self, fleet: Sequence[Reporter] | None = None) -> Listing:
+        """:param fleet: if it was read already."""
         snapshot = Snapshot.of_cloud(self.placement)
-        return self.describe(snapshot, self.sources.list_all())
+        fleet = self.sources.list_all() if fleet is None else fleet
+        return self._describe(snapshot, fleet, disabled.list_all())
 
     def search(self, filters: Mapping[str, Sequence[Any]]) -> Listing:
         """List no more of Placement than the filters can match."""
@@ -110,11 +112,6 @@ class Directory:
                 f"{quote(other.name)} is not a Neutron agent's provider"
             )
         raise NotFound('Placement has no such provider')
-
-    def describe(
-        self, snapshot: Snapshot, fleet: Sequence[Reporter]
-    ) -> Listing:
-        return self._describe(snapshot, fleet, disabled.list_all())
 
     def narrow(self, listing: Listing, uuids: Sequence[str]) -> Listing:
         """Make ready to read the summaries of these entries alone."""

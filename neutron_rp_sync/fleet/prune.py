@@ -1,7 +1,7 @@
 """Delete a provider that no agent reports and nothing uses."""
 
 import dataclasses
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from neutron_rp_sync.codes import Action
@@ -49,11 +49,10 @@ class Pruner:
             self._has_live_agent({entry.key.hypervisor, *roots}),
         )
 
-    def _has_live_agent(self, names: Iterable[str]) -> bool:
+    def _has_live_agent(self, names: set[str]) -> bool:
         return any(
-            each.alive and name in {*each.hypervisors, each.host}
-            for name in names
-            for each in self.directory.sources.list_named([name])
+            each.alive and names & {*each.hypervisors, each.host}
+            for each in self.directory.sources.list_named(names)
         )
 
     def prune(self, entry: Entry, caller: Caller) -> None:

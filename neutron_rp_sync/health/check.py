@@ -6,14 +6,7 @@ from typing import Any
 from oslo_config import cfg
 
 from neutron_rp_sync.db import disabled, last_run
-from neutron_rp_sync.db.last_run import (
-    ALLOCATIONS,
-    CAPACITY,
-    DRIFT,
-    FIRST_START,
-    OVN,
-    WORKER,
-)
+from neutron_rp_sync.db.last_run import FIRST_START, OVN, WORKER
 from neutron_rp_sync.db.models import CHASSIS
 from neutron_rp_sync.health import counts
 from neutron_rp_sync.health.rules import Facts
@@ -21,9 +14,9 @@ from neutron_rp_sync.model.last_runs import SignOfLife
 from neutron_rp_sync.sources.all import Sources
 
 _STAGES: dict[str, last_run.Task[Any]] = {
-    'drift': DRIFT,
-    'capacity': CAPACITY,
-    'allocations': ALLOCATIONS,
+    'drift': last_run.DRIFT,
+    'capacity': last_run.CAPACITY,
+    'allocations': last_run.ALLOCATIONS,
 }
 
 
@@ -55,13 +48,13 @@ class HealthCheck:
             disabled_providers=len(disabled.list_ids()),
             audit_interval=self.audit_interval,
             stage_ages={name: runs.age(task) for name, task in stages.items()},
-            worker_age=runs.age(WORKER, DRIFT),
+            worker_age=runs.age(WORKER, last_run.DRIFT),
             first_start_age=runs.age(FIRST_START),
             # A periodic worker that lacks ML2's file never starts a watcher.
             watcher_age=runs.age(OVN, FIRST_START) if has_ovn else None,
             worker=runs.result(WORKER),
             watcher=runs.result(OVN),
-            drift=runs.result(DRIFT),
-            capacity=runs.result(CAPACITY),
-            allocations=runs.result(ALLOCATIONS),
+            drift=runs.result(last_run.DRIFT),
+            capacity=runs.result(last_run.CAPACITY),
+            allocations=runs.result(last_run.ALLOCATIONS),
         )

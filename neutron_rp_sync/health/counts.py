@@ -11,15 +11,6 @@ from neutron_rp_sync.db.reporters import AgentTypes
 from neutron_rp_sync.health.rules import Counts
 
 _NO_CAUSE = 'no_recorded_cause'
-_DETAILS = (
-    'host',
-    'failed',
-    'stuck',
-    'error_code',
-    'error_message',
-    'warnings',
-    'written_if_down',
-)
 
 
 @engine.transaction
@@ -53,7 +44,7 @@ def count(connection: sa.Connection, agent_types: AgentTypes) -> Counts:
             found.states[name] += size
             troubled += of_those
         if troubled:
-            columns = (fields[name].label(name) for name in _DETAILS)
+            columns = (column.label(name) for name, column in fields.items())
             query = agents.add_columns(*columns).where(in_trouble)
             for row in connection.execute(query).mappings():
                 _note(found, listing.to_sync(row))

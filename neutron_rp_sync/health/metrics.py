@@ -1,14 +1,29 @@
 """The health of the cloud as gauges. No label holds a host or a UUID."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from neutron_rp_sync.codes import ErrorCode, WarningCode
 from neutron_rp_sync.health import rules
 
 Gauge = dict[str, Any]
-Labels = Mapping[str, str]
 
+_NUMBERS = {
+    'level': '0 if all is well, 1 for a warning, 2 if critical.',
+    'disabled_providers': 'Providers that an operator has disabled.',
+    'worker_age_seconds': 'Time since a periodic worker was last seen.',
+    'audit_age_seconds': 'Time since an audit last finished.',
+    'audit_duration_seconds': 'How long the last audit took.',
+    'capacity_age_seconds': 'Time since an audit last read the capacity.',
+}
+_COUNTS = {
+    'problems': 'How often each problem that the status shows occurs.',
+    'agents': 'Agents in each state.',
+    'agent_errors': 'Agents with each error.',
+    'agent_warnings': 'Agents with each warning.',
+    'allocation_findings': 'Allocations that differ from what their ports '
+    'were promised.',
+}
 _AMOUNTS = {
     'capacity': 'Capacity in Placement, in the unit of the resource class.',
     'used': 'What is allocated, in the unit of the resource class.',
@@ -18,101 +33,49 @@ _AMOUNTS = {
 _AMOUNT_LABELS = ('kind', 'physnet', 'agent_type', 'resource_class')
 
 
-def list_gauges(facts: rules.Facts) -> Iterator[Gauge]:
-    alarms = rules.find_alarms(facts)
-    yield _single(
-        'level',
-        '0 if all is well, 1 for a warning, 2 if critical.',
-        rules.judge(alarms).number,
-    )
-    yield _gauge(
-        'problems',
-        'How often each problem that the status shows occurs.',
-        (
-            ({'code': str(each.code), 'level': str(each.level)}, each.count)
-            for each in alarms
-        ),
-    )
-    yield _by('agents', 'Agents in each state.', 'state', facts.agents.states)
-    for name, codes, groups in (
-        ('error', ErrorCode, facts.agents.errors),
-        ('warning', WarningCode, facts.agents.warnings),
-    ):
-        sizes = {code: len(hosts) for code, hosts in groups.items()}
-        yield _by(
-            f'agent_{name}s',
-            f'Agents with each {name}.',
-            'code',
-            dict.fromkeys(map(str, codes), 0) | sizes,
-        )
-    yield _by(
-        'allocation_findings',
-        'Allocations that differ from what their ports were promised.',
-        'finding',
-        facts.allocations.counts if facts.allocations else {},
-    )
-    for name, meaning, value in (
-        (
-            'disabled_providers',
-            'Providers that an operator has disabled.',
-            facts.disabled_providers,
-        ),
-        (
-            'worker_age_seconds',
-            'Time since a periodic worker was last seen.',
-            facts.worker_age,
-        ),
-        (
-            'audit_age_seconds',
-            'Time since an audit last finished.',
-            facts.audit_age,
-        ),
-        (
-            'audit_duration_seconds',
-            'How long the last audit took.',
-            facts.drift.seconds if facts.drift else None,
-        ),
-        (
-            'capacity_age_seconds',
-            'Time since an audit last read capacity and usage.',
-            facts.stage_ages.get('capacity'),
-        ),
-    ):
-        yield _single(name, meaning, value)
-    for name, meaning in _AMOUNTS.items():
-        yield _gauge(
-            name,
-            meaning,
-            (
-                ({k: row[k] or '' for k in _AMOUNT_LABELS}, row[name])
-                for row in map(
-                    vars, facts.capacity.sums if facts.capacity else ()
-                )
-            ),
-        )
-
-
-def _gauge(
-    name: str, meaning: str, samples: Iterable[tuple[Labels, float]]
-) -> Gauge:
-    return {
-        'id': f'neutron_rp_sync_{name}',
-        'type': 'gauge',
-        'help': meaning,
-        'samples': [
-            {'labels': labels, 'value': round(value, 3)}
-            for labels, value in sorted(
-                samples, key=lambda s: [*s[0].values()]
-            )
-        ],
+def list_gauges(facts: rules.Facts) -> Iterable[Gauge]:
+    gauges: dict[str, Gauge] = {
+        name: {
+            'id': f'neutron_rp_sync_{name}',
+            'type': 'gauge',
+            'help': text,
+            'samples': [],
+        }
+        for name, text in (_NUMBERS | _COUNTS | _AMOUNTS).items()
     }
+    samples = sorted(_list_samples(facts), key=lambda s: [*s[2].values()])
+    for name, value, labels in samples:
+        if value is not None:
+            sample = {'labels': labels, 'value': round(value, 3)}
+            gauges[name]['samples'].append(sample)
+    return gauges.values()
 
 
-def _single(name: str, meaning: str, value: float | None) -> Gauge:
-    return _gauge(name, meaning, [] if value is None else [({}, value)])
-
-
-def _by(
-    name: str, meaning: str, label: str, values: Mapping[str, int]
-) -> Gauge:
-    return _gauge(name, meaning, (({label: k}, v) for k, v in values.items()))
+def _list_samples(
+    facts: rules.Facts,
+) -> Iterator[tuple[str, float | None, dict[str, str]]]:
+    alarms, agents = rules.find_alarms(facts), facts.agents
+    yield 'level', rules.judge(alarms).number, {}
+    yield 'disabled_providers', facts.disabled_providers, {}
+    yield 'worker_age_seconds', facts.worker_age, {}
+    yield 'audit_age_seconds', facts.audit_age, {}
+    yield 'capacity_age_seconds', facts.stage_ages.get('capacity'), {}
+    if facts.drift:
+        yield 'audit_duration_seconds', facts.drift.seconds, {}
+    for alarm in alarms:
+        labels = {'code': str(alarm.code), 'level': str(alarm.level)}
+        yield 'problems', alarm.count, labels
+    for state, count in agents.states.items():
+        yield 'agents', count, {'state': state}
+    for name, codes, hosts in (
+        ('agent_errors', ErrorCode, agents.errors),
+        ('agent_warnings', WarningCode, agents.warnings),
+    ):
+        for code in {*map(str, codes), *hosts}:
+            yield name, len(hosts.get(code, ())), {'code': code}
+    if facts.allocations:
+        for finding, count in facts.allocations.counts.items():
+            yield 'allocation_findings', count, {'finding': finding}
+    for row in facts.capacity.sums if facts.capacity else ():
+        labels = {name: getattr(row, name) or '' for name in _AMOUNT_LABELS}
+        yield from ((name, getattr(row, name), labels) for name in _AMOUNTS)

@@ -89,8 +89,8 @@ class LastWritten:
         """Have every provider read again, however many attempts it takes."""
         trees = {}
         for hypervisor, tree in self.trees.items():
-            providers = {k: v.invalidate() for k, v in tree.records.items()}
-            trees[hypervisor] = WrittenTree(records=providers)
+            records = {k: v.invalidate() for k, v in tree.records.items()}
+            trees[hypervisor] = WrittenTree(records=records)
         return LastWritten(trees)
 
     def dump(self) -> str:

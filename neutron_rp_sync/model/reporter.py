@@ -39,13 +39,10 @@ class Reporter:
         return LastWritten.load(self.sync.last_written)
 
     @functools.cached_property
-    def last_offered(self) -> frozenset[ProviderKey]:
+    def last_offered(self) -> set[ProviderKey]:
         """The providers to which its syncs last gave capacity."""
-        return frozenset(
-            key
-            for _, key, record in self.last_written.providers()
-            if record.has_capacity
-        )
+        records = self.last_written.providers()
+        return {key for _, key, record in records if record.has_capacity}
 
     @functools.cached_property
     def hypervisors(self) -> set[str]:
@@ -78,8 +75,8 @@ class Reporter:
         """Tell whether it keeps old capacity, for want of a valid report."""
         if self.report is None:
             return key in self.last_offered
-        # A broken report holds nothing that was never its agent's. On its own
-        # host that may be what the in-tree plugin wrote, which is not cached.
+        # A broken report freezes nothing that was never its agent's. On its
+        # own host that may be what the in-tree plugin wrote, with no record.
         return self.report.freezes(key) and (
             key in self.last_offered
             or short_name(key.hypervisor) == short_name(self.host)

@@ -46,7 +46,7 @@ class WorkItem(NamedTuple):
 class ReadPolicy:
     """How much of Placement an attempt reads."""
 
-    # Read even the providers whose generation is as cached.
+    # Read even the providers whose generation is as recorded.
     read_all: bool = False
     # Look for each missing provider outside the tree, and for the holder of
     # its name, before creating it.
@@ -64,18 +64,18 @@ class SyncState:
     # What is pending.
     requested_revision: int = 0
     finished_revision: int = 0
-    # The newest request that wants the cache ignored.
+    # The newest request that wants every provider read.
     full_revision: int = 0
     # An operator's request, until an attempt has run to its end for it.
     manual_revision: int | None = None
     # That operator's user_id and request_id.
     requested_by: Mapping[str, str | None] | None = None
     recheck: bool = False
-    # The recheck must ignore the cache.
+    # The recheck must read every provider.
     recheck_all: bool | None = None
     trigger: str | None = None
     requested_at: datetime.datetime | None = None
-    # To look under, besides those that are reported or cached.
+    # To look under, besides those that are reported or recorded.
     extra_hypervisors: Sequence[str] | None = None
     # Orders agents that started in the same second.
     started_ms: int = 0
@@ -200,7 +200,7 @@ def after_attempt(
     )
     error = outcome.error
     if outcome.digest is None and not error:
-        # The agent stopped reporting. Invalidate the cache, so that its next
+        # The agent stopped reporting. Invalidate its records, so that its next
         # sync reads everything.
         stored = outcome.last_written.invalidate().dump()
         return dataclasses.replace(state, last_written=stored)
@@ -233,6 +233,6 @@ def after_attempt(
             state, manual_revision=None, requested_by=None
         )
     if state.pending is None:
-        # They are all in the cache now.
+        # They are all in last_written now.
         state = dataclasses.replace(state, extra_hypervisors=None)
     return state

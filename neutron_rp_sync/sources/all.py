@@ -86,10 +86,7 @@ class Sources:
         ]
 
     def index_newcomers(self) -> None:
-        """Index those that only the in-tree plugin has synced.
-
-        A sync must know of them, or it would withdraw their capacity.
-        """
+        """Index what in-tree has synced, or a peer might withdraw it."""
         indexed = host_index.list_keys()
         host_index.add([r for r in self.list_all() if r.key not in indexed])
 

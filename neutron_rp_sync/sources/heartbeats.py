@@ -85,12 +85,7 @@ class AgentListener:
         try:
             row = self.sources.find_row(payload.resource_id)
             if row and self.sources.takes_part(row):
-                reporter = self.sources.to_reporter(row)
-                deleted_agents.remember(
-                    reporter.agent_type,
-                    reporter.host,
-                    reporter.hypervisors_written_to,
-                )
+                deleted_agents.remember(self.sources.to_reporter(row))
         except Exception:
             LOG.exception(
                 'Cannot note the hypervisors of agent %s before it is deleted',

@@ -3,7 +3,6 @@
 import threading
 import time
 from collections.abc import Set
-from types import TracebackType
 
 from oslo_log import log
 
@@ -40,12 +39,7 @@ class Lease:
         threading.Thread(target=self._keep, daemon=True).start()
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self._released.set()
 
     def renew_to_write(self, hypervisors: Set[str]) -> None:
@@ -62,8 +56,7 @@ class Lease:
 
     def check(self) -> None:
         """Raise unless at least half of the lease is certain to be left."""
-        asked_at = time.monotonic()
-        if asked_at >= self._renew_at:
+        if (asked_at := time.monotonic()) >= self._renew_at:
             queue.renew(self.claim, self._seconds)
             self._renew_at = asked_at + self._seconds / 2
 

@@ -202,7 +202,7 @@ class _Reading:
         def needs_read(wanted: tree.Wanted) -> bool:
             if root is None and wanted.role is tree.Role.OFFERED:
                 return False
-            return self._differs_from_cache(
+            return self._differs_from_record(
                 wanted, written.records.get(wanted.uuid)
             )
 
@@ -244,7 +244,7 @@ class _Reading:
         ):
             self.vacated.add(hypervisor)
 
-    def _differs_from_cache(
+    def _differs_from_record(
         self, wanted: tree.Wanted, record: WrittenProvider | None
     ) -> bool:
         provider = self.present.get(wanted.key)
@@ -295,7 +295,7 @@ class _Reading:
         record: WrittenProvider | None,
     ) -> Observed:
         # The generation of the first read stands for all three: if anything
-        # changes after it, our write conflicts or our cache is out of date.
+        # changes after it, our write conflicts or our record is out of date.
         traits, generation = self._placement.traits(listed)
         provider = listed._replace(generation=generation)
         inventories = self._placement.inventories(provider)

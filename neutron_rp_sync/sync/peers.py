@@ -62,7 +62,7 @@ class Peers:
         for _, key, record in peer.last_written.providers():
             if record.has_capacity is not None:
                 yield key
-        if peer.sync.leased:  # What it is reading is not in its cache yet.
+        if peer.sync.leased:  # What it is reading is in no record yet.
             yield from self._offered_by(peer)
 
     def _offered_by(self, peer: Reporter) -> Iterator[ProviderKey]:

@@ -16,7 +16,7 @@ from neutron_rp_sync.sync.steps import Step
 class Plan:
     # Of the report; None if the agent has stopped sending one.
     digest: str | None
-    # The cache as the reads have left it.
+    # As the reads have left it.
     last_written: LastWritten
     # One for each provider that was read, even if it is right already.
     steps: Sequence[Step] = ()
@@ -24,7 +24,7 @@ class Plan:
     present: Mapping[ProviderKey, Provider] = dataclasses.field(
         default_factory=dict
     )
-    # Hypervisors to drop from the cache, once nothing is left under them.
+    # Hypervisors to forget, once nothing is left under them.
     vacated: frozenset[str] = frozenset()
     disabled: frozenset[str] = frozenset()
     # For the hypervisors under which something had to be read.

@@ -4,6 +4,7 @@ import dataclasses
 import enum
 import functools
 from collections.abc import Collection, Container, Sequence
+from typing import NamedTuple
 
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.naming import ProviderKey
@@ -49,9 +50,8 @@ class Wanted:
         )
 
 
-@dataclasses.dataclass(frozen=True)
-class Tree:
-    # Parents come first. What is held, or a peer's, is not here.
+class Tree(NamedTuple):
+    # Parents come first. What is frozen, or a peer's, is not here.
     providers: Sequence[Wanted]
     errors: Sequence[problems.Problem]
 
@@ -68,7 +68,7 @@ def build(
 
     :param root: the UUID of Nova's provider.
     :param present: the providers of ours that Placement has there.
-    :param disabled: the UUIDs of the providers that an operator has drained.
+    :param disabled: the UUIDs of the providers that an operator has disabled.
     """
     naming = report.naming
     offered = report.list_offered(hypervisor)
@@ -93,7 +93,7 @@ def build(
             continue
 
         parent, traits = None, frozenset[str]()
-        # A drain does not wait for a hypervisor that is missing.
+        # A disable does not wait for a hypervisor that is missing.
         if key in offered and (root or uuid not in disabled):
             role = Role.OFFERED
             parent = root if is_agent else naming.provider_uuid(hypervisor)
@@ -115,14 +115,7 @@ def build(
         )
         providers.append(
             Wanted(
-                uuid,
-                name,
-                key,
-                role,
-                parent,
-                traits,
-                inventories,
-                moves_to,
+                uuid, name, key, role, parent, traits, inventories, moves_to
             )
         )
     return Tree(providers, errors)

@@ -1,4 +1,4 @@
-"""The agent-resource-provider-disable extension: draining."""
+"""The agent-resource-provider-disable extension."""
 
 from neutron_lib.api import converters
 

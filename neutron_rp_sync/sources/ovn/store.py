@@ -91,10 +91,7 @@ class ChassisStore:
     def delete(self, row: table.Stored) -> None:
         """Make its providers orphans, unless it has come back meanwhile."""
         if found := reporters.get(ReporterKey(models.CHASSIS, row.id)):
-            reporter = Sources([self.source]).to_reporter(found)
-            deleted_agents.remember(
-                row.agent_type, row.host, reporter.hypervisors_written_to
-            )
+            deleted_agents.remember(Sources([self.source]).to_reporter(found))
         table.delete_unless_restarted(row)
 
     def forget_positions(self) -> None:
@@ -120,7 +117,7 @@ class ChassisStore:
         position: Mapping[str, Any],
     ) -> None:
         values = {**change.values, **position}
-        # Look where ML2/OVN may have left capacity, which is in no cache.
+        # Look where ML2/OVN may have left capacity, which is in no record.
         row = seen._asdict() if seen else values
         raw = self.source.parse(row['host'], row['configurations'])
         places = parse_report(raw).hypervisors_of_devices if raw else ()
