@@ -64,7 +64,7 @@ class Difference(NamedTuple):
 def requests_of_servers(
     providers: ProviderSet, ports: Iterable[Port]
 ) -> list[ResourceRequest]:
-    return list(providers.requests(p for p in ports if p.owned_by_compute))
+    return list(providers.requests(ports))
 
 
 def unbalanced(
@@ -227,7 +227,7 @@ def cure(
         difference.finding is Finding.LEAKED
         and consumer.kind is ConsumerType.SERVER
     ):
-        hosts = sorted({port.host for port in ports if port.owned_by_compute})
+        hosts = sorted({port.host for port in ports if port.groups})
         where = (
             f'Its guaranteed ports are on {some_of(hosts)}.'
             if hosts

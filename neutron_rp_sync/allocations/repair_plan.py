@@ -158,10 +158,11 @@ def _earlier_owners(
         if request.provider_id == provider.uuid
         and request.port in difference.ports
     ]
-    owned = [each for each in case.requests if each.port.owned_by_compute]
     return sorted(
         leak.consumer
-        for leak in findings.compare(case.providers, owned, case.neighbours)
+        for leak in findings.compare(
+            case.providers, case.requests, case.neighbours
+        )
         if leak.provider_id == provider.uuid
         and (other := case.consumer.neighbours.get(leak.consumer))
         and other.project_id == case.consumer.project_id

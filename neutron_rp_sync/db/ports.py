@@ -1,6 +1,10 @@
 """Read the guarantees of bound ports from Neutron's own tables.
 
 ``get_ports`` gives the same amounts, but queries for each policy and network.
+
+A reader returns the ports that have a host and a guarantee. It adds, with no
+groups, the bound ports whose vnic type is not normal; with ``plain``, all
+bound ports. With a ``connection``, it reads inside that transaction.
 """
 
 import functools
@@ -13,7 +17,9 @@ from neutron.db import models_v2
 from neutron.db.models import segment
 from neutron.db.qos import models as qos
 from neutron.plugins.ml2 import models as ml2
+from neutron.services.trunk import models as trunk
 from neutron_lib import constants
+from neutron_lib.api.definitions import portbindings
 from neutron_lib.db import standard_attr
 from neutron_lib.placement import constants as placement_constants
 from neutron_lib.placement import utils as placement_utils
@@ -29,100 +35,151 @@ _attributes = standard_attr.StandardAttribute.__table__
 _segments = segment.NetworkSegment.__table__
 _of_port = qos.QosPortPolicyBinding.__table__
 _of_network = qos.QosNetworkPolicyBinding.__table__
-
-_POLICY = sa.func.coalesce(_of_port.c.policy_id, _of_network.c.policy_id)
-# Neutron asks for the physnet of a network's first segment alone.
-_PHYSNET = (
-    sa.select(sa.func.coalesce(_segments.c.physical_network, ''))
-    .where(_segments.c.network_id == _ports.c.network_id)
-    .order_by(_segments.c.segment_index)
-    .limit(1)
-    .scalar_subquery()
-)
-
-
-def _select_amounts(column: Any, classes: dict[str, str]) -> list[Any]:
-    """Select what the port's policy guarantees, a column for each class."""
-    rules = column.class_
-    return [
-        sa.select(column)
-        .where(rules.qos_policy_id == _POLICY, rules.direction == direction)
-        .correlate_except(rules)
-        .scalar_subquery()
-        for direction in classes
-    ]
-
+_levels = ml2.PortBindingLevel.__table__
+_subports = trunk.SubPort.__table__
 
 _CLASSES = [*guarantees.BANDWIDTH.values(), *guarantees.PACKET_RATE.values()]
-_BOUND = (
-    sa.select(
-        *_select_amounts(
-            qos.QosMinimumBandwidthRule.min_kbps, guarantees.BANDWIDTH
-        ),
-        *_select_amounts(
-            qos.QosMinimumPacketRateRule.min_kpps, guarantees.PACKET_RATE
-        ),
-        _ports.c.id,
-        _attributes.c.revision_number,
-        _ports.c.project_id,
-        _ports.c.device_id,
-        _ports.c.device_owner,
-        _bindings.c.host,
-        _bindings.c.vnic_type,
-        _bindings.c.profile,
-        _PHYSNET.label('physnet'),
-    )
-    .join_from(_ports, _bindings, _bindings.c.port_id == _ports.c.id)
-    .join(_attributes, _attributes.c.id == _ports.c.standard_attr_id)
-    .outerjoin(_of_port, _of_port.c.port_id == _ports.c.id)
-    .outerjoin(_of_network, _of_network.c.network_id == _ports.c.network_id)
-    .where(
-        _bindings.c.status == constants.ACTIVE,
-        _bindings.c.host != '',
-        _POLICY.is_not(None),
-    )
+_POLICY = sa.func.coalesce(_of_port.c.policy_id, _of_network.c.policy_id)
+# A tunnel has the empty name, and no segment has NULL.
+_ANY_PHYSNET = sa.select(sa.func.coalesce(_segments.c.physical_network, ''))
+# Neutron asks for the physnet of a network's first segment alone.
+_FIRST_PHYSNET = (
+    _ANY_PHYSNET.where(_segments.c.network_id == _ports.c.network_id)
+    .order_by(_segments.c.segment_index)
+    .limit(1)
 )
+# The last level is the one that the host's own device is on.
+_BOUND_PHYSNET = (
+    _ANY_PHYSNET.join_from(
+        _levels, _segments, _segments.c.id == _levels.c.segment_id
+    )
+    .where(
+        _levels.c.port_id == _bindings.c.port_id,
+        _levels.c.host == _bindings.c.host,
+    )
+    .order_by(_levels.c.level.desc())
+    .limit(1)
+)
+
+
+def _select(policy: Any) -> sa.Select[Any]:
+    """Select the ports that have a host, with what a policy guarantees."""
+    amounts = [
+        sa.select(amount)
+        .where(
+            amount.class_.qos_policy_id == policy,
+            amount.class_.direction == direction,
+        )
+        .correlate_except(amount.class_)
+        .scalar_subquery()
+        for amount, directions in (
+            (qos.QosMinimumBandwidthRule.min_kbps, guarantees.BANDWIDTH),
+            (qos.QosMinimumPacketRateRule.min_kpps, guarantees.PACKET_RATE),
+        )
+        for direction in directions
+    ]
+    return (
+        sa.select(
+            *amounts,
+            _ports.c.id,
+            _attributes.c.revision_number,
+            _ports.c.project_id,
+            _ports.c.device_id,
+            _ports.c.device_owner,
+            _bindings.c.host,
+            _bindings.c.vnic_type,
+            _bindings.c.vif_type,
+            _bindings.c.profile,
+            _of_port.c.policy_id.label('own_policy'),
+            _subports.c.trunk_id,
+            _FIRST_PHYSNET.scalar_subquery().label('physnet'),
+            _BOUND_PHYSNET.scalar_subquery().label('bound_physnet'),
+        )
+        .join_from(_ports, _bindings, _bindings.c.port_id == _ports.c.id)
+        .join(_attributes, _attributes.c.id == _ports.c.standard_attr_id)
+        .outerjoin(_of_port, _of_port.c.port_id == _ports.c.id)
+        .outerjoin(
+            _of_network, _of_network.c.network_id == _ports.c.network_id
+        )
+        .outerjoin(_subports, _subports.c.port_id == _ports.c.id)
+        .where(_bindings.c.status == constants.ACTIVE, _bindings.c.host != '')
+    )
+
+
+_WITH_HOST = _select(_POLICY)
 
 
 def everywhere() -> list[Port]:
     return _read(sa.true())
 
 
-def of_devices(device_ids: Collection[str]) -> dict[str, list[Port]]:
+def on_hosts(
+    hosts: Collection[str],
+    plain: bool = False,
+    connection: sa.Connection | None = None,
+) -> list[Port]:
+    """Read the ports of some hosts, in any letter case, through our index."""
+    host = _bindings.c.host
+    # MySQL ignores letter case by itself, and lower() would bypass the index.
+    if engine.get().name == 'sqlite':
+        host = host.collate('NOCASE')
+    return _read(engine.is_one_of(host, hosts), plain, connection)
+
+
+def of_devices(
+    device_ids: Collection[str], plain: bool = False
+) -> dict[str, list[Port]]:
     found: dict[str, list[Port]] = {device: [] for device in device_ids}
-    for port in _read(engine.is_one_of(_ports.c.device_id, found)):
+    for port in _read(engine.is_one_of(_ports.c.device_id, found), plain):
         # MySQL ignores letter case and trailing spaces, and we do not.
         if port.device_id in found:
             found[port.device_id].append(port)
     return found
 
 
-def on_hosts(hosts: Collection[str]) -> list[Port]:
-    """Read the ports of some hosts, in any letter case, through our index."""
-    host = _bindings.c.host
-    # MySQL ignores letter case by itself, and lower() would bypass the index.
-    if engine.get().name == 'sqlite':
-        host = host.collate('NOCASE')
-    return _read(engine.is_one_of(host, hosts))
-
-
-def _read(condition: Any) -> list[Port]:
+def _read(
+    condition: Any,
+    plain: bool = False,
+    connection: sa.Connection | None = None,
+) -> list[Port]:
+    query = _WITH_HOST.where(condition)
+    if not plain:
+        is_special = _bindings.c.vnic_type != portbindings.VNIC_NORMAL
+        query = query.where(_POLICY.is_not(None) | is_special)
+    rows = connection.execute(query) if connection else engine.fetch(query)
     return [
-        Port(
-            row.id,
-            row.revision_number,
-            row.project_id,
-            row.device_id,
-            row.device_owner.startswith(constants.DEVICE_OWNER_COMPUTE_PREFIX),
-            row.host,
-            groups,
-            _providers(row.profile),
-        )
-        for row in engine.fetch(_BOUND.where(condition))
-        if (
-            groups := _groups(row[: len(_CLASSES)], row.physnet, row.vnic_type)
+        port
+        for port in map(_to_port, rows)
+        if port.groups
+        or (
+            port.bound_trait
+            and (plain or port.vnic_type != portbindings.VNIC_NORMAL)
         )
     ]
+
+
+def _to_port(row: sa.Row[Any]) -> Port:
+    providers = _providers(row.profile)
+    groups = _groups(row[: len(_CLASSES)], row.physnet, row.vnic_type)
+    # A member can give a port such an owner, but only Nova names a provider.
+    is_neutrons = not providers and row.device_owner.startswith(
+        tuple(constants.DEVICE_OWNER_PREFIXES)
+    )
+    if row.trunk_id or (is_neutrons and not row.own_policy):
+        groups = ()
+    physnet = row.bound_physnet
+    return Port(
+        row.id,
+        row.revision_number,
+        row.project_id,
+        row.device_id,
+        row.host,
+        groups,
+        providers,
+        row.vnic_type,
+        row.vif_type,
+        None if physnet is None else _network_trait(physnet),
+    )
 
 
 @functools.lru_cache(1024)
@@ -144,6 +201,7 @@ def _groups(
     return tuple(found)
 
 
+@functools.lru_cache(1024)
 def _network_trait(physnet: str) -> str:
     if physnet:
         return str(placement_utils.physnet_trait(physnet))

@@ -38,17 +38,21 @@ class Group(NamedTuple):
 
 
 class Port(NamedTuple):
-    """A port with a guarantee, and its active binding."""
+    """A port, its guarantee and its active binding."""
 
     id: str
     revision: int
     project_id: str
     device_id: str
-    owned_by_compute: bool
     host: str
+    # Empty if it has no guarantee, or one that does not count.
     groups: tuple[Group, ...]
     # The providers that its binding:profile names.
     providers: tuple[str, ...]
+    vnic_type: str
+    vif_type: str
+    # The physnet or tunnel trait of its segment. None if it is not bound.
+    bound_trait: str | None
 
 
 class HostProvider(NamedTuple):

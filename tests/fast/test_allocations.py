@@ -77,6 +77,7 @@ def test_the_amounts_are_neutrons_own_resource_request(stepped_cloud, request):
     read = {
         port.id: [(g.resources, g.traits) for g in port.groups]
         for port in port_db.everywhere()
+        if port.groups
     }
     assert [tenant.show(port)['resource_request'] for port in others] == [
         None,

@@ -21,6 +21,7 @@ from tests.harness.cloud import EGRESS, INGRESS
 BRIDGES = ('br-a', 'br-b')
 SERVERS = ('s1', 's2')
 CAPACITY = 6
+BOUND = 'normal', 'ovs', 'CUSTOM_PHYSNET_PHYSNET0'
 
 
 def some_amounts(rng, at_least=0):
@@ -35,10 +36,10 @@ def some_ports(rng):
             1,
             'project',
             rng.choice([*SERVERS, 's1', 'nobody']),
-            rng.random() < 0.8,
             'cmp1',
             (Group(some_amounts(rng, 1), frozenset(), True),),
             (rng.choice(BRIDGES),),
+            *BOUND,
         )
         for number in range(rng.randint(0, 3))
     ]
@@ -142,7 +143,7 @@ def test_a_port_that_names_the_wrong_provider_keeps_its_share(named):
     """ML2/OVN binds such a port, and it runs on its own host's bridge."""
     # No provider has this trait, so the port is not even listed as unplaced.
     group = Group({EGRESS: 3}, frozenset(['CUSTOM_PHYSNET_OLD']), True)
-    port = Port('p', 1, 'project', 's1', True, 'cmp1', (group,), named)
+    port = Port('p', 1, 'project', 's1', 'cmp1', (group,), named, *BOUND)
     held = {bridge: {server: {} for server in SERVERS} for bridge in BRIDGES}
     held['br-a']['s1'] = {EGRESS: 3}
     before = case([port], held)
