@@ -188,7 +188,9 @@ class Cloud:
 
     def drop_our_tables(self):
         # Those with a foreign key go before the tables that it points to.
-        tables = ', '.join(sorted(self.our_tables(), reverse=True))
+        tables = ', '.join(
+            sorted(self.our_tables(), key=lambda n: not n.endswith('_syncs'))
+        )
         self.sql(f'DROP TABLE {tables}, alembic_version_rp_sync')
         self.sql(
             'DROP INDEX IF EXISTS ix_rp_sync_binding_host ON ml2_port_bindings'
