@@ -3,6 +3,7 @@
 import concurrent.futures
 import json
 import sys
+import time
 import traceback
 
 import psutil
@@ -130,6 +131,7 @@ def test_nothing_is_sent_after_the_answer(cloud, synced, server):
 
     def refuse_the_first_token(request):
         if request.is_write and not gate.reached.is_set():
+            time.sleep(0.6)  # So that Keystone is asked late in the call.
             return Reply(401)
 
     with (
