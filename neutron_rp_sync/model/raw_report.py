@@ -29,6 +29,8 @@ class Fault(NamedTuple):
     text: str
     # The device that keeps its old capacity. None stands for all.
     device: str | None
+    # Whether the packet rates keep theirs.
+    rates: bool = False
 
 
 @dataclasses.dataclass(frozen=True)

@@ -199,7 +199,7 @@ def parse_report(raw: RawReport) -> Report:
         raw.mappings,
         rate_option,
         frozen_devices=frozen[0] | {fault.device for fault in raw.faults},
-        frozen_packet_rates=frozen[1],
+        frozen_packet_rates=frozen[1] | {None for f in raw.faults if f.rates},
         errors=tuple(
             problems.invalid_report(*fault, raw.naming.configured_in)
             for fault in faults

@@ -3,11 +3,12 @@
 import uuid
 
 import pytest
+from neutron.services.qos.drivers.ovn import driver as ovn_qos
 
 from neutron_rp_sync.sandbox import agents
 from tests.harness import ovn
 from tests.harness.binding import FAILED, Binder
-from tests.harness.cloud import EGRESS, IN_TREE, eventually
+from tests.harness.cloud import EGRESS, IN_TREE, PACKETS, eventually
 from tests.harness.ovn import cms_options
 from tests.harness.tenant import Tenant
 
@@ -107,3 +108,23 @@ def test_what_binds_on_ovn(full_plane, central, plugin):
     column = list(PLUGINS).index(plugin)
     assert found == {case: row[column] for case, row in TABLE.items()}
     assert bool(requests) == (plugin == 'in-tree')
+
+
+@pytest.mark.series
+@pytest.mark.parametrize(
+    'plugins',
+    ['qos,rp_sync', pytest.param('rp_sync,qos', marks=pytest.mark.long)],
+)
+def test_a_packet_rate_binds(full_plane, central, plugins):
+    cloud, agent = full_plane, ovn.provider()
+    cloud.reset(central.neutron('ovn', DEFAULT={'service_plugins': plugins}))
+    types = cloud.neutron.call('GET', '/v2.0/qos/rule-types')['rule_types']
+    assert {each['type'] for each in types} == set(ovn_qos.SUPPORTED_RULES)
+    cloud.add_hypervisor('cmp1')
+    add_chassis(cloud, central, 'cmp1', f'{cms_options(a=9)},{ovn.RATE}=:50')
+    eventually(lambda: cloud.capacity().keys() == {BR_A, agent})
+    with Tenant(cloud) as tenant:
+        for amounts in ({'packets': 10}, {'packets': 20, 'egress': 5}):
+            bound = tenant.schedule(tenant.port(**amounts), 'cmp1')
+            assert bound['binding:vif_type'] == 'ovs'
+        assert cloud.read(agent, 'usages') == {PACKETS: 30}

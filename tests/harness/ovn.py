@@ -41,6 +41,8 @@ _ALWAYS_SENT = {
     'port-up-notif': 'true',
 }
 
+RATE = 'resource_provider_packet_processing_without_direction'
+
 
 def provider(bridge=None, hypervisor='cmp1'):
     return ':'.join(filter(None, (hypervisor, CONTROLLER, bridge)))

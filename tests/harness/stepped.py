@@ -159,6 +159,8 @@ class Stepped(Embedded):
         ml2 = directory.get_plugin().mechanism_manager
         for driver in ml2.ordered_mech_drivers:
             vars(driver.obj).pop('responsible_for_ports_allocation', None)
+        qos = directory.get_plugin(constants.QOS).driver_manager._drivers
+        qos[:] = [driver for driver in qos if driver.name != 'rp_sync']
         while self._options:
             cfg.CONF.clear_override(*self._options.pop())
 

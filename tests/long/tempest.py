@@ -82,8 +82,10 @@ def on_ovn(cloud, plugin):
     with ovn.running() as central:
         cloud.restart(central.neutron('ovn', **_options(cloud, plugin)))
         for host in HOSTS:
-            central.add(host, ovn.cms_options(host, a=TEN_G), host=host)
-        eventually(lambda: len(cloud.capacity()) == len(HOSTS))
+            options = f'{ovn.cms_options(host, a=TEN_G)},{ovn.RATE}=:5000'
+            central.add(host, options, host=host)
+        each = 2 if plugin == 'rp_sync' else 1
+        eventually(lambda: len(cloud.capacity()) == each * len(HOSTS))
         yield
         cloud.kill()
 
@@ -100,7 +102,7 @@ def _forget_backend(cloud):
         cloud.sql(f'DELETE FROM {table}')
 
 
-def _configure(cloud, nova, flavor, backend):
+def _configure(cloud, nova, flavor, has_rates):
     folder = cloud.plane.folder
     # Nothing downloads these, and their defaults are outside.
     images = dict.fromkeys(('http_image', 'http_qcow2_image'), nova.glance.url)
@@ -135,8 +137,7 @@ def _configure(cloud, nova, flavor, backend):
             'validation': {'run_validation': False},
             'network-feature-enabled': {
                 'qos_placement_physnet': 'physnet0',
-                # OVN has no packet rate.
-                'qos_min_bw_and_pps': backend == 'ovs',
+                'qos_min_bw_and_pps': has_rates,
             },
         },
     )
@@ -152,7 +153,8 @@ def run(cloud, nova, flavor, python, backend, plugin):
         tenant.network(name='shared', shared=True)
         # Nova has cached the providers of the run before.
         nova.restart_computes(*HOSTS)
-        path = _configure(cloud, nova, flavor, backend)
+        has_rates = backend == 'ovs' or plugin == 'rp_sync'
+        path = _configure(cloud, nova, flavor, has_rates)
         done = subprocess.run(
             [python, '-W', 'ignore', '-m', 'unittest', '-v', SCENARIOS],
             env=processes.environment(

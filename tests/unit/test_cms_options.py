@@ -16,7 +16,7 @@ from neutron_rp_sync.model.report import parse_report
 from neutron_rp_sync.sources.ovn import cms_options
 from neutron_rp_sync.sources.ovn.source import ChassisSource
 from tests.harness import chassis, ovn
-from tests.harness.cloud import EGRESS, INGRESS, both
+from tests.harness.cloud import EGRESS, INGRESS, PACKETS, both
 
 BW, HV = 'resource_provider_bandwidths', 'resource_provider_hypervisors'
 DEFAULTS = 'resource_provider_inventory_defaults'
@@ -212,3 +212,72 @@ def test_no_text_raises(options, mappings):
     assert {error.code for error in report.errors} <= {
         ErrorCode.INVALID_REPORT
     }
+
+
+RATE, DIRECTED = cms_options.RATES
+RATE_DEFAULTS = 'resource_provider_packet_processing_inventory_defaults'
+AGENT = ProviderKey('cmp1')
+
+
+@pytest.mark.parametrize(
+    ('options', 'rates'),
+    [
+        (f'{RATE}=cmp1:5000', {PACKETS: 5000}),
+        (f' {RATE}= cmp1 : 5000 ;', {PACKETS: 5000}),
+        (f'{RATE}=:5000,{DIRECTED}=', {PACKETS: 5000}),
+        (f'{DIRECTED}=cmp1:7:', {'NET_PACKET_RATE_EGR_KILOPACKET_PER_SEC': 7}),
+        (f'{RATE}=cmp1:0', None),
+        (f'{RATE_DEFAULTS}=reserved:1', None),
+    ],
+)
+def test_a_packet_rate(options, rates):
+    options = f'{options},{AMOUNTS},{PLACES}'
+    report = parse(options)
+    found = totals(report)
+    assert (found.pop(AGENT, None), report.errors) == (rates, ())
+    assert found == in_tree_totals(options) == {A: both(1), B: both(2)}
+
+
+def test_a_rate_with_no_bridge_is_the_host_s_and_has_its_own_defaults():
+    options = f'{RATE}=:9,{RATE_DEFAULTS}=reserved:2,{DEFAULTS}=reserved:1'
+    stored = json.dumps(cms_options.split(other_config(options), 'cmp1'))
+    offer = parse_report(SOURCE.parse('cmp1', stored)).offers[AGENT]
+    assert offer.inventories[PACKETS].capacity == 7
+
+
+@pytest.mark.parametrize(
+    ('options', 'named'),
+    [
+        (f'{RATE}=cmp1:5k', "'5k'"),
+        (f'{RATE}=cmp1:-5', "'-5'"),
+        (f'{RATE}=cmp1:5,000', "'000'"),
+        (f'{RATE}=5000', 'HYPERVISOR:KPPS'),
+        (f'{RATE}=cmp1:1:2', 'HYPERVISOR:KPPS'),
+        (f'{RATE}="cmp1:5"', 'HYPERVISOR:KPPS'),
+        (f'{RATE}:cmp1:5', 'outside the option'),
+        (f'{RATE}=cmp1:5;:6', 'second time'),
+        (f'{DIRECTED}=cmp1:5', 'HYPERVISOR:EGRESS:INGRESS'),
+        (f'{RATE}=cmp1:5,{DIRECTED}=cmp1:5:5', 'cannot stand beside'),
+        (
+            f'{RATE}s=cmp1:5'.replace('processing', 'procesing'),
+            f'Write {RATE}',
+        ),
+        (f'{RATE}=cmp1:5,{RATE_DEFAULTS}=reserved:x', 'reserved:N'),
+        (f'{RATE}=cmp1:5,{RATE_DEFAULTS}=reserved:6', 'over its total'),
+    ],
+)
+def test_a_malformed_rate_holds_back_that_rate_alone(options, named):
+    options = f'{AMOUNTS},{PLACES},{options}'
+    report = parse(options)
+    (error,) = report.errors
+    assert named in error.message
+    assert report.freezes(AGENT) and not report.freezes(A)
+    assert (
+        totals(report) == in_tree_totals(options) == {A: both(1), B: both(2)}
+    )
+
+
+def test_a_fault_of_every_bridge_leaves_the_rate():
+    report = parse(f'{AMOUNTS},{PLACES},{DEFAULTS}=reserved:x,{RATE}=cmp1:5')
+    assert totals(report) == {AGENT: {PACKETS: 5}}
+    assert parse(f'{RATE}=cmp1:5,' + 'x' * 20_000).freezes(AGENT)

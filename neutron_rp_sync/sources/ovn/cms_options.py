@@ -33,6 +33,15 @@ _MAX_FAULTS = 50
 _BANDWIDTHS = constants.RP_BANDWIDTHS
 _HYPERVISORS = constants.RP_HYPERVISORS
 _DEFAULTS = constants.RP_INVENTORY_DEFAULTS
+# By option, the directions of an item's amounts.
+RATES = {
+    constants.RP_PP_WITHOUT_DIRECTION: (constants.ANY_DIRECTION,),
+    constants.RP_PP_WITH_DIRECTION: (
+        constants.EGRESS_DIRECTION,
+        constants.INGRESS_DIRECTION,
+    ),
+}
+_RATE_DEFAULTS = constants.RP_PP_INVENTORY_DEFAULTS
 _QUOTES = '"\'\u2018\u2019\u201c\u201d'
 _WORD = re.compile(rf'[^\s:=\\{_QUOTES}]+')
 _STRAY_MARK = re.compile(rf'[=\\{_QUOTES}]')
@@ -42,6 +51,8 @@ _FORMS = {
     _BANDWIDTHS: 'BRIDGE:EGRESS:INGRESS, in whole kbit/s and with no unit',
     _HYPERVISORS: 'BRIDGE:HYPERVISOR',
     BRIDGE_MAPPINGS: 'PHYSNET:BRIDGE',
+    constants.RP_PP_WITHOUT_DIRECTION: 'HYPERVISOR:KPPS',
+    constants.RP_PP_WITH_DIRECTION: 'HYPERVISOR:EGRESS:INGRESS',
 }
 
 
@@ -64,14 +75,66 @@ def hypervisors(other_config: Mapping[str, str]) -> set[str]:
     return {pair[1] for pair in pairs if pair}
 
 
-def split(other_config: Mapping[str, str]) -> dict[str, Any]:
+def split(other_config: Mapping[str, str], host: str = '') -> dict[str, Any]:
     """Give an agent's ``configurations``, plus ``faults``. Never raises."""
     for key in (CMS_OPTIONS, BRIDGE_MAPPINGS):
         if (length := len(other_config.get(key, ''))) > MAX_LENGTH:
             text = f'has {length} characters, and the limit is {MAX_LENGTH}'
-            return _unreadable([Fault(key, 'the value', text, None)])
+            return _unreadable([Fault(key, 'the value', text, None, True)])
 
     pieces = _pieces(other_config.get(CMS_OPTIONS, ''))
+    found = _split_bridges(pieces, other_config.get(BRIDGE_MAPPINGS, ''))
+    named = set(found[_HYPERVISORS].values())
+    faults = list(_misspelt_rates(pieces))
+    found |= _split_rates(
+        pieces, named.pop() if len(named) == 1 else host, faults
+    )
+    found['faults'] += [
+        list(fault._replace(device=_NO_BRIDGE, rates=True))
+        for fault in faults[:_MAX_FAULTS]
+    ]
+    return found
+
+
+def _split_rates(
+    pieces: list[str], default: str, faults: list[Fault]
+) -> dict[str, Any]:
+    """Return the options for packet rates, which ML2/OVN does not read.
+
+    :param default: the hypervisor of an item that names none.
+    """
+    options = (_find(name, pieces) for name in RATES)
+    given = [each for each in options if each.items or each.cut_off]
+    if not given:
+        return {}
+    option, *others = given
+    for other in others:
+        text = f'cannot stand beside {option.name}'
+        faults.append(Fault(other.name, 'the option', text, None))
+    rates: dict[str, Any] = {}
+    for item in option.items:
+        name, *amounts = (word.strip() for word in item.split(':'))
+        name, directions = name or default, RATES[option.name]
+        if len(amounts) != len(directions) or not _WORD.fullmatch(name):
+            text = f'is not {_FORMS[option.name]}'
+        elif name in rates:
+            text = 'names a hypervisor for the second time'
+        else:
+            pairs = zip(directions, amounts, strict=True)
+            rates[name] = {key: amount or None for key, amount in pairs}
+            continue
+        faults.append(Fault(option.name, quote(item), text, None))
+    for item in option.cut_off:
+        text = 'is outside the option. Put ";" between items, and no comma'
+        faults.append(Fault(option.name, quote(item), text, None))
+    defaults = _defaults(_find(_RATE_DEFAULTS, pieces), faults)
+    return {
+        option.name: dict.fromkeys(rates) if faults else rates,
+        _RATE_DEFAULTS: defaults,
+    }
+
+
+def _split_bridges(pieces: list[str], bridge_mappings: str) -> dict[str, Any]:
     bandwidth_option = _find(_BANDWIDTHS, pieces)
     hypervisor_option = _find(_HYPERVISORS, pieces)
     faults = list(_misspelt_options(pieces))
@@ -79,7 +142,7 @@ def split(other_config: Mapping[str, str]) -> dict[str, Any]:
     # A fault in these matters only to a bridge that has a bandwidth.
     secondary: list[Fault] = []
     places = _hypervisors(hypervisor_option, secondary)
-    mappings = _mappings(other_config.get(BRIDGE_MAPPINGS, ''), secondary)
+    mappings = _mappings(bridge_mappings, secondary)
     faults.extend(fault for fault in secondary if fault.device in bandwidths)
     defaults = (
         _defaults(_find(_DEFAULTS, pieces), faults) if bandwidths else {}
@@ -325,3 +388,13 @@ def _misspelt_options(pieces: list[str]) -> Iterator[Fault]:
                 f'is not an option. Write {name}',
                 None if name == _BANDWIDTHS else _NO_BRIDGE,
             )
+
+
+def _misspelt_rates(pieces: list[str]) -> Iterator[Fault]:
+    names = [*RATES, _RATE_DEFAULTS]
+    for piece in pieces:
+        key = _first_word(piece)
+        if not any(name in piece for name in (*names, _DEFAULTS)):
+            for name in difflib.get_close_matches(key.lower(), names, 1, 0.8):
+                text = f'is not an option. Write {name}'
+                yield Fault(CMS_OPTIONS, quote(key), text, None)

@@ -164,7 +164,7 @@ def _compare(
         else ovn_constants.OVN_CONTROLLER_AGENT,
         'host': engine.storable(found.hostname)[:_MAX_NAME],
         'configurations': cms_options.dump(
-            cms_options.split(found.other_config)
+            cms_options.split(found.other_config, found.hostname)
         ),
     }
     if seen is None or seen.vanished_at:

@@ -23,16 +23,19 @@ class Footprint:
     hypervisors: frozenset[str]
     # The bridges that a fault holds back. None stands for all.
     frozen: frozenset[str | None]
+    frozen_rates: bool
 
     @classmethod
     def of(cls, host: str, configurations: str) -> 'Footprint':
         stored = cms_options.load(configurations)
+        faults = cms_options.load_faults(stored)
         return cls(
             host,
-            frozenset(stored.get(constants.RP_HYPERVISORS, {}).values()),
-            frozenset(
-                fault.device for fault in cms_options.load_faults(stored)
+            frozenset(stored.get(constants.RP_HYPERVISORS, {}).values()).union(
+                *(stored.get(option, ()) for option in cms_options.RATES)
             ),
+            frozenset(fault.device for fault in faults),
+            any(fault.rates for fault in faults),
         )
 
 
@@ -51,17 +54,27 @@ class LiveChassis:
         """Give what is left of a vanished chassis' configurations."""
         places = stored.get(constants.RP_HYPERVISORS, {})
 
-        def yields(bridge: str | None) -> bool:
-            named = [places[bridge]] if bridge in places else places.values()
-            successors = [
+        def successors(named: Iterable[str]) -> list[Footprint]:
+            return [
                 footprint
-                for name in named or [host]
+                for name in named
                 for footprint in self._by_hypervisor.get(name, ())
             ] + self._by_host.get(host, [])
+
+        def yields(bridge: str | None) -> bool:
+            named = [places[bridge]] if bridge in places else places.values()
             # A successor with a mistake has not said what it offers yet.
             return any(
-                each.frozen.isdisjoint((None, bridge)) for each in successors
+                each.frozen.isdisjoint((None, bridge))
+                for each in successors(named or [host])
             )
+
+        def kept_rates(option: str) -> dict[str, Any]:
+            return {
+                name: rate
+                for name, rate in stored[option].items()
+                if all(each.frozen_rates for each in successors([name]))
+            }
 
         def kept(option: str) -> dict[str, Any]:
             entries = stored.get(option, {})
@@ -69,6 +82,7 @@ class LiveChassis:
 
         return {
             **stored,
+            **{k: kept_rates(k) for k in cms_options.RATES if k in stored},
             constants.RP_BANDWIDTHS: kept(constants.RP_BANDWIDTHS),
             constants.RP_HYPERVISORS: kept(constants.RP_HYPERVISORS),
             'faults': [

@@ -1,0 +1,31 @@
+"""Let OVN's ports have a minimum packet rate, which is only scheduled."""
+
+from neutron.services.qos.drivers.openvswitch import driver as ovs
+from neutron.services.qos.drivers.ovn import driver as ovn
+from neutron_lib.plugins import constants, directory
+from neutron_lib.services.qos import base
+from neutron_lib.services.qos import constants as qos
+from oslo_config import cfg
+
+_RATE = qos.RULE_TYPE_MINIMUM_PACKET_RATE
+
+
+class PacketRateDriver(base.DriverBase):
+    """The QoS plugin accepts a rule for a port if any one driver does."""
+
+    def __init__(self) -> None:
+        # With OVN's own rules: the list of rule types has what all share.
+        rules = {**ovn.SUPPORTED_RULES, _RATE: ovs.SUPPORTED_RULES[_RATE]}
+        super().__init__('rp_sync', ovn.VIF_TYPES, ovn.VNIC_TYPES, rules)
+
+    @property
+    def is_loaded(self) -> bool:
+        return ovn.OVN_QOS in cfg.CONF.ml2.extension_drivers
+
+
+def register() -> PacketRateDriver:
+    """Return the driver. A QoS plugin that loads later finds it by itself."""
+    driver = PacketRateDriver()
+    if driver.is_loaded and (plugin := directory.get_plugin(constants.QOS)):
+        plugin.driver_manager.register_driver(driver)
+    return driver
