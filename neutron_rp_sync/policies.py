@@ -41,6 +41,11 @@ def list_rules() -> list[policy.DocumentedRuleDefault]:
             'DELETE providers/{id}',
         ),
         _rule(
+            'force_prune',
+            f'Delete an orphan without asking Nova; needs {provider} too',
+            'PUT providers/{id}/force_prune',
+        ),
+        _rule(
             'get_agent_resource_status_report',
             'Show the health of the whole cloud',
             'GET status-reports',

@@ -31,6 +31,7 @@ from neutron_rp_sync.fleet.disable import Disabler
 from neutron_rp_sync.fleet.prune import Pruner
 from neutron_rp_sync.health import check
 from neutron_rp_sync.nova.client import Nova
+from neutron_rp_sync.nova.services import ComputeServices
 from neutron_rp_sync.placement.allocations import AllocationClient
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
@@ -40,6 +41,7 @@ from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sources.base import Wake
 from neutron_rp_sync.sources.heartbeats import AgentListener
+from neutron_rp_sync.sources.ovn import qos_driver
 from neutron_rp_sync.sources.ovn.agents_api import AgentsApi
 from neutron_rp_sync.sources.ovn.placement_client import SilentClient
 from neutron_rp_sync.sources.ovn.source import ChassisSource
@@ -90,17 +92,14 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         providers = Directory(sources, placement)
         capacity = Capacity(providers)
         health = check.HealthCheck(sources, settings.audit_interval)
-        finder = Finder(
-            providers,
-            AllocationClient(placement),
-            Nova(cfg.CONF, settings.request_timeout),
-        )
+        nova = Nova(cfg.CONF, settings.request_timeout)
+        finder = Finder(providers, AllocationClient(placement), nova)
         self._add_resources(
             Syncs(sources, reconciler, pool.wake),
             Providers(
                 providers,
                 Disabler(reconciler, pool.wake),
-                Pruner(providers, pool.wake),
+                Pruner(providers, ComputeServices(nova), pool.wake),
             ),
             StatusReports(health),
             Metrics(health),
@@ -142,6 +141,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
     def _take_over_chassis(self, source: ChassisSource, wake: Wake) -> None:
         # ML2/OVN looks this up by name, and writes its providers with it.
         self._placement_client = SilentClient(source.mechanism)
+        self._qos_driver = qos_driver.register()
         store = ChassisStore(source, wake)
         self.add_worker(WatcherWorker(store))
         AgentsApi(source.mechanism, store).subscribe()

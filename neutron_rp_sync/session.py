@@ -27,7 +27,13 @@ class AuthFailed(Exception):
 
 
 class NotInCatalogue(Exception):
-    """The argument says which endpoint was looked for."""
+    def __init__(self, options: Any, is_elsewhere: bool) -> None:
+        region = f' of region {options.region_name}' * bool(
+            options.region_name
+        )
+        super().__init__(f'the {options.endpoint_type} endpoint{region}')
+        # It may be there for another interface, region or scope.
+        self.is_elsewhere = is_elsewhere
 
 
 class Unreachable(Exception):
@@ -94,8 +100,11 @@ class ServiceSession:
                 region_name=options.region_name,
                 **self._service,
             )
-        except ks_exc.CatalogException:
-            endpoint = None
+        except ks_exc.CatalogException as error:
+            is_empty = isinstance(error, ks_exc.EmptyCatalog)
+            raise NotInCatalogue(
+                options, is_empty or self._is_listed()
+            ) from None
         except (ks_exc.Unauthorized, ks_exc.Forbidden) as error:
             raise AuthFailed(_find_cause(error)) from None
         except (ks_exc.AuthPluginException, ks_exc.AuthorizationFailure) as e:
@@ -106,12 +115,19 @@ class ServiceSession:
         finally:
             if locked:
                 self._lock.release()
-        if not (endpoint and token is not None):
-            where = f'the {options.endpoint_type} endpoint'
-            region = options.region_name
-            raise NotInCatalogue(where + f' of region {region}' * bool(region))
+        if not endpoint:
+            raise NotInCatalogue(options, self._is_listed())
         self.endpoint = endpoint.rstrip('/')
         return token
+
+    def _is_listed(self) -> bool:
+        access = getattr(self._session().auth, 'auth_ref', None)
+        # A plugin with a fixed token has no catalogue to tell by.
+        return not (access and access.has_service_catalog()) or any(
+            access.service_catalog.get_endpoints(
+                self._service['service_type']
+            ).values()
+        )
 
     def _session(self) -> ks_session.Session:
         """Return this process' session: a fork must share no socket."""

@@ -30,6 +30,7 @@ class Providers(Resource):
         definition.RESOURCE_ATTRIBUTE_MAP[collection]
         | agent_resource_provider_disable.RESOURCE_ATTRIBUTE_MAP[collection]
     )
+    actions = tuple(definition.ACTION_MAP[name])
 
     directory: directory.Directory
     disabler: Disabler
@@ -57,7 +58,9 @@ class Providers(Resource):
         except problems.Stale:
             self._find(id)  # A 404, if it has just been deleted.
             raise
-        check = self.pruner.check(entry, observed.allocations)
+        check = self.pruner.check(
+            entry, observed.allocations, identify_caller(context)
+        )
         contents = views.show_contents(observed)
         ports = port_db.of_devices(observed.allocations)
         for consumer in contents['consumers']:
@@ -76,6 +79,7 @@ class Providers(Resource):
                     for child in check.children
                 ],
                 'host_alive': check.host_alive,
+                'forcible': check.forcible,
             },
         }
 
@@ -96,15 +100,22 @@ class Providers(Resource):
         return {**row, 'resources': {}, 'traits': [], 'consumers': []}
 
     def delete(self, context: Any, id: str) -> None:
+        self._prune(context, id, force=False)
+
+    def force_prune(self, context: Any, id: str) -> Item:
+        return {self.name: _describe(self._prune(context, id, force=True))}
+
+    def _prune(self, context: Any, id: str, force: bool) -> Entry:
         entry = self._find(id)
         try:
-            self.pruner.prune(entry, identify_caller(context))
+            self.pruner.prune(entry, identify_caller(context), force)
         except directory.NotFound as reason:
             raise _not_found(id, reason) from None
         except StillNeeded as reason:
             raise exceptions.AgentResourceProviderInUse(
                 name=quote(entry.provider.name), reason=reason
             ) from None
+        return entry
 
     def _find(self, uuid: str) -> Entry:
         try:

@@ -18,12 +18,17 @@ class NovaDown(NovaError):
     """The next request would fail too."""
 
 
+class NovaAbsent(NovaDown):
+    """The cloud has no Nova."""
+
+
 class NovaNotFound(NovaError):
     pass
 
 
 class Nova:
     def __init__(self, conf: cfg.ConfigOpts, timeout: int) -> None:
+        self._conf = conf
         self._session = session.ServiceSession(
             conf, 'nova', timeout, service_type='compute', version='2.1'
         )
@@ -39,11 +44,16 @@ class Nova:
                 global_request_id=request_id,
             )
         except session.AuthFailed as cause:
-            raise NovaDown(
+            unused = not (
+                self._conf.nova.auth_type
+                or self._conf.nova.auth_section
+                or self._conf.notify_nova_on_port_status_changes
+            )
+            raise (NovaAbsent if unused else NovaDown)(
                 f"Neutron's [nova] options cannot be used: {cause}."
             ) from None
         except session.NotInCatalogue as where:
-            raise NovaDown(
+            raise (NovaDown if where.is_elsewhere else NovaAbsent)(
                 f"Nova cannot be found: Keystone's catalogue lacks {where}."
             ) from None
         except session.Unreachable as error:

@@ -35,6 +35,10 @@ _SET_BRIEF = ('name', 'disabled', 'servers')
 _SET_FIELDS = ('id', 'disabled', 'servers', 'name', 'disabled_reason')
 _SET_TIMEOUT = 60
 _PRUNE_BRIEF = ('name', 'result', 'reason')
+_FORCE = (
+    'An empty provider does no harm. Prune it once nova-compute is stopped, '
+    'or give --force and send nova-compute a SIGHUP at once.'
+)
 _HOST_HELP = (
     'of this hypervisor, or of the agents on this host, in any letter case'
 )
@@ -227,7 +231,10 @@ class SetProviders(_Changing):
 
 
 class PruneProviders(_Changing):
-    """Delete resource providers that no agent reports and nothing uses."""
+    """Delete resource providers that no agent reports and nothing uses.
+
+    It leaves those of a host on which nova-compute runs.
+    """
 
     when_empty = 'There is no orphan.'
     flat = False
@@ -236,6 +243,11 @@ class PruneProviders(_Changing):
         several('provider', 'Providers (name or UUID); exit 1 if one is left'),
         value('--host', 'Every unused orphan of this hypervisor, in any case'),
         flag('--all', 'Every orphan that is unused'),
+        flag(
+            '--force',
+            'Even where nova-compute runs, or Nova does not answer. Send '
+            'nova-compute a SIGHUP at once, or it puts servers into ERROR',
+        ),
         flag('--dry-run', 'Say what would be deleted, and delete nothing'),
     )
 
@@ -251,17 +263,25 @@ class PruneProviders(_Changing):
         gone: set[str] = set()
         live_hosts, rows = set(), []
         for provider in chosen:
-            reason = _reason_to_keep(provider['prune'], gone)
+            prune = provider['prune']
+            # A server of 1.1 does not ask Nova, and has no such field.
+            forced = args.force and prune.get('forcible')
+            reason = _reason_to_keep(prune, gone, forced)
             if reason and args.providers:
                 self.failures.append(f'{provider["name"]} is left: {reason}.')
+            if reason and prune.get('forcible') and not args.force:
+                (self.failures if args.providers else self.footer).append(
+                    _FORCE
+                )
             result = 'left' if reason else 'would be deleted'
             if not (reason or args.dry_run):
-                result, reason = self._delete(provider)
+                result, reason = self._delete(provider, forced)
             if not reason:
                 gone.add(provider['id'])
-                if provider['prune']['host_alive']:
+                if prune.get('forcible', prune['host_alive']):
                     live_hosts.add(provider['hypervisor'])
             rows.append({**provider, 'result': result, 'reason': reason})
+        self.footer = list(dict.fromkeys(self.footer))
         if live_hosts:
             self.notes.append(_live_host_warning(live_hosts, args.dry_run))
         return self.table(args, rows, ('id', *_PRUNE_BRIEF), _PRUNE_BRIEF, {})
@@ -272,10 +292,17 @@ class PruneProviders(_Changing):
         found = lookup.providers(self.client, orphaned=True, fields='id')
         return [provider['id'] for provider in found]
 
-    def _delete(self, provider: Resource) -> tuple[str, str | None]:
+    def _delete(
+        self, provider: Resource, forced: bool
+    ) -> tuple[str, str | None]:
         """Return the result, and the reason unless it is deleted."""
         try:
-            self.client.call(PROVIDERS, 'DELETE', provider['id'])
+            if forced:
+                self.client.call(
+                    PROVIDERS, 'PUT', provider['id'], 'force_prune', json={}
+                )
+            else:
+                self.client.call(PROVIDERS, 'DELETE', provider['id'])
         except ApiError as error:
             self.failures.append(str(error))
             if isinstance(error, NoAnswer):
@@ -284,11 +311,13 @@ class PruneProviders(_Changing):
         return 'deleted', None
 
 
-def _reason_to_keep(prune: Resource, gone: set[str]) -> str | None:
+def _reason_to_keep(
+    prune: Resource, gone: set[str], forced: bool
+) -> str | None:
     """Take the server's word, less the children that went just now."""
     left = [c['name'] for c in prune['children'] if c['id'] not in gone]
     devices = some_of(name.rpartition(':')[2] for name in left)
-    refusal: str | None = prune['refusal']
+    refusal: str | None = None if forced else prune['refusal']
     return refusal or (f'it is the parent of {devices}' if left else None)
 
 
@@ -299,13 +328,8 @@ def _live_host_warning(hosts: set[str], dry_run: bool) -> str:
         'expires (300 s by default), boots, deletes and confirmed migrations '
         'there put servers into ERROR.'
     )
-    if dry_run:
-        return (
-            f'Warning: an agent is alive on {names}. {danger} Leave empty '
-            'providers alone until the host is retired, or send SIGHUP to '
-            'nova-compute right after the prune.'
-        )
+    when = 'right after the prune' if dry_run else 'now'
     return (
-        f'Warning: an agent is alive on {names}. Send SIGHUP to nova-compute '
-        f'there now. {danger}'
+        f'Warning: nova-compute may run on {names}. Send SIGHUP to '
+        f'nova-compute there {when}. {danger}'
     )

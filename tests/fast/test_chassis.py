@@ -12,7 +12,7 @@ from neutron_rp_sync.sources.ovn.southbound import LogPosition
 from neutron_rp_sync.sources.ovn.store import Behind
 from neutron_rp_sync.sources.ovn.watcher import Watcher
 from tests.harness import chassis, ovn
-from tests.harness.cloud import EGRESS, PROVIDERS, SYNCS, both
+from tests.harness.cloud import EGRESS, PACKETS, PROVIDERS, SYNCS, both
 from tests.harness.ovn import cms_options
 from tests.harness.proxy import placement_error, writes
 
@@ -296,6 +296,30 @@ def test_every_command_takes_a_chassis(cloud, fleet):
     fleet.report('old', cms_options(a=10))
     listed = run('provider', 'list', '--orphaned')
     assert [row['Name'] for row in listed] == [BR_B]
-    cloud.openstack('network', 'agent', 'provider', 'prune', BR_B, warns=True)
+    cloud.openstack('network', 'agent', 'provider', 'prune', BR_B)
     assert cloud.provider(BR_B) is None
     assert cloud.totals(BR_A) == both(10)
+
+
+def test_a_packet_rate_is_kept_withdrawn_and_given_up(cloud, fleet):
+    agent, bridges = ovn.provider(), ovn.cms_options(a=5)
+    fleet.report('old', f'{bridges},{ovn.RATE}=:5000')
+    assert cloud.totals(agent) == {PACKETS: 5000}
+    sync = fleet.report('old', f'{ovn.cms_options(a=6)},{ovn.RATE}=5000')
+    assert sync['error_code'] == 'invalid_report'
+    assert cloud.totals(agent) == {PACKETS: 5000}
+    assert cloud.totals(ovn.provider('br-a')) == both(6)
+    fleet.report('old', bridges)
+    assert cloud.totals(agent) == {}
+
+    fleet.report('old', f'{ovn.RATE}=cmp1:7')
+    assert cloud.capacity() == {agent: {PACKETS: 7}}
+    fleet.remove('old')
+    fleet.report('new', bridges)
+    assert cloud.totals(agent) == {}
+
+
+def test_without_ovn_the_rule_types_have_no_driver_of_ours(cloud):
+    path = '/v2.0/qos/rule-types/minimum_packet_rate'
+    drivers = cloud.neutron.call('GET', path)['rule_type']['drivers']
+    assert [driver['name'] for driver in drivers] == ['openvswitch']

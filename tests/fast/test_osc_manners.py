@@ -109,23 +109,6 @@ def test_a_provider_shows_the_problem_of_its_agent(cloud, run, synced):
     ]
 
 
-def test_prune_warns_of_a_host_that_is_alive(cloud, run, synced):
-    cloud.report(cmp1(b=None))
-    run('provider prune --all --dry-run', note='SIGHUP')
-    assert cloud.provider(BR_B)
-    run('provider prune --all', note='Send SIGHUP to nova-compute')
-    assert not cloud.provider(BR_B)
-
-
-@pytest.mark.long
-def test_prune_warns_of_a_host_that_lives_under_a_new_name(cloud, run, synced):
-    cloud.delete_agent(cmp1())
-    run('provider prune --all --dry-run')
-    cloud.update_provider('cmp1', name='cmp2')
-    cloud.report(agents.ovs('cmp2', {'br-a': 5}))
-    run('provider prune --all --dry-run', note='SIGHUP')
-
-
 def test_prune_by_host_leaves_other_hosts_alone(cloud, run, synced):
     add_host(cloud, 'cmp2')
     cloud.delete_agent(cmp1())

@@ -58,4 +58,7 @@ RESOURCE_ATTRIBUTE_MAP = {
         'all_pages': all_pages(),
     },
 }
-ACTION_MAP = {SYNC: {'resync': 'PUT', 'plan': 'GET'}}
+ACTION_MAP = {
+    SYNC: {'resync': 'PUT', 'plan': 'GET'},
+    PROVIDER: {'force_prune': 'PUT'},
+}

@@ -203,6 +203,7 @@ def test_retire_a_nic_and_a_host(cloud, nova, servers, tenant, how_to):
     cloud.settle()
     assert not [name for name in cloud.capacity() if name.startswith('old:')]
     nova.stop_computes('old')
+    steps.next(HOST='old')
     steps.next(AGENT=agent_id)
     steps.next(HOST='old')
     assert not [name for name in cloud.tree() if name.startswith('old:')]

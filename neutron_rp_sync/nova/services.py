@@ -1,0 +1,58 @@
+"""Ask Nova whether nova-compute runs on a hypervisor."""
+
+import time
+from collections.abc import Collection
+
+from neutron_rp_sync.nova.client import (
+    Nova,
+    NovaAbsent,
+    NovaDown,
+    NovaError,
+    NovaNotFound,
+)
+
+
+class ComputeServices:
+    def __init__(self, nova: Nova) -> None:
+        self._nova = nova
+        # The last failure, and until when it stands for the next answer.
+        self._down = '', 0.0
+
+    def find_running(
+        self, hypervisors: Collection[str], request_id: str | None
+    ) -> list[str]:
+        """Return those whose service is up, or raise ``NovaError``."""
+        started = time.monotonic()
+        if started < self._down[1]:
+            raise NovaDown(self._down[0])
+        try:
+            return [
+                h for h in sorted(hypervisors) if self._runs(h, request_id)
+            ]
+        except NovaAbsent:
+            return []
+        except NovaDown as error:
+            # So that a prune of many waits for one timeout, and not for each.
+            now = time.monotonic()
+            if now - started > 1:
+                self._down = str(error), now + (now - started)
+            raise
+        except (ValueError, LookupError, TypeError, AttributeError):
+            raise NovaError("The reply is not JSON of Nova's kind.") from None
+
+    def _runs(self, name: str, request_id: str | None) -> bool:
+        try:
+            found = self._nova.get(
+                '/os-hypervisors', request_id, hypervisor_hostname_pattern=name
+            )['hypervisors']
+        except NovaNotFound:
+            # A proxy's 404 looks the same, but would come here too.
+            found = self._nova.get(
+                '/os-services', request_id, binary='nova-compute', host=name
+            )['services']
+        return any(
+            each['state'] != 'down'
+            for each in found
+            # The pattern matches cmp10 for cmp1.
+            if each.get('hypervisor_hostname', name).lower() == name.lower()
+        )
