@@ -10,6 +10,7 @@ from neutron_rp_sync.osc.client import CAPACITIES, FITS, Resource
 from neutron_rp_sync.text import amount, label, quote
 
 _AMOUNTS = ('capacity', 'used', 'free', 'largest_free')
+_BRIEF_AMOUNTS = ('capacity', 'free', 'largest_free')
 # Names come last: they may hold spaces.
 _FIELDS = (
     'kind',
@@ -27,7 +28,7 @@ _KINDS = {
     'packet_rate': '(any)',
     'none': '(none)',
 }
-# Shorter than elsewhere, for the table to fit in 100 columns.
+# Shorter than elsewhere, for the table to fit in 80 columns.
 _AGENT_TYPES = {
     arguments.OVS: 'ovs',
     arguments.SRIOV: 'sriov',
@@ -44,6 +45,7 @@ class ListCapacity(output.Lister):
     takes = (
         value('--physnet', 'Only this physical network'),
         flag('--by-host', 'Give each hypervisor its own rows'),
+        flag('--long', 'Add what is used, and the hosts, to the table'),
     )
 
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
@@ -61,9 +63,11 @@ class ListCapacity(output.Lister):
                 lookup.provider_hints(self.client, physnet=args.physnet)
             )
         self.footer.extend(_vnic_types(rows))
-        brief = ['physnet', 'agent_type', 'class', *_AMOUNTS, 'hosts']
+        figures = [*_AMOUNTS, 'hosts'] if args.long else _BRIEF_AMOUNTS
+        brief = ['physnet', 'agent_type', 'class', *figures]
         if args.by_host:
-            brief = ['host', *(f for f in brief if f not in ('free', 'hosts'))]
+            left_out = ('hosts',) if args.long else ('free',)
+            brief = ['host', *(f for f in brief if f not in left_out)]
         return self.table(
             args,
             ({**row, 'class': row['resource_class']} for row in rows),

@@ -84,7 +84,11 @@ class ListEvents(output.Lister):
             rows,
             (*_FIELDS, *raw),
             (*_BRIEF, 'request_id') if args.long else _BRIEF,
-            {'change': list, 'agent_type': render.agent_type},
+            {
+                'change': list,
+                'agent_type': render.agent_type,
+                'time': render.time,
+            },
             lambda row: _in_words(row, args.long),
         )
 

@@ -79,8 +79,6 @@ class ListProviders(output.Lister):
         )
         renderers: dict[str, output.Lines] = {'resources': render.resources}
         brief = ['id', *_BRIEF, 'host'] if args.long else [*_BRIEF]
-        if self.footer:
-            brief.append('disabled')
         return self.table(args, providers, _FIELDS, brief, renderers)
 
 

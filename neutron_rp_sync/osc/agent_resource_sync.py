@@ -10,7 +10,7 @@ from neutron_rp_sync.osc.client import STATUSES, ApiError, Resource
 
 _ALWAYS = ('id', 'host', 'agent_type', 'state')
 _BRIEF = (*_ALWAYS, 'problems')
-_LONG = (*_ALWAYS, 'trigger', 'attempts', 'last_synced_at')
+_LONG = (*_ALWAYS[1:], 'trigger', 'attempts', 'last_synced_at')
 _FIELDS = (
     *_BRIEF,
     'alive',
@@ -27,6 +27,7 @@ _FIELDS = (
 _RENDERERS: dict[str, output.Lines] = {
     'agent_type': render.agent_type,
     'problems': list,
+    'last_synced_at': render.time,
     'warnings': render.problems,
 }
 
@@ -53,6 +54,7 @@ class ListSyncs(output.Lister):
 
     when_empty = 'No agent matches.'
     flat = False
+    shortens = 'id'
 
     takes = (
         one_of(
@@ -80,8 +82,8 @@ class ListSyncs(output.Lister):
         *arguments.AGENT_SELECTORS,
         flag(
             '--long',
-            'Add the trigger, the attempts and the last success to the '
-            'table, and move the problems under it, with their messages',
+            'Show the trigger, the attempts and the last success in place of '
+            'the ID, and the problems under the table, with their messages',
         ),
         flag(
             '--check',

@@ -3,8 +3,6 @@
 import argparse
 import contextlib
 import functools
-import shutil
-import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -12,7 +10,7 @@ from cliff import columns
 from osc_lib import exceptions
 from osc_lib.command import command
 
-from neutron_rp_sync.osc import arguments
+from neutron_rp_sync.osc import arguments, layout
 from neutron_rp_sync.osc.client import Client, Resource
 from neutron_rp_sync.text import printable, quote
 
@@ -20,7 +18,6 @@ Lines = Callable[[Any], Iterable[str]]
 Table = tuple[Sequence[str], Iterable[Any]]
 
 _FORMULA_STARTS = ('=', '+', '-', '@')
-_WIDTH = 100
 
 
 class _Cell(columns.FormattableColumn):  # type: ignore[type-arg]
@@ -68,23 +65,17 @@ def heading(field: str) -> str:
     )
 
 
-def paragraphs(stream: Any, texts: Iterable[str]) -> str:
-    """Put each text on a line; for a terminal, fold it between words."""
+def paragraphs(stream: Any, texts: Iterable[str], always: bool = False) -> str:
+    """Put each text on a line. For a terminal, or always, fold it."""
     lines = map(printable, texts)
-    if not stream.isatty():
+    if not (always or stream.isatty()):
         return '\n'.join(lines)
-    width = shutil.get_terminal_size().columns - 1
-    return '\n'.join(fold(line, width) for line in lines)
+    width = layout.width_of(stream) - 1
+    return '\n'.join(layout.fold(line, width) for line in lines)
 
 
-def fold(text: str, width: int = _WIDTH - 1, indent: int = 2) -> str:
-    return textwrap.fill(
-        text,
-        width,
-        subsequent_indent=' ' * indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+def _text(value: Any) -> str:
+    return value.human_readable() if isinstance(value, _Cell) else str(value)
 
 
 def is_plain_table(args: argparse.Namespace) -> bool:
@@ -129,7 +120,7 @@ class Reporting:
         self.footer, self.notes, self.failures = [], [], []
         status: int = super().run(parsed_args)  # type: ignore[misc]
         if self.footer and is_plain_table(parsed_args):
-            text = paragraphs(self.app.stdout, self.footer)
+            text = paragraphs(self.app.stdout, self.footer, always=True)
             self.app.stdout.write(f'\n{text}\n')
         self.app.stdout.flush()
         if self.notes:
@@ -140,6 +131,9 @@ class Reporting:
                 paragraphs(self.app.stderr, dict.fromkeys(self.failures))
             )
         return status
+
+    def width(self, args: argparse.Namespace) -> int:
+        return int(args.max_width) or layout.width_of(self.app.stdout)
 
     @contextlib.contextmanager
     def tolerating_failure(self) -> Iterator[None]:
@@ -156,6 +150,8 @@ class Lister(Reporting, command.Lister):
     # Whether -f value and -f csv get one word for a list or a dict. Otherwise
     # they print it as Python does.
     flat = True
+    # The field whose UUIDs a table that is too wide cuts to their start.
+    shortens = 'consumer_id'
 
     @property
     def need_sort_by_cliff(self) -> bool:
@@ -193,7 +189,21 @@ class Lister(Reporting, command.Lister):
             ]
             for row in ordered
         ]
+        if is_plain_table(args):
+            rows = self._narrow(fields, rows, self.width(args))
         return [heading(field) for field in fields], rows
+
+    def _narrow(
+        self, fields: Sequence[str], rows: list[list[Any]], width: int
+    ) -> list[list[Any]]:
+        texts = [[*map(heading, fields)], *([*map(_text, r)] for r in rows)]
+        if layout.fits(texts, width):
+            return rows
+        if self.shortens in fields:
+            index = fields.index(self.shortens)
+            for row in texts:
+                row[index] = layout.shorten_id(row[index])
+        return layout.wrap_cells(texts, width)[1:]
 
     def _sorted(
         self,
@@ -222,7 +232,8 @@ class Lister(Reporting, command.Lister):
         if data or parsed_args.formatter != 'table':
             return int(super().produce_output(parsed_args, column_names, data))
         if self.when_empty and not self.failures:
-            self.app.stdout.write(self.when_empty + '\n')
+            text = paragraphs(self.app.stdout, [self.when_empty], always=True)
+            self.app.stdout.write(f'{text}\n')
         return 0
 
 
@@ -233,7 +244,11 @@ class ShowOne(Reporting, command.ShowOne):
         resource: Resource,
         renderers: Mapping[str, Lines],
     ) -> Table:
-        return list(resource), [
-            cell(args, value, renderers.get(field))
-            for field, value in resource.items()
-        ]
+        values = [cell(args, v, renderers.get(k)) for k, v in resource.items()]
+        if is_plain_table(args):
+            # The longest name stands for the heading, so that none is broken.
+            rows = [(max(resource, key=len), '')]
+            rows += zip(resource, map(_text, values), strict=True)
+            wrapped = layout.wrap_cells(rows, self.width(args))
+            values = [text for _, text in wrapped[1:]]
+        return list(resource), values

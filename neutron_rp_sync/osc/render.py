@@ -73,6 +73,11 @@ def disabled(provider: Resource) -> str:
     return f'disabled: {reason}' if reason else 'disabled'
 
 
+def time(iso: str) -> list[str]:
+    """Give a time a place at which a narrow column can break it."""
+    return [iso.replace('T', ' ')]
+
+
 def agent_type(name: str) -> list[str]:
     return [arguments.SHORT_AGENT_TYPES.get(name, name)]
 

@@ -40,6 +40,7 @@ class Resync(output.Lister):
     """Compare agents' resources with Placement, and write what differs."""
 
     flat = False
+    shortens = 'id'
 
     takes = (
         several('agent', f'Agents ({arguments.AGENT_HELP})', type=str),

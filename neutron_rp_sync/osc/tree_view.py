@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from neutron_rp_sync.osc import render
 from neutron_rp_sync.osc.client import Resource
 
-_TRAITS_WIDTH = 80
+_TRAITS_WIDTH = 63
 
 
 def draw(

@@ -11,9 +11,7 @@ def tell(plane: Plane) -> None:
     def run(command: str, *expected: str, status: int = 0) -> str:
         command = f'network agent {command}'
         print(f'\n$ openstack {command}', flush=True)
-        done = plane.openstack(
-            *shlex.split(command), CLIFF_MAX_TERM_WIDTH='100'
-        )
+        done = plane.openstack(*shlex.split(command))
         said = done.stdout + done.stderr
         print(said, end='', flush=True)
         if done.returncode != status or not all(e in said for e in expected):

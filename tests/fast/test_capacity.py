@@ -309,9 +309,8 @@ def test_the_list_command(cloud, run, synced):
     cloud.report(cmp1(b=900, tunnel=5000, packet_rate=70))
     cloud.allocate(BR_A, 2_500_000)
     cloud.allocate(BR_B, 100, INGRESS)
-    table = run('capacity list').stdout
+    table = run('capacity list --long --max-width 120').stdout
     assert '| 10 Gbit/s  | 2.5 Gbit/s | 7.5 Gbit/s |' in table
-    assert max(map(len, table.splitlines())) <= 100
     lines = run('capacity list -f value').stdout.splitlines()
     assert {len(line.split()) for line in lines} == {11}
     assert run.column('Free', 'capacity list --sort-column free') == [

@@ -68,7 +68,7 @@ def test_it_tells_the_whole_story_after_the_agent_is_gone(
     assert (disable['message'], emptied['after']) == ('CRC errors', {})
     assert [e['request_id'] for e in story[3:]] == [drain] * 3 + [prune]
 
-    table = run('sync history --host CMP1').stdout
+    table = run('sync history --host CMP1 --max-width 120').stdout
     for words in (
         'egress: 10 Gbit/s -> 5 Gbit/s',
         'failed: invalid_report',

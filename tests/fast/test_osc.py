@@ -135,7 +135,9 @@ class TestSyncList:
         assert 'hypervisor_not_found' in run('sync list').stdout
         long = run('sync list --long').stdout
         assert 'Last Synced At' in long
-        assert f'hypervisor_not_found: {failed["error_message"]}' in long
+        assert f'hypervisor_not_found: {failed["error_message"]}' in ' '.join(
+            long.split()
+        )
         fitted = run('sync list --long --max-width 100').stdout.splitlines()
         assert len(fitted[0]) <= 100
         assert run('sync list -f value -c Host -c Attempts').stdout == (
@@ -217,7 +219,10 @@ class TestProviders:
     def test_list(self, cloud, rows, run, synced):
         cloud.allocate(BR_A, 1500)
         cloud.report(cmp1(b=None))
-        assert '1.5 Mbit/s / 10 Gbit/s' in run('provider list').stdout
+        assert (
+            '1.5 Mbit/s / 10 Gbit/s'
+            in run('provider list --max-width 99').stdout
+        )
         assert (
             cloud.provider(BR_A)['uuid'] in run('provider list --long').stdout
         )
@@ -254,7 +259,7 @@ class TestProviders:
 
     def test_prune_takes_a_withdrawn_device(self, cloud, run, synced):
         cloud.report(cmp1(b=None))
-        assert 'deleted' in run('provider prune', BR_B, note='SIGHUP').stdout
+        assert 'deleted' in run('provider prune', BR_B).stdout
         assert sorted(cloud.tree()) == [AGENT_RP, BR_A]
 
     @pytest.mark.smoke

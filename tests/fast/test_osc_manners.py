@@ -103,7 +103,7 @@ def test_a_spreadsheet_takes_no_name_for_a_formula(cloud, run):
 def test_a_provider_shows_the_problem_of_its_agent(cloud, run, synced):
     assert run.json('provider show', BR_A)['agent_problems'] == []
     message = cloud.report(cmp1(b='ten'))['error_message']
-    assert f'invalid_report: {message}' in run('provider show', BR_A).stdout
+    assert f'invalid_report: {message}' in run.words('provider show', BR_A)
     assert run.json('provider show', BR_A)['agent_problems'] == [
         {'code': 'invalid_report', 'message': message}
     ]

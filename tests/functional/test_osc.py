@@ -53,7 +53,7 @@ def test_a_terminal_gets_a_bar_and_ctrl_c_a_summary(cloud, synced):
         eventually(lambda: shows(b'...] 0/1'))
         shell.send_signal(signal.SIGINT)
         eventually(lambda: shows(synced['id'].encode()))
-        assert synced['id'] in shell.communicate()[0]
+        assert synced['id'][:8] in shell.communicate()[0]
     os.close(terminal)
     assert shell.returncode == 130
     assert b'Still pending' in seen

@@ -20,6 +20,10 @@ class Shell:
             assert status or not done.stderr
         return done
 
+    def words(self, *words, **options):
+        """Return stdout on one line, whatever the layout has folded."""
+        return ' '.join(self(*words, **options).stdout.split())
+
     def json(self, *words, **options):
         return json.loads(self(*words, '-f', 'json', **options).stdout)
 

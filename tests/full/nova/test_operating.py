@@ -41,6 +41,9 @@ def test_a_missing_allocation_is_critical_until_it_is_repaired(
         'and Nova confirms 1.\n'
     )
     allocations.repair(cloud, server)
-    assert 'egress: 0 kbit/s -> 10 kbit/s' in shell('sync history').stdout
+    assert (
+        'egress: 0 kbit/s -> 10 kbit/s'
+        in shell('sync history -c Change').stdout
+    )
     cloud.audit()
     shell('sync status --check')
