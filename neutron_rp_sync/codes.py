@@ -25,6 +25,18 @@ class Trigger(_Code):
     CHANGED = 'changed'
     MANUAL = 'manual'
     AUDIT = 'audit'
+    CLOSED = 'closed'
+    REOPENED = 'reopened'
+
+
+class ClosedReason(_Code):
+    """Why a provider takes no new port."""
+
+    DISABLED = 'disabled'
+    AGENT_DISABLED = 'agent_disabled'
+    AGENT_DOWN = 'agent_down'
+    ORPHANED = 'orphaned'
+    DRIVER_REMOVED = 'driver_removed'
 
 
 class ErrorCode(_Code):
@@ -67,7 +79,9 @@ class AlarmCode(_Code):
     AUDIT_OVERDUE = 'audit_overdue'
     AUDIT_OFF = 'audit_off'
     OVN_UNREADABLE = 'ovn_unreadable'
+    NO_AGENT_ALIVE = 'no_agent_alive'
     STUCK = 'stuck'
+    OVERSOLD = 'oversold'
     ALLOCATION_MISSING = 'allocation_missing'
     ALLOCATION_LEAKED = 'allocation_leaked'
     ALLOCATION_UNPLACED = 'allocation_unplaced'

@@ -55,10 +55,18 @@ OPTS = [
         'reserve_withdrawn',
         default=compat.NEUTRON_RELEASE > 26,
         sample_default='true, but false on Neutron 26',
-        help='Set reserved to the total on capacity that is withdrawn and '
-        'still in use, so that nothing new fits there when a server leaves. '
-        'It needs Placement 14 or later: older ones then refuse to migrate '
-        'the servers that remain.',
+        help='Set reserved to the total on capacity that is closed or '
+        'withdrawn, and still in use. It needs Placement 14 or later: older '
+        'ones then refuse to migrate the servers that remain. If false, only '
+        'what is free is reserved, and within 30 seconds what a server '
+        'leaves.',
+    ),
+    cfg.ListOpt(
+        'offloaded_physnets',
+        default=[],
+        help='Physnets on which bridges take direct ports by hardware '
+        "offload. On any other, a bridge leaves the SR-IOV agent's vnic "
+        'types to that agent, if it offers bandwidth there on the same host.',
     ),
 ]
 
@@ -71,6 +79,7 @@ class Settings:
     audit_interval: int
     history_days: int
     reserve_withdrawn: bool
+    offloaded_physnets: list[str]
 
     @property
     def attempt_deadline(self) -> int:

@@ -26,6 +26,7 @@ from neutron_rp_sync.capacity import audit as capacity_audit
 from neutron_rp_sync.capacity.reader import Capacity
 from neutron_rp_sync.db import history, last_run, orphans
 from neutron_rp_sync.fleet.audit import Audit
+from neutron_rp_sync.fleet.closing import Closer
 from neutron_rp_sync.fleet.directory import Directory
 from neutron_rp_sync.fleet.disable import Disabler
 from neutron_rp_sync.fleet.prune import Pruner
@@ -37,6 +38,7 @@ from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.placement.transport import Transport
 from neutron_rp_sync.port_binding import BindingAssistant
+from neutron_rp_sync.sources.agent_rows import AgentRowListener
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sources.base import Wake
@@ -53,7 +55,7 @@ from neutron_rp_sync.sync.workers import Pool
 
 LOG = log.getLogger(__name__)
 
-# Seconds between looks for a failure that no heartbeat would retry.
+# Seconds between looks for a dead agent, or a failure with no heartbeat.
 RETRY_TICK = 5
 
 
@@ -85,7 +87,8 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             sources, placement, NearMatches(placement), settings
         )
         pool = Pool(settings.workers, reconciler.sync)
-        AgentListener(agents, sources, pool.wake).subscribe()
+        AgentListener(agents, pool.wake).subscribe()
+        AgentRowListener(agents, pool.wake).subscribe()
         if chassis:
             self._take_over_chassis(chassis, pool.wake)
 
@@ -122,15 +125,16 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         self._add_periodic(
             'retry', lambda: pool.wake(sources.request_retries()), RETRY_TICK
         )
+        closer = Closer(sources, pool.wake)
+        self._add_periodic('closing', closer.run_if_due, min(tick, RETRY_TICK))
         if settings.audit_interval:
             audit = Audit(
                 providers,
                 pool.wake,
-                settings.audit_interval,
+                closer,
+                settings,
                 {
-                    last_run.CAPACITY: functools.partial(
-                        capacity_audit.inspect, sources
-                    ),
+                    last_run.CAPACITY: capacity_audit.inspect,
                     last_run.ALLOCATIONS: functools.partial(
                         allocation_audit.inspect, finder
                     ),

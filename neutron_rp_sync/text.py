@@ -5,7 +5,7 @@ The client imports this module too, so it needs the standard library alone.
 
 import re
 import reprlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 _REPR = reprlib.Repr()
 _REPR.maxstring = 260  # Room for any name that Placement can hold.
@@ -19,6 +19,13 @@ _CLASSES = {
     'NET_PACKET_RATE_KILOPACKET_PER_SEC': ('packets', _PACKETS),
     'NET_PACKET_RATE_EGR_KILOPACKET_PER_SEC': ('packets out', _PACKETS),
     'NET_PACKET_RATE_IGR_KILOPACKET_PER_SEC': ('packets in', _PACKETS),
+}
+_WHY_CLOSED = {
+    'disabled': 'an operator has disabled it',
+    'agent_disabled': 'its agent is disabled',
+    'agent_down': 'its agent is down',
+    'orphaned': 'no agent reports it',
+    'driver_removed': 'its driver is not in mechanism_drivers',
 }
 
 
@@ -63,6 +70,17 @@ def scaled(resource_class: str, amount: int) -> tuple[str, str]:
 
 def amount(resource_class: str, value: int) -> str:
     return ''.join(scaled(resource_class, value))
+
+
+def amounts(by_class: Mapping[str, int]) -> str:
+    return ', '.join(
+        f'{label(k)} {amount(k, v)}' for k, v in sorted(by_class.items())
+    )
+
+
+def why_closed(reason: str) -> str:
+    """Put a ``ClosedReason`` into words that follow "closed, because"."""
+    return _WHY_CLOSED.get(reason, reason)
 
 
 def duration(seconds: float) -> str:

@@ -96,7 +96,7 @@ class Providers(Resource):
         with contextlib.suppress(exceptions.AgentResourceProviderNotFound):
             return self.show(context, id)
         # Placement had lost it, and only its being disabled kept it listed.
-        row = _describe(entry._replace(disabled=None))
+        row = _describe(entry._replace(disabled=None, closed=None))
         return {**row, 'resources': {}, 'traits': [], 'consumers': []}
 
     def delete(self, context: Any, id: str) -> None:
@@ -171,5 +171,7 @@ def _describe(entry: Entry) -> Item:
         'device': entry.key.device,
         'physnet': offer.physnet if offer else None,
         'orphaned': agent is None,
+        **views.show_closed(entry.closed),
+        'reserved': entry.reserved,
         **views.show_disabled(entry.disabled),
     }

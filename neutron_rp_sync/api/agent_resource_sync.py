@@ -100,7 +100,12 @@ class Syncs(Resource):
                 'no resources to Placement'
             )
         elif (reporter := self.sources.to_reporter(row)).report:
-            return reporter, reporter.report
+            # As a request would leave it.
+            state = row.review()
+            reviewed = dataclasses.replace(
+                reporter, closed=state.closed, sync=state
+            )
+            return reviewed, reporter.report
         else:
             reason = 'its last heartbeat has no resource_provider_bandwidths'
         raise exceptions.AgentResourceSyncNotFound(

@@ -5,6 +5,7 @@ import datetime
 from collections.abc import Iterator
 from typing import Any
 
+from neutron_rp_sync.codes import ClosedReason
 from neutron_rp_sync.db import disabled
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Observed, owns_class
@@ -37,6 +38,10 @@ def show_contents(observed: Observed) -> dict[str, Any]:
 
 def show_disabled(found: disabled.DisabledProvider | None) -> dict[str, Any]:
     return {'disabled': bool(found), 'disabled_reason': found and found.reason}
+
+
+def show_closed(reason: str | None) -> dict[str, Any]:
+    return {'closed': bool(reason), 'closed_reason': reason and str(reason)}
 
 
 def show_plan(
@@ -92,5 +97,10 @@ def _show_present(
                 'physnet': offer.physnet if offer else None,
                 'reported': reporter.reports(key),
                 **show_disabled(all_disabled.get(provider.uuid)),
+                **show_closed(
+                    ClosedReason.DISABLED
+                    if provider.uuid in plan.disabled
+                    else reporter.closed
+                ),
                 **show_contents(observed),
             }

@@ -127,9 +127,10 @@ def set_dead(
 
 
 @engine.transaction
-def delete_unless_restarted(connection: sa.Connection, seen: Stored) -> None:
-    connection.execute(
+def delete_unless_restarted(connection: sa.Connection, seen: Stored) -> bool:
+    deleted = connection.execute(
         chassis.delete().where(
             chassis.c.id == seen.id, chassis.c.started_at == seen.started_at
         )
     )
+    return bool(deleted.rowcount)

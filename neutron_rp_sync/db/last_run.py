@@ -25,6 +25,8 @@ CAPACITY = Task('capacity', results.CapacityResult)
 ALLOCATIONS = Task('allocations', results.AllocationResult)
 WORKER = Task('worker', results.SignOfLife)
 OVN = Task('ovn', results.WatcherResult)
+# By agent type, the namespace of each driver that was ever loaded.
+NAMESPACES = Task('namespaces', dict[str, str])
 # Only its time matters.
 FIRST_START = Task('first_start', dict)
 

@@ -7,7 +7,7 @@ from typing import Any
 import sqlalchemy as sa
 from oslo_utils import timeutils
 
-from neutron_rp_sync.codes import State
+from neutron_rp_sync.codes import ClosedReason, State
 from neutron_rp_sync.db import engine, reporters
 from neutron_rp_sync.db.models import ALIVE_SINCE, TABLES, Tables
 from neutron_rp_sync.db.reporters import AgentTypes
@@ -73,7 +73,10 @@ def to_sync(row: Mapping[Any, Any]) -> Sync:
     warnings = stored.load(list[problems.Problem], row['warnings']) or []
     sync = {**row, 'error_message': stored.load(str, row['error_message'])}
     providers = LastWritten.load(sync.pop('written_if_down')).providers()
-    if any(record.has_capacity for *_, record in providers):
+    if any(
+        record.has_capacity and record.closed != ClosedReason.DISABLED
+        for *_, record in providers
+    ):
         warnings.append(problems.agent_down())
     sync['warnings'] = [warning.to_dict() for warning in warnings]
     return sync
@@ -104,8 +107,13 @@ def fields_of(tables: Tables) -> dict[str, sa.ColumnElement[Any]]:
     stuck = requested & (
         syncs.requested_at < timeutils.utcnow() - _STUCK_AFTER
     )
-    # A chassis is not alive from the moment at which it stops.
-    down = ~tables.alive & (agents.heartbeat_timestamp < ALIVE_SINCE)
+    # A chassis is not alive from the moment at which it stops. What an
+    # operator has turned off is no warning.
+    down = (syncs.closed == ClosedReason.AGENT_DOWN.value) | (
+        syncs.closed.is_(None)
+        & ~tables.alive
+        & (agents.heartbeat_timestamp < ALIVE_SINCE)
+    )
     return {
         'id': agents.id,
         'host': agents.host,
@@ -132,6 +140,8 @@ def fields_of(tables: Tables) -> dict[str, sa.ColumnElement[Any]]:
         'last_synced_at': syncs.last_synced_at,
         'failed': _never_null(failed),
         'stuck': _never_null(stuck),
+        'closed': _never_null(syncs.closed.is_not(None)),
+        'closed_reason': syncs.closed,
         'written_if_down': sa.case((down, syncs.last_written)),
     }
 
@@ -171,7 +181,7 @@ def _sort_key(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
         return sa.func.coalesce(sa.type_coerce(column, sa.Integer), -1)
     if isinstance(column.type, sa.DateTime):
         return sa.func.coalesce(column, _NEVER)
-    if column.key in ('trigger', 'error_code'):
+    if column.key in ('trigger', 'error_code', 'closed_reason'):
         return sa.func.coalesce(column, '')
     return column
 

@@ -38,7 +38,9 @@ def request(
 def purge(connection: sa.Connection) -> None:
     """Delete the rows whose work is done."""
     syncs = orphan_syncs.c
-    busy = sa.select(syncs.agent_id).where(syncs.lease_token.is_not(None))
+    busy = sa.select(syncs.agent_id).where(
+        syncs.lease_token.is_not(None) | syncs.watched
+    )
     done = sa.select(orphans.c.id).where(
         orphans.c.resources_synced, orphans.c.id.not_in(busy)
     )

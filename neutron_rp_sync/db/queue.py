@@ -13,9 +13,9 @@ from typing import Any
 import sqlalchemy as sa
 from oslo_utils import timeutils, uuidutils
 
-from neutron_rp_sync.codes import Trigger
+from neutron_rp_sync.codes import ClosedReason, ErrorCode, Trigger
 from neutron_rp_sync.db import deleted_agents, disabled, engine, reporters
-from neutron_rp_sync.db.models import TABLES
+from neutron_rp_sync.db.models import AGENTS, ORPHANS, TABLES
 from neutron_rp_sync.db.reporters import Row
 from neutron_rp_sync.model import stored, sync_state
 from neutron_rp_sync.model.outcome import Outcome
@@ -115,7 +115,7 @@ def request_within(
     selected = connection.execute(sql.read, {'key': key.id}).one()
     row = reporters.to_row(key.source, selected)
     state = sync_state.after_request(
-        row.sync, trigger, timeutils.utcnow(), requested_by
+        row.review(), trigger, timeutils.utcnow(), requested_by
     )
     if trigger in (Trigger.NEW_AGENT, Trigger.RESTART):
         state = dataclasses.replace(state, started_ms=selected.now_ms)
@@ -127,6 +127,12 @@ def request_within(
 request = engine.transaction(request_within)
 
 
+def end_true(connection: sa.Connection, key: ReporterKey) -> None:
+    connection.execute(
+        _statements(key.source).lock_and_end_true, {'key': key.id}
+    )
+
+
 @engine.transaction
 def recheck(
     connection: sa.Connection,
@@ -135,15 +141,24 @@ def recheck(
     read_all: bool = False,
 ) -> WorkItem | None:
     """Store that an agent must be compared, though it may well be right."""
-    sql = _statements(key.source)
-    if not connection.execute(sql.lock, {'key': key.id}).rowcount:
+    row = _lock_reporter(connection, key)
+    if row is None:
         return None
-    selected = connection.execute(sql.read, {'key': key.id}).one()
-    row = reporters.to_row(key.source, selected)
-    state = sync_state.after_recheck(row.sync, read_all)
+    state = sync_state.after_recheck(row.review(), read_all)
     return _store(
         connection, row, sync_state.with_hypervisors(state, hypervisors)
     )
+
+
+@engine.transaction
+def review(
+    connection: sa.Connection, key: ReporterKey, may_close: bool = False
+) -> WorkItem | None:
+    """Close or reopen a reporter, unless we have never synced it."""
+    row = _lock_reporter(connection, key)
+    if row is None or not row.has_sync:
+        return None
+    return _store(connection, row, row.review(may_close))
 
 
 def list_unclaimed(
@@ -177,12 +192,23 @@ def list_unclaimed(
 
 
 def list_failed(source: str) -> list[Row]:
-    """List those whose last sync failed, and for which none is pending."""
+    """List the failures that only a timer would try again."""
     syncs = TABLES[source].syncs.c
     query = reporters.select(source).where(
         syncs.error_code.is_not(None),
         syncs.requested_revision == syncs.finished_revision,
     )
+    if source == AGENTS:
+        # The rest have heartbeats, or wait for an operator.
+        query = query.where(
+            syncs.closed == ClosedReason.AGENT_DOWN.value,
+            syncs.error_code.not_in(
+                [
+                    ErrorCode.INVALID_REPORT.value,
+                    ErrorCode.HYPERVISOR_NOT_FOUND.value,
+                ]
+            ),
+        )
     return [reporters.to_row(source, each) for each in engine.fetch(query)]
 
 
@@ -253,6 +279,14 @@ def finish(
     return _store(connection, row, state)
 
 
+def _lock_reporter(connection: sa.Connection, key: ReporterKey) -> Row | None:
+    sql = _statements(key.source)
+    if not connection.execute(sql.lock, {'key': key.id}).rowcount:
+        return None
+    selected = connection.execute(sql.read, {'key': key.id}).one()
+    return reporters.to_row(key.source, selected)
+
+
 def _lock(connection: sa.Connection, claim: Claim) -> Row:
     key = claim.key
     statement = _statements(key.source).read_and_lock
@@ -283,7 +317,7 @@ def _store(
             sql.update_agent,
             {'key': key.id, 'resources_synced': state.resources_synced},
         )
-    if not row.has_sync:
+    if not row.has_sync and key.source != ORPHANS:
         left_behind = deleted_agents.take(
             connection, row.fields['agent_type'], row.fields['host']
         )

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 from neutron_lib import constants
+from oslo_utils import timeutils
 
 from neutron_rp_sync.db import engine, host_index
 from neutron_rp_sync.db.models import TABLES, Tables
-from neutron_rp_sync.model import stored
+from neutron_rp_sync.model import stored, sync_state
 from neutron_rp_sync.model.sync_state import ReporterKey, SyncState
 
 # The fields of a SyncState that are in the table of syncs.
@@ -43,6 +44,16 @@ class Row(NamedTuple):
     sync: SyncState
     # False until its first request, as after a switch from the in-tree plugin.
     has_sync: bool
+
+    @property
+    def enabled(self) -> bool:
+        """Only an agent can be disabled."""
+        return bool(self.fields.get('admin_state_up', True))
+
+    def review(self, may_close: bool = False) -> SyncState:
+        return sync_state.after_review(
+            self.sync, self.alive, self.enabled, timeutils.utcnow(), may_close
+        )
 
 
 @functools.cache
@@ -79,9 +90,13 @@ def may_report(tables: Tables) -> sa.ColumnElement[bool]:
     return sa.func.instr(as_bytes, f'"{constants.RP_BANDWIDTHS}"'.encode()) > 0
 
 
-def get(key: ReporterKey) -> Row | None:
-    found = _fetch(key.source, TABLES[key.source].has_id([key.id]))
-    return found[0] if found else None
+def get_within(connection: sa.Connection, key: ReporterKey) -> Row | None:
+    query = select(key.source).where(TABLES[key.source].has_id([key.id]))
+    selected = connection.execute(query).first()
+    return to_row(key.source, selected) if selected else None
+
+
+get = engine.transaction(get_within)
 
 
 def list_all(source: str, agent_types: Collection[str]) -> list[Row]:

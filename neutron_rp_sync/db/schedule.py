@@ -1,20 +1,24 @@
-"""One audit per interval, however many servers ask."""
+"""Run a task once in an interval, however many servers ask."""
 
 import sqlalchemy as sa
 
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import audits
 
+AUDIT, CLOSING = 1, 2
+
 
 @engine.transaction
-def claim_audit(connection: sa.Connection, interval: int) -> bool:
+def claim(connection: sa.Connection, task: int, interval: int) -> bool:
     row = connection.execute(
-        sa.select(audits.c.started_ms, engine.Clock())
+        sa.select(audits.c.started_ms, engine.Clock()).where(
+            audits.c.id == task
+        )
     ).first()
     if row is None:
         # The loser of this race meets a duplicate key, and tries again.
         connection.execute(
-            audits.insert().values(id=1, started_ms=engine.Clock())
+            audits.insert().values(id=task, started_ms=engine.Clock())
         )
         return True
     started, now = row
@@ -25,7 +29,7 @@ def claim_audit(connection: sa.Connection, interval: int) -> bool:
     # Keep to the grid, so that a late start does not delay all that follow.
     claimed = connection.execute(
         audits.update()
-        .where(audits.c.started_ms == started)
+        .where(audits.c.id == task, audits.c.started_ms == started)
         .values(started_ms=now - (now - started) % period)
     )
     return claimed.rowcount == 1

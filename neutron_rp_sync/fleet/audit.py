@@ -14,6 +14,7 @@ from typing import Any
 from oslo_log import log
 
 from neutron_rp_sync.codes import Trigger
+from neutron_rp_sync.conf import Settings
 from neutron_rp_sync.db import (
     deleted_agents,
     last_run,
@@ -22,6 +23,7 @@ from neutron_rp_sync.db import (
     schedule,
 )
 from neutron_rp_sync.fleet import drift
+from neutron_rp_sync.fleet.closing import Closer
 from neutron_rp_sync.fleet.directory import Directory, Listing
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.last_runs import DriftResult
@@ -36,12 +38,13 @@ class Audit:
 
     directory: Directory
     wake: Wake
-    interval: int
+    closer: Closer
+    settings: Settings
     # Those after the search for drift. Each returns its task's result.
     stages: Mapping[last_run.Task[Any], Callable[[Listing], Any]]
 
     def run_if_due(self) -> None:
-        if schedule.claim_audit(self.interval):
+        if schedule.claim(schedule.AUDIT, self.settings.audit_interval):
             self.run()
 
     def run(self) -> None:
@@ -82,19 +85,17 @@ class Audit:
         found = drift.Drift(listing)
         # Even if the summaries fail: the generations have shown much.
         try:
-            found.compare_contents()
+            found.compare_contents(self.settings.offloaded_physnets)
         finally:
             for key in sorted(found.misplaced):
                 self.wake([queue.request(key, Trigger.AUDIT)])
             for key, hypervisors in sorted(found.recheck.items()):
                 read_all = key in found.hidden_by_generation
                 self.wake([queue.recheck(key, hypervisors, read_all)])
-        for entry in listing.entries.values():
-            if (
-                entry.disabled
-                and entry.is_unattended
-                and listing.summary(entry).has_room
-            ):
+        open_orphans = found.list_open_orphans()
+        blind = self.closer.list_blind() if open_orphans else ()
+        for entry in open_orphans:
+            if entry.disabled or entry.naming not in blind:
                 self.wake(
                     [orphans.request(entry.naming, entry.key, Trigger.AUDIT)]
                 )

@@ -2,12 +2,16 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from neutron_rp_sync.db import disabled
+from neutron_rp_sync.codes import ClosedReason
+from neutron_rp_sync.db import disabled, ports
 from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.carriers import Carriers
 from neutron_rp_sync.model.consumers import is_uuid
+from neutron_rp_sync.model.loads import Load, sum_up
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.providers import Provider, Summary
 from neutron_rp_sync.model.report import Offer
@@ -38,6 +42,17 @@ class Entry(NamedTuple):
     # A disabled provider is listed even if Placement has lost it, or nobody
     # could enable it.
     in_placement: bool
+    # Why it is to take no new port: a ClosedReason.
+    closed: str | None
+
+    @property
+    def reserved(self) -> Mapping[str, int]:
+        """By class, what is held back for ports that have no allocation."""
+        if self.reporter is None:
+            return {}
+        tree = self.reporter.last_written.tree(self.key.hypervisor)
+        record = tree.records.get(self.provider.uuid)
+        return record.reserved if record else {}
 
     @property
     def is_unattended(self) -> bool:
@@ -56,6 +71,16 @@ class Listing:
     entries: Mapping[str, Entry]
     # The reporters that the entries were matched with.
     fleet: Sequence[Reporter]
+
+    @functools.cached_property
+    def carriers(self) -> Carriers:
+        disabled = {k for k, entry in self.entries.items() if entry.disabled}
+        return Carriers(self.fleet, disabled)
+
+    @functools.cached_property
+    def loads(self) -> Mapping[str, Load]:
+        """By provider. It reads every port, so ask only the whole cloud's."""
+        return sum_up(self.carriers, ports.everywhere())
 
     def summary(self, entry: Entry) -> Summary:
         if not entry.in_placement:
@@ -125,9 +150,14 @@ class Directory:
     def read_totals(self, entry: Entry, summary: Summary) -> dict[str, int]:
         """A summary has no totals. Take the report's, if the two agree."""
         offer = entry.offer
-        reported = offer.inventories if offer and not entry.disabled else {}
+        reported = offer.inventories if offer else {}
         if not all(
-            name in reported and reported[name].has_capacity(usage.capacity)
+            name in reported
+            and (
+                entry.closed
+                or name in entry.reserved
+                or reported[name].has_capacity(usage.capacity)
+            )
             for name, usage in summary.resources.items()
         ):
             try:
@@ -182,20 +212,29 @@ class Directory:
         neighbours = collections.defaultdict(list)
         if fleet is None:
             fleet = self.sources.list_named({k.hypervisor for *_, k in ours})
-        for reporter in fleet:
-            for name in reporter.hypervisors:
-                neighbours[reporter.naming, name].append(reporter)
+        for each in fleet:
+            for name in each.hypervisors:
+                neighbours[each.naming, name].append(each)
         entries = {}
         for provider, naming, key in ours:
             near = neighbours[naming, key.hypervisor]
+            reporter = _find_reporter(key, near)
+            closed: str | None = self.sources.orphans.explain(
+                naming.agent_type
+            )
+            if provider.uuid in all_disabled:
+                closed = ClosedReason.DISABLED
+            elif reporter and reporter.report:
+                closed = reporter.closed
             entries[provider.uuid] = Entry(
                 provider,
                 naming,
                 key,
                 near,
-                _find_reporter(key, near),
+                reporter,
                 all_disabled.get(provider.uuid),
                 provider.uuid in snapshot.providers,
+                closed,
             )
         return Listing(snapshot, entries, fleet)
 

@@ -1,14 +1,12 @@
 """Compare what the syncs last wrote with a snapshot of Placement."""
 
 import collections
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from neutron_rp_sync.codes import WarningCode
-from neutron_rp_sync.fleet.directory import Listing
+from neutron_rp_sync.codes import ClosedReason, WarningCode
+from neutron_rp_sync.fleet.directory import Entry, Listing
 from neutron_rp_sync.model.last_written import WrittenProvider
-from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.providers import Summary, owns_class, owns_trait
-from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.model.providers import owns_class, owns_trait
 from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.model.sync_state import ReporterKey
 
@@ -55,25 +53,38 @@ class Drift:
                 self.recheck.setdefault(reporter.key, set())
         self._assign_strays()
 
-    def compare_contents(self) -> None:
-        """Look at the providers that a sync would take to be right."""
-        entries = self._listing.entries
+    def compare_contents(self, offloaded: Collection[str]) -> None:
+        """Look at the providers that a sync would take to be right.
+
+        In a restored database a generation may repeat. Nor does one move
+        when a port comes, or when an allocation goes.
+        """
+        listing = self._listing
         for reporter in self._idle:
             if (report := reporter.report) and any(
-                _contents_differ(
-                    report,
-                    key,
-                    record,
-                    self._listing.summary(entries[uuid]),
-                    bool(entries[uuid].disabled),
-                )
+                _traits_differ(listing, entry, reporter, record, offloaded)
+                or _capacity_differs(listing, entry, reporter, record)
                 for uuid, key, record in reporter.last_written.providers()
-                if uuid in entries
-                and record.is_unchanged(entries[uuid].provider)
-                and not (record.in_use or report.freezes(key))
+                if (entry := listing.entries.get(uuid))
+                and record.is_unchanged(entry.provider)
+                and record.is_settled
+                and not report.freezes(key)
             ):
                 self.recheck.setdefault(reporter.key, set())
                 self.hidden_by_generation.add(reporter.key)
+
+    def list_open_orphans(self) -> list[Entry]:
+        """List those that take ports, and that no agent is about to write."""
+        return [
+            entry
+            for entry in self._listing.entries.values()
+            if entry.is_unattended
+            and self._listing.summary(entry).has_room
+            and not any(
+                entry.key.hypervisor in self.recheck.get(each.key, ())
+                for each in entry.neighbours
+            )
+        ]
 
     def _is_misplaced(self, reporter: Reporter) -> bool:
         listed = self._snapshot.providers
@@ -97,7 +108,7 @@ class Drift:
             if tree.root_uuid and not (root and root.name == tree.root_name):
                 return True
         return any(
-            record.in_use
+            not record.is_settled
             or not (uuid in listed and record.is_unchanged(listed[uuid]))
             # Its capacity was left to a peer that is gone.
             or (record.has_capacity is None and not self._recorded[uuid])
@@ -127,27 +138,53 @@ class Drift:
                     self.recheck[reporter.key] |= hypervisors
 
 
-def _contents_differ(
-    report: Report,
-    key: ProviderKey,
+def _traits_differ(
+    listing: Listing,
+    entry: Entry,
+    reporter: Reporter,
     record: WrittenProvider,
-    summary: Summary,
-    disabled: bool,
+    offloaded: Collection[str],
 ) -> bool:
-    """Catch what a generation hides: in a restored database one may repeat."""
-    offer = None if disabled else report.capacity_at(key)
-    traits = set(filter(owns_trait, summary.traits))
-    if key.device is None and record.offered:
-        if traits != report.naming.vnic_traits:
-            return True
-    elif offer and traits != offer.traits:
-        return True
+    summary, offer = listing.summary(entry), reporter.capacity_at(entry.key)
+    traits = frozenset(filter(owns_trait, summary.traits))
+    if entry.key.device is None and record.offered:
+        return traits != reporter.naming.vnic_traits
+    if offer is None:
+        return False
+    unbindable = listing.carriers.list_left_to_nics(
+        reporter, entry.key, offloaded
+    )
+    if unbindable:
+        used = {name: usage.used for name, usage in summary.resources.items()}
+        load = listing.loads[entry.provider.uuid]
+        unbindable = load.find_unbindable(unbindable, traits, used)
+    return traits != offer.traits - unbindable
+
+
+def _capacity_differs(
+    listing: Listing,
+    entry: Entry,
+    reporter: Reporter,
+    record: WrittenProvider,
+) -> bool:
     if record.has_capacity is None:
         return False
+    offer = reporter.capacity_at(entry.key)
     wanted = offer.inventories if offer else {}
-    found = {k: v for k, v in summary.resources.items() if owns_class(k)}
-    return wanted.keys() != found.keys() or not all(
-        wanted[name].has_capacity(usage.capacity)
-        and usage.used <= usage.capacity
-        for name, usage in found.items()
+    closed = ClosedReason.DISABLED if entry.disabled else reporter.closed
+    found = listing.summary(entry).resources
+    if wanted.keys() != set(filter(owns_class, found)):
+        return True
+    if wanted and (closed or record.closed):
+        return closed != record.closed or any(
+            found[name].capacity for name in wanted
+        )
+    load = listing.loads.get(entry.provider.uuid)
+    promised = load.total if load else {}
+    return any(
+        not inventory.has_capacity(usage.capacity)
+        or usage.used > usage.capacity
+        or (usage.free and promised.get(name, 0) > usage.used)
+        for name, inventory in wanted.items()
+        for usage in [found[name]]
     )

@@ -20,6 +20,8 @@ def count(connection: sa.Connection, agent_types: AgentTypes) -> Counts:
         collections.defaultdict(list),
         collections.defaultdict(list),
         [],
+        [],
+        collections.Counter(),
     )
     for source, types in agent_types.items():
         fields = listing.fields_of(TABLES[source])
@@ -31,6 +33,7 @@ def count(connection: sa.Connection, agent_types: AgentTypes) -> Counts:
             fields['failed'],
             fields['stuck'],
             ~fields['alive'],
+            fields['closed'],
             # Longer than '[]'.
             sa.func.length(fields['warnings']) > 2,
         )
@@ -55,6 +58,10 @@ def _note(counts: Counts, sync: listing.Sync) -> None:
     host = sync['host']
     if sync['failed']:
         counts.errors[sync['error_code'] or _NO_CAUSE].append(host)
+    if sync['closed']:
+        counts.closed[sync['closed_reason']] += 1
+    if not sync['alive']:
+        counts.dead.append(host)
     if sync['stuck']:
         counts.stuck.append(host)
     for code in {warning['code'] for warning in sync['warnings']}:

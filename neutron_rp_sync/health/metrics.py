@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from neutron_rp_sync.codes import ErrorCode, WarningCode
+from neutron_rp_sync.codes import ClosedReason, ErrorCode, WarningCode
 from neutron_rp_sync.health import rules
 
 Gauge = dict[str, Any]
@@ -11,6 +11,7 @@ Gauge = dict[str, Any]
 _NUMBERS = {
     'level': '0 if all is well, 1 for a warning, 2 if critical.',
     'disabled_providers': 'Providers that an operator has disabled.',
+    'oversold_providers': 'Providers that cannot keep their promises.',
     'worker_age_seconds': 'Time since a periodic worker was last seen.',
     'audit_age_seconds': 'Time since an audit last finished.',
     'audit_duration_seconds': 'How long the last audit took.',
@@ -19,6 +20,8 @@ _NUMBERS = {
 _COUNTS = {
     'problems': 'How often each problem that the status shows occurs.',
     'agents': 'Agents in each state.',
+    'closed_agents': 'Agents whose capacity is closed, for each reason.',
+    'reserved': 'What is held back for ports that have no allocation.',
     'agent_errors': 'Agents with each error.',
     'agent_warnings': 'Agents with each warning.',
     'allocation_findings': 'Allocations that differ from what their ports '
@@ -73,6 +76,16 @@ def _list_samples(
     ):
         for code in {*map(str, codes), *hosts}:
             yield name, len(hosts.get(code, ())), {'code': code}
+    for reason in ClosedReason.AGENT_DISABLED, ClosedReason.AGENT_DOWN:
+        yield (
+            'closed_agents',
+            agents.closed.get(reason, 0),
+            {'reason': str(reason)},
+        )
+    if facts.capacity:
+        yield 'oversold_providers', len(facts.capacity.oversold), {}
+        for name, amount in facts.capacity.reserved.items():
+            yield 'reserved', amount, {'resource_class': name}
     if facts.allocations:
         for finding, count in facts.allocations.counts.items():
             yield 'allocation_findings', count, {'finding': finding}

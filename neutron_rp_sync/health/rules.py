@@ -6,7 +6,7 @@ from typing import Any
 
 from neutron_rp_sync.codes import AlarmCode, Finding, Level
 from neutron_rp_sync.model import last_runs
-from neutron_rp_sync.text import duration, printable, quote, some_of
+from neutron_rp_sync.text import amounts, duration, printable, quote, some_of
 
 # How many audits may fail to finish in a row.
 _AUDITS_MISSED = 3
@@ -23,6 +23,9 @@ class Counts:
     errors: dict[str, list[str]]
     warnings: dict[str, list[str]]
     stuck: list[str]
+    dead: list[str]
+    # By reason, how many agents are closed.
+    closed: dict[str, int]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -148,6 +151,15 @@ def _of_servers(facts: Facts) -> Iterator[Alarm]:
 
 
 def _of_agents(agents: Counts) -> Iterator[Alarm]:
+    if 0 < len(agents.dead) == sum(agents.states.values()):
+        yield Alarm(
+            Level.CRITICAL,
+            AlarmCode.NO_AGENT_ALIVE,
+            len(agents.dead),
+            'No agent that reports resources is alive. The fault may lie with '
+            'Neutron, so no more capacity is closed.',
+            'Check RabbitMQ and neutron-rpc-server, or OVN.',
+        )
     for code, hosts in sorted(agents.errors.items()):
         yield Alarm(
             Level.CRITICAL,
@@ -169,7 +181,12 @@ def _of_agents(agents: Counts) -> Iterator[Alarm]:
             Level.WARNING,
             code,
             len(hosts),
-            _agents_have(hosts, f'the warning {code}'),
+            _agents_have(hosts, f'the warning {code}')
+            + (
+                f' Closed for that: {agents.closed[code]}.'
+                if code in agents.closed
+                else ''
+            ),
             f'{_COMMAND} sync list --warning {code} --long',
         )
 
@@ -191,13 +208,27 @@ def _of_allocations(found: last_runs.AllocationResult) -> Iterator[Alarm]:
 
 
 def _of_capacity(found: last_runs.CapacityResult) -> Iterator[Alarm]:
+    if found.oversold:
+        yield Alarm(
+            Level.CRITICAL,
+            AlarmCode.OVERSOLD,
+            len(found.oversold),
+            'Ports were promised more than there is. '
+            + ' '.join(
+                f'{quote(each.provider_name)} lacks {amounts(each.excess)}; '
+                f'move {some_of(map(quote, each.servers), 4)}.'
+                for each in found.oversold[:3]
+            ),
+            f'{_COMMAND} provider show PROVIDER',
+        )
     if found.orphans:
         yield Alarm(
             Level.WARNING,
             AlarmCode.ORPHAN_CAPACITY,
             found.orphans,
             f'The audit found {_count(found.orphans, "provider")} with free '
-            f'capacity and no agent, on {_name(found.orphan_hosts)}.',
+            'capacity and no agent, still open on '
+            f'{_name(found.orphan_hosts)}.',
             f'{_COMMAND} provider list --orphaned',
         )
     if found.collisions:

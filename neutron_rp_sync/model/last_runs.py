@@ -26,13 +26,27 @@ class CapacitySum:
 
 
 @dataclasses.dataclass(frozen=True)
+class Oversold:
+    provider_name: str
+    # By class, how much more its ports were promised than it has.
+    excess: Mapping[str, int]
+    # The device_id of the fewest ports whose move would end that.
+    servers: Sequence[str]
+
+
+@dataclasses.dataclass(frozen=True)
 class CapacityResult:
     sums: Sequence[CapacitySum]
-    # The orphans that a port could land on.
+    # The orphans that a port could land on, in two audits in a row.
     orphans: int
     orphan_hosts: Sequence[str]
     # By trait, the physnets that make it.
     collisions: Mapping[str, Sequence[str]]
+    # The hypervisors that had such an orphan in this audit.
+    seen_orphan_hosts: Sequence[str] = ()
+    # By class, what is held back for ports that have no allocation.
+    reserved: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    oversold: Sequence[Oversold] = ()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """What an agent's syncs know of Placement, so as not to read it again."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from neutron_rp_sync.model import stored
@@ -26,9 +26,23 @@ class WrittenProvider(NamedTuple):
     offered: bool
     # Whether the agent gave it capacity; None if that was left to a peer.
     has_capacity: bool | None
-    # The capacity_in_use message. Removing an allocation does not move the
-    # generation, so while this is set the generation proves too little.
+    # The capacity_in_use message.
     in_use: str | None
+    # The ClosedReason that it was written with.
+    closed: str | None = None
+    # By class, the capacity that is held back for ports with no allocation.
+    reserved: Mapping[str, int] = {}
+    # The report's own ``reserved``, of each class in which we raised it.
+    own_reserved: Mapping[str, int] = {}
+    # It is to take no port, and would take one if a server left.
+    watched: bool = False
+    # The vnic traits that SR-IOV served on its physnet.
+    left_to_nics: Sequence[str] = ()
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether it stays right for as long as its generation stays."""
+        return not (self.in_use or self.reserved or self.watched)
 
     def is_in_place(self, provider: Provider) -> bool:
         return self.name == provider.name and self.parent == provider.parent
@@ -53,6 +67,8 @@ class WrittenTree:
     records: Mapping[str, WrittenProvider] = dataclasses.field(
         default_factory=dict
     )
+    # What the hypervisor was called before. Ports may still be bound to that.
+    former_names: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -90,7 +106,9 @@ class LastWritten:
         trees = {}
         for hypervisor, tree in self.trees.items():
             records = {k: v.invalidate() for k, v in tree.records.items()}
-            trees[hypervisor] = WrittenTree(records=records)
+            trees[hypervisor] = WrittenTree(
+                None, None, records, tree.former_names
+            )
         return LastWritten(trees)
 
     def dump(self) -> str:

@@ -19,6 +19,8 @@ class Write(NamedTuple):
     key: ProviderKey
     before: Any
     after: Any
+    # Why, if the report alone does not say.
+    message: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)

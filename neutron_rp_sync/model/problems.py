@@ -253,7 +253,7 @@ def trait_collision(trait: str, physnets: Iterable[str]) -> Problem:
 def agent_down() -> Problem:
     return Problem(
         WarningCode.AGENT_DOWN,
-        'The agent is down and Placement still offers its capacity, so Nova '
-        'may pick a host on which the port cannot bind. Start the agent, or '
-        'run "openstack network agent provider set --disable --host HOST".',
+        'The agent is down, so its capacity is closed, or soon will be. Start '
+        'the agent. If it will not come back, as after a rename of its host, '
+        'run "openstack network agent delete".',
     )

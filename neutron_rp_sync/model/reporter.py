@@ -19,8 +19,9 @@ class Reporter:
     agent_type: str
     host: str
     alive: bool
-    # Of two that disagree about a provider, the greater one wins.
-    start_order: tuple[datetime.datetime, int, str]
+    # Why it offers nothing for now: a ClosedReason.
+    closed: str | None
+    started_at: datetime.datetime
     naming: ProviderNaming
     # None if it has stopped sending resource information.
     raw: RawReport | None
@@ -29,6 +30,11 @@ class Reporter:
     @property
     def id(self) -> str:
         return self.key.id
+
+    @property
+    def start_order(self) -> tuple[bool, datetime.datetime, int, str]:
+        """Of two that report one provider, the greater one decides."""
+        return not self.closed, self.started_at, self.sync.started_ms, self.id
 
     @functools.cached_property
     def report(self) -> Report | None:
@@ -66,7 +72,14 @@ class Reporter:
     @property
     def names(self) -> set[str]:
         """Its host, and each hypervisor on which it may have a say."""
-        return {self.host, *self.hypervisors, *self.hypervisors_written_to}
+        trees = self.last_written.trees.values()
+        former = (name for tree in trees for name in tree.former_names)
+        return {
+            self.host,
+            *self.hypervisors,
+            *self.hypervisors_written_to,
+            *former,
+        }
 
     def capacity_at(self, key: ProviderKey) -> Offer | None:
         return self.report.capacity_at(key) if self.report else None

@@ -11,7 +11,7 @@ import enum
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from neutron_rp_sync.codes import ErrorCode, Trigger
+from neutron_rp_sync.codes import ClosedReason, ErrorCode, Trigger
 from neutron_rp_sync.model.outcome import Outcome
 from neutron_rp_sync.model.problems import Problem
 
@@ -80,6 +80,8 @@ class SyncState:
     # Orders agents that started in the same second.
     started_ms: int = 0
     lease_token: str | None = None
+    # The ClosedReason that its syncs write.
+    closed: str | None = None
     # How the last attempt ended.
     attempts: int = 0
     error_code: str | None = None
@@ -88,6 +90,8 @@ class SyncState:
     last_attempt_at: datetime.datetime | None = None
     last_synced_at: datetime.datetime | None = None
     report_digest: str | None = None
+    # A provider of it would take a port again if a server left.
+    watched: bool | None = None
     # As text: most readers of a fleet's states have no use for it.
     last_written: str | None = None
 
@@ -130,7 +134,7 @@ class SyncState:
             read_all=self.full_revision > self.finished_revision
             or bool(self.recheck_all),
             thorough=thorough,
-            cheap=retry and not (self.recheck or thorough),
+            cheap=retry and not (self.recheck or thorough or self.closed),
         )
 
 
@@ -171,6 +175,30 @@ def after_request(
             state, manual_revision=revision, requested_by=requested_by
         )
     return state
+
+
+def after_review(
+    state: SyncState,
+    alive: bool,
+    enabled: bool,
+    now: datetime.datetime,
+    may_close: bool = False,
+) -> SyncState:
+    """Close or reopen a reporter, and request the sync that writes it.
+
+    :param may_close: the brakes let it be closed for being dead.
+    """
+    closed = None
+    if not enabled:
+        closed = ClosedReason.AGENT_DISABLED.value
+    elif not alive and (state.closed or may_close):
+        closed = ClosedReason.AGENT_DOWN.value
+    if closed == state.closed:
+        return state
+    trigger = Trigger.CLOSED if closed else Trigger.REOPENED
+    return after_request(
+        dataclasses.replace(state, closed=closed), trigger, now
+    )
 
 
 def after_recheck(state: SyncState, read_all: bool) -> SyncState:
@@ -222,6 +250,8 @@ def after_attempt(
         last_attempt_at=now,
         last_synced_at=now if synced else state.last_synced_at,
         report_digest=outcome.digest,
+        watched=any(r.watched for *_, r in outcome.last_written.providers())
+        or None,
         last_written=outcome.last_written.dump(),
     )
     if error and attempt.verify_only and not state.requested:

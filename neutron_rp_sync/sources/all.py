@@ -6,7 +6,7 @@ from oslo_utils import timeutils
 
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import host_index, queue, reporters
-from neutron_rp_sync.db.models import AGENTS, ORPHANS
+from neutron_rp_sync.db.models import ORPHANS
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.providers import Provider
 from neutron_rp_sync.model.reporter import Reporter
@@ -29,9 +29,10 @@ class Sources:
             for source in self._sources.values()
             for naming, mechanism in source.mechanisms.items()
         }
-        self.namings = list(self.mechanisms)
         # They are queued as reporters are, and are in no list of them.
-        self._sources[ORPHANS] = OrphanSource(self.namings)
+        self.orphans = self._sources[ORPHANS] = OrphanSource(self.mechanisms)
+        # Those of the drivers that are no longer loaded too.
+        self.namings = list(self.orphans.namings.values())
 
     def identify(
         self, provider: Provider
@@ -42,23 +43,16 @@ class Sources:
                 return naming, key
         return None
 
+    def namings_of(self, source: str) -> list[ProviderNaming]:
+        return list(self._sources[source].mechanisms)
+
     def takes_part(self, row: reporters.Row) -> bool:
         """Tell whether this server has a driver for the row's agent type."""
         types = self.agent_types.get(row.key.source, ())
         return row.fields['agent_type'] in types
 
     def to_reporter(self, row: reporters.Row) -> Reporter:
-        source, fields = self._sources[row.key.source], row.fields
-        return Reporter(
-            row.key,
-            fields['agent_type'],
-            fields['host'],
-            row.alive,
-            (fields['started_at'], row.sync.started_ms, row.key.id),
-            source.namings[fields['agent_type']],
-            source.read_report(row),
-            row.sync,
-        )
+        return self._sources[row.key.source].to_reporter(row)
 
     def find_row(self, agent_id: str) -> reporters.Row | None:
         """Find an agent or a chassis by the ID that the API shows."""
@@ -85,6 +79,14 @@ class Sources:
             if not wanted.isdisjoint(map(str.casefold, each.names))
         ]
 
+    def list_around(self, names: Collection[str]) -> list[Reporter]:
+        """List all that may carry a port on these hosts or hypervisors."""
+        found = self.list_named(names)
+        wider = {name for each in found for name in each.names}
+        return (
+            found if wider <= set(names) else self.list_named({*names, *wider})
+        )
+
     def index_newcomers(self) -> None:
         """Index what in-tree has synced, or a peer might withdraw it."""
         indexed = host_index.list_keys()
@@ -100,8 +102,7 @@ class Sources:
             row
             for name, types in self.agent_types.items()
             for row in reporters.list_on_host(name, types, host)
-            # A chassis cannot be disabled.
-            if row.fields.get('admin_state_up', True)
+            if row.enabled
         )
 
     def list_unclaimed(self, grace: float) -> list[WorkItem]:
@@ -116,9 +117,10 @@ class Sources:
         now = timeutils.utcnow()
         return [
             queue.request(row.key, Trigger.RETRY)
-            for name in self._sources.keys() - {AGENTS}
+            for name, source in self._sources.items()
             for row in queue.list_failed(name)
-            if row.sync.is_retry_due(now)
+            if row.fields['agent_type'] in source.namings
+            and row.sync.is_retry_due(now)
         ]
 
     def find_peers(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from neutron_rp_sync.db import reporters
 from neutron_rp_sync.model.naming import ProviderNaming
 from neutron_rp_sync.model.raw_report import RawReport
+from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.model.sync_state import WorkItem
 
 # Hands work that is stored already to this process' workers.
@@ -19,6 +20,24 @@ class Source(abc.ABC):
     namings: Mapping[str, ProviderNaming]
     # The ML2 mechanism driver that each of them was read from.
     mechanisms: Mapping[ProviderNaming, object]
+
+    def to_reporter(self, row: reporters.Row) -> Reporter:
+        fields = row.fields
+        return Reporter(
+            row.key,
+            fields['agent_type'],
+            fields['host'],
+            row.alive,
+            self.find_closed(row),
+            fields['started_at'],
+            self.namings[fields['agent_type']],
+            self.read_report(row),
+            row.sync,
+        )
+
+    def find_closed(self, row: reporters.Row) -> str | None:
+        """Return why the row's providers take no port, if they take none."""
+        return row.sync.closed
 
     @abc.abstractmethod
     def read_report(self, row: reporters.Row) -> RawReport | None:

@@ -4,15 +4,15 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from neutron_lib.agent import constants as agent_constants
 from neutron_lib.callbacks import events, registry, resources
 from oslo_log import log
 
 from neutron_rp_sync.codes import Trigger
-from neutron_rp_sync.db import deleted_agents, queue
+from neutron_rp_sync.db import queue
 from neutron_rp_sync.model.report import parse_report
 from neutron_rp_sync.model.sync_state import ReporterKey
 from neutron_rp_sync.sources.agents import AgentSource
-from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sources.base import Wake
 
 LOG = log.getLogger(__name__)
@@ -23,15 +23,11 @@ class AgentListener:
     """Runs on Neutron's own threads: it never calls Placement, nor raises."""
 
     agents: AgentSource
-    sources: Sources
     wake: Wake
 
     def subscribe(self) -> None:
         for event in (events.AFTER_CREATE, events.AFTER_UPDATE):
             registry.subscribe(self._on_update, resources.AGENT, event)
-        registry.subscribe(
-            self._on_delete, resources.AGENT, events.BEFORE_DELETE
-        )
 
     def _on_update(
         self, resource: str, event: str, trigger: object, payload: Any
@@ -47,7 +43,7 @@ class AgentListener:
         except Exception:
             LOG.exception(
                 'Cannot store the request to sync agent %s; it is left to '
-                'the audit',
+                'the next heartbeat',
                 payload.resource_id,
             )
 
@@ -72,22 +68,11 @@ class AgentListener:
         elif not previous.resources_synced:
             trigger = Trigger.RETRY
         else:
+            if state['agent_status'] == agent_constants.AGENT_REVIVED:
+                self.wake([queue.review(key)])
             return
         # We may not be the ones who synced the report before this one.
         hypervisors = set()
         if before and changed:
             hypervisors = parse_report(before).hypervisors_with_capacity
         self.wake([queue.request(key, trigger, hypervisors)])
-
-    def _on_delete(
-        self, resource: str, event: str, trigger: object, payload: Any
-    ) -> None:
-        try:
-            row = self.sources.find_row(payload.resource_id)
-            if row and self.sources.takes_part(row):
-                deleted_agents.remember(self.sources.to_reporter(row))
-        except Exception:
-            LOG.exception(
-                'Cannot note the hypervisors of agent %s before it is deleted',
-                payload.resource_id,
-            )

@@ -1,21 +1,64 @@
 """Orphans as reporters: each names its one provider, and offers nothing."""
 
+import uuid
 from collections.abc import Iterable
 
+from neutron.common.ovn import constants as ovn_constants
+from neutron.plugins.ml2.drivers.mech_sriov.mech_driver import mech_driver
+from neutron.plugins.ml2.drivers.openvswitch.mech_driver import (
+    mech_openvswitch,
+)
 from neutron_lib import constants
+from oslo_utils import uuidutils
 
-from neutron_rp_sync.db import models, reporters
+from neutron_rp_sync.codes import ClosedReason
+from neutron_rp_sync.db import last_run, models, reporters
 from neutron_rp_sync.model import raw_report, stored
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.raw_report import RawReport
 from neutron_rp_sync.sources.base import Source
 
+_OVS = mech_openvswitch.OpenvswitchMechanismDriver
+_SRIOV = mech_driver.SriovNicSwitchMechanismDriver
+# One of these may have been removed before this plugin was installed.
+_IN_TREE = {
+    constants.AGENT_TYPE_OVS: _OVS.resource_provider_uuid5_namespace,
+    constants.AGENT_TYPE_NIC_SWITCH: _SRIOV.resource_provider_uuid5_namespace,
+    ovn_constants.OVN_CONTROLLER_AGENT: ovn_constants.OVN_RP_UUID,
+}
+
 
 class OrphanSource(Source):
     name = models.ORPHANS
 
-    def __init__(self, namings: Iterable[ProviderNaming]) -> None:
-        self.namings = {naming.agent_type: naming for naming in namings}
+    def __init__(self, loaded: Iterable[ProviderNaming]) -> None:
+        self._loaded = {naming.agent_type: naming for naming in loaded}
+        removed = {
+            agent_type: ProviderNaming(
+                agent_type, uuid.UUID(namespace), frozenset(), ''
+            )
+            for agent_type, namespace in self._remember_namespaces().items()
+        }
+        self.namings = removed | self._loaded
+
+    def _remember_namespaces(self) -> dict[str, str]:
+        """A driver's providers outlive its place in mechanism_drivers."""
+        task = last_run.NAMESPACES
+        before = last_run.read(task).result(task) or {}
+        known = {k: v for k, v in before.items() if uuidutils.is_uuid_like(v)}
+        known |= {k: str(v) for k, v in _IN_TREE.items()}
+        known |= {k: str(v.namespace) for k, v in self._loaded.items()}
+        if known != before:
+            last_run.put(task, known)
+        return known
+
+    def explain(self, agent_type: str) -> ClosedReason:
+        if agent_type in self._loaded:
+            return ClosedReason.ORPHANED
+        return ClosedReason.DRIVER_REMOVED
+
+    def find_closed(self, row: reporters.Row) -> str | None:
+        return self.explain(row.fields['agent_type'])
 
     def read_report(self, row: reporters.Row) -> RawReport | None:
         key = stored.load(ProviderKey, row.fields['configurations'])

@@ -109,7 +109,7 @@ def _drop_vacated(
     unfinished = {
         key.hypervisor
         for _, key, record in last_written.providers()
-        if record.in_use
+        if not record.is_settled
     }
     if failed:
         unfinished.update(key.hypervisor for key in plan.present)

@@ -51,12 +51,13 @@ def record(
 
 def _note_write(who: str, write: Write, common: Event) -> Event:
     LOG.info(
-        '%s: %s on %s, from %s to %s',
+        '%s: %s on %s, from %s to %s. %s',
         who,
         write.action,
         quote(write.name),
         json.dumps(write.before),
         json.dumps(write.after),
+        write.message or '',
     )
     return dataclasses.replace(
         common,
@@ -66,6 +67,7 @@ def _note_write(who: str, write: Write, common: Event) -> Event:
         provider_name=write.name,
         before=write.before,
         after=write.after,
+        message=write.message,
     )
 
 

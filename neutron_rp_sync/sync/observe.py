@@ -2,8 +2,11 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Iterator, Mapping
 
+from neutron_rp_sync.codes import ClosedReason
+from neutron_rp_sync.conf import Settings
 from neutron_rp_sync.db.models import ORPHANS
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.last_written import (
@@ -21,6 +24,7 @@ from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sync import steps, tree, warnings
 from neutron_rp_sync.sync.locate import Locator
+from neutron_rp_sync.sync.neighbourhood import Neighbourhood
 from neutron_rp_sync.sync.peers import Peers
 from neutron_rp_sync.sync.plan import Plan
 
@@ -30,7 +34,7 @@ class Observer:
     placement: Placement
     sources: Sources
     near_matches: NearMatches
-    reserve_withdrawn: bool
+    settings: Settings
     # The UUIDs of the providers that an operator has disabled.
     disabled: frozenset[str]
 
@@ -64,6 +68,14 @@ class Observer:
             reading.warnings,
             reading.conflict,
             stopped_by,
+        )
+
+    def look_around(self, reporter: Reporter) -> Neighbourhood:
+        return Neighbourhood(
+            reporter,
+            self.sources,
+            self.disabled,
+            self.settings.offloaded_physnets,
         )
 
 
@@ -104,6 +116,7 @@ class _Reading:
                 if root:
                     found = self._locator.find_hypervisors_under(root) - needed
                     old_names.update(dict.fromkeys(found, hypervisor))
+        self._note_former_names(old_names)
         missing = {name for name in needed if not roots.get(name)}
         self._report = self._report.freezing_what_is_under(missing)
 
@@ -111,7 +124,8 @@ class _Reading:
             # One that is missing may only be renamed, with capacity under it.
             known = self.last_written.tree(hypervisor).records
             if root or (
-                not self._policy.cheap and (known or self._policy.thorough)
+                not self._policy.cheap
+                and (known or self._policy.thorough or self._reporter.closed)
             ):
                 with self._tolerating_refusal():
                     self._read_tree(hypervisor, root)
@@ -123,26 +137,39 @@ class _Reading:
 
     def read_orphan(self) -> None:
         (key,) = self._report.offers
+        self.last_written = LastWritten()
         provider = self._placement.by_uuid(self._reporter.id)
         others = self._observer.sources.find_peers(
             self._reporter, key.hypervisor
         )
-        reporting = [peer for peer in others if peer.report]
-        if (
-            provider
-            and provider.uuid in self._observer.disabled
-            and not Peers(self._reporter, key.hypervisor, reporting).keep(key)
-        ):
+        peers = Peers(self._reporter, key.hypervisor, others).only_open()
+        if provider and not peers.keep(key):
             self.present[key] = provider
-            wanted = tree.Wanted(
-                provider.uuid,
-                provider.name,
-                key,
-                tree.Role.REMOVED,
-                inventories={},
-            )
+            reason = self._reporter.closed
+            if provider.uuid in self._observer.disabled:
+                reason = ClosedReason.DISABLED
             with self._tolerating_refusal():
-                self._read_provider(wanted, None)
+                self._read_provider(
+                    tree.of_orphan(provider, key, reason), None
+                )
+
+    @functools.cached_property
+    def _neighbourhood(self) -> Neighbourhood:
+        # With the former names that this reading has found.
+        state = dataclasses.replace(
+            self._reporter.sync, last_written=self.last_written.dump()
+        )
+        return self._observer.look_around(
+            dataclasses.replace(self._reporter, sync=state)
+        )
+
+    def _note_former_names(self, old_names: Mapping[str, str]) -> None:
+        for old, new in old_names.items():
+            written = self.last_written.tree(new)
+            names = sorted({old, *written.former_names})
+            self.last_written = self.last_written.with_tree(
+                new, dataclasses.replace(written, former_names=names)
+            )
 
     @contextlib.contextmanager
     def _tolerating_refusal(self) -> Iterator[None]:
@@ -158,7 +185,8 @@ class _Reading:
         if root := self._locator.find_root(hypervisor, written):
             return root
         self.last_written = self.last_written.with_tree(
-            hypervisor, WrittenTree(records=written.records)
+            hypervisor,
+            dataclasses.replace(written, root_uuid=None, root_name=None),
         )
         options = report.options_naming(hypervisor)
         if options == [report.packet_rate_option] and (
@@ -196,12 +224,16 @@ class _Reading:
             root_uuid = root.uuid if root else None
             disabled = self._observer.disabled
             return tree.build(
-                report, hypervisor, root_uuid, present, peers, disabled
+                report,
+                hypervisor,
+                root_uuid,
+                present,
+                peers,
+                disabled,
+                self._reporter.closed,
             )
 
         def needs_read(wanted: tree.Wanted) -> bool:
-            if root is None and wanted.role is tree.Role.OFFERED:
-                return False
             return self._differs_from_record(
                 wanted, written.records.get(wanted.uuid)
             )
@@ -230,9 +262,12 @@ class _Reading:
         }
         self.last_written = self.last_written.with_tree(
             hypervisor,
-            WrittenTree(root.uuid, root.name, kept)
-            if root
-            else WrittenTree(records=kept),
+            WrittenTree(
+                root.uuid if root else None,
+                root.name if root else None,
+                kept,
+                written.former_names,
+            ),
         )
         for wanted in filter(needs_read, built.providers):
             self._read_provider(wanted, kept.get(wanted.uuid))
@@ -253,17 +288,23 @@ class _Reading:
             and provider
             and record.digest == wanted.digest
             and record.is_unchanged(provider)
-            and (self._policy.cheap or not record.in_use)
+            and (self._policy.cheap or record.is_settled)
         )
 
     def _read_provider(
         self, wanted: tree.Wanted, record: WrittenProvider | None
     ) -> None:
-        provider = self.present.get(wanted.key)
+        provider, near = self.present.get(wanted.key), self._neighbourhood
+        around = steps.Surroundings(
+            self._observer.settings.reserve_withdrawn,
+            record,
+            [near.loads[wanted.uuid]],
+            near.list_left_to_nics(self._reporter, wanted.key),
+        )
         try:
             self._check_name_is_free(wanted, provider)
             observed = provider and self._read_contents(
-                wanted, provider, record
+                wanted, provider, around
             )
         except problems.Rejected as rejected:
             self.errors.append(rejected.problem)
@@ -271,9 +312,12 @@ class _Reading:
                 wanted.key.hypervisor, wanted.uuid
             )
             return
-        self.steps.append(
-            steps.make_step(wanted, observed, self._observer.reserve_withdrawn)
-        )
+        step = steps.make_step(wanted, observed, around)
+        if step.record.reserved:
+            loads = [*around.loads, near.read_loads()[wanted.uuid]]
+            around = dataclasses.replace(around, loads=loads)
+            step = steps.make_step(wanted, observed, around)
+        self.steps.append(step)
 
     def _check_name_is_free(
         self, wanted: tree.Wanted, provider: Provider | None
@@ -292,20 +336,23 @@ class _Reading:
         self,
         wanted: tree.Wanted,
         listed: Provider,
-        record: WrittenProvider | None,
+        around: steps.Surroundings,
     ) -> Observed:
         # The generation of the first read stands for all three: if anything
         # changes after it, our write conflicts or our record is out of date.
         traits, generation = self._placement.traits(listed)
         provider = listed._replace(generation=generation)
         inventories = self._placement.inventories(provider)
-        still_fits = (
+        record = around.record
+        usage_is_moot = (
             record
             and record.is_unchanged(provider)
-            and not record.in_use
+            and record.is_settled
+            and not (wanted.closed or record.closed)
+            and not (around.loads[0].guarantees or around.left_to_nics)
             and not steps.shrinks(wanted, inventories)
         )
-        if still_fits or not any(map(owns_class, inventories)):
+        if usage_is_moot or not any(map(owns_class, inventories)):
             return Observed(provider, traits, inventories, {})
         allocations = self._placement.allocations(provider)
         return Observed(provider, traits, inventories, allocations)

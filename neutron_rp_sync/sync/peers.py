@@ -1,7 +1,7 @@
 """Agents of one type that share a hypervisor.
 
-Capacity goes only when none of them reports it. Where they disagree, the one
-that started last wins.
+Capacity goes only when none of them reports it. Where they disagree, one that
+is open wins, and then the one that started last.
 """
 
 import dataclasses
@@ -33,6 +33,10 @@ class Peers:
             or (peer.is_moving(key) and not was_ours)
             for peer in self.others
         )
+
+    def only_open(self) -> 'Peers':
+        others = [p for p in self.others if p.report and not p.closed]
+        return dataclasses.replace(self, others=others)
 
     def report(self, key: ProviderKey) -> bool:
         return any(peer.reports(key) for peer in self.others)
@@ -67,21 +71,25 @@ class Peers:
 
     def _offered_by(self, peer: Reporter) -> Iterator[ProviderKey]:
         for key in peer.report.offers if peer.report else ():
-            if key.hypervisor == self.hypervisor and (peer.capacity_at(key)):
+            if key.hypervisor == self.hypervisor and peer.capacity_at(key):
                 yield key
 
 
 def _find_rival(
     reporter: Reporter, key: ProviderKey, others: Sequence[Reporter]
 ) -> Reporter | None:
-    """Find the agent that started last, if it offers something else."""
+    """Find the agent that decides, if it offers something else."""
     ours = reporter.capacity_at(key)
     for peer in reversed(others):
         if ours is None or peer.start_order <= reporter.start_order:
             break
         if theirs := peer.capacity_at(key):
-            same = theirs.inventories == ours.inventories
-            return None if same and theirs.traits == ours.traits else peer
+            same = (
+                theirs.inventories == ours.inventories
+                and theirs.traits == ours.traits
+                and bool(peer.closed) == bool(reporter.closed)
+            )
+            return None if same else peer
         if peer.freezes(key) and key in peer.last_offered:
             return peer
     return None

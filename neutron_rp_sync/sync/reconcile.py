@@ -77,6 +77,7 @@ class Reconciler:
                     break
             journal.record(claimed, lease.attempt, outcome, request_id)
             rechecks = self._recheck_peers(reporter, plan, outcome)
+            rechecks += _recheck_neighbours(observer, reporter, outcome)
             return [*rechecks, self._finish(lease, claimed, outcome)]
 
     def preview(self, reporter: Reporter) -> Plan:
@@ -102,7 +103,7 @@ class Reconciler:
             self.placement.within(self.settings.attempt_deadline),
             self.sources,
             self.near_matches,
-            self.settings.reserve_withdrawn,
+            self.settings,
             disabled_ids,
         )
 
@@ -140,7 +141,10 @@ class Reconciler:
         # For anything less than a write that went through or a new report,
         # two failing agents would wake each other for ever.
         state = reporter.sync
-        if state.requested and outcome.digest != state.report_digest:
+        if state.requested and (
+            outcome.digest != state.report_digest
+            or state.trigger in (Trigger.CLOSED, Trigger.REOPENED)
+        ):
             found = {peers.hypervisor: peers for peers in plan.peers} | found
         keys = {
             peer.key
@@ -165,6 +169,18 @@ class Reconciler:
             except queue.LeaseLost:
                 LOG.debug('The sync of %r is no longer ours', row.key.id)
                 return None
+
+
+def _recheck_neighbours(
+    observer: Observer, reporter: Reporter, outcome: Outcome
+) -> list[WorkItem | None]:
+    written = {write.uuid for write in outcome.writes}
+    affected = (
+        observer.look_around(reporter).find_affected(written)
+        if written
+        else ()
+    )
+    return [queue.recheck(key, read_all=True) for key in sorted(affected)]
 
 
 def _starting_point(

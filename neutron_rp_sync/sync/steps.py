@@ -1,9 +1,10 @@
 """The writes that make one provider what is wanted."""
 
 import dataclasses
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from typing import Any
 
+from neutron_rp_sync import text
 from neutron_rp_sync.codes import Action
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.changes import (
@@ -13,18 +14,31 @@ from neutron_rp_sync.model.changes import (
     SetTraits,
     Update,
 )
+from neutron_rp_sync.model.inventories import Promised, decide
 from neutron_rp_sync.model.last_written import WrittenProvider
+from neutron_rp_sync.model.loads import Load
 from neutron_rp_sync.model.outcome import Write
 from neutron_rp_sync.model.providers import (
     MAX_INT,
     Inventories,
-    Inventory,
     Observed,
     Provider,
     owns_class,
     owns_trait,
 )
 from neutron_rp_sync.sync.tree import Role, Wanted
+
+
+@dataclasses.dataclass(frozen=True)
+class Surroundings:
+    """What decides a provider's contents, besides its report."""
+
+    reserve_withdrawn: bool
+    # The last one, for what Placement cannot give back.
+    record: WrittenProvider | None = None
+    # Its ports, as read before its allocations, and if need be after them.
+    loads: Sequence[Load] = (Load(),)
+    left_to_nics: frozenset[str] = frozenset()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,6 +49,10 @@ class Step:
     # In the order in which they must be made.
     changes: tuple[Change, ...]
     warning: problems.Problem | None
+    # As the changes leave the provider, but for its generation and place.
+    record: WrittenProvider
+    # Why the inventories change, if the report alone does not say.
+    message: str | None
 
     @property
     def moves_to(self) -> frozenset[str]:
@@ -71,26 +89,27 @@ class Step:
             if isinstance(change, Update):
                 action, was = Action.UPDATE_PROVIDER, old.provider
                 before = {'name': was.name, 'parent_id': was.parent}
+        message = self.message if action is Action.SET_INVENTORIES else None
         return Write(
-            action, wanted.uuid, wanted.name, wanted.key, before, after
+            action,
+            wanted.uuid,
+            wanted.name,
+            wanted.key,
+            before,
+            after,
+            message,
         )
 
     def to_record(self, written: Provider) -> WrittenProvider:
-        wanted, inventories = self.wanted, self.wanted.inventories
-        return WrittenProvider(
-            wanted.key.device,
-            written.name,
-            written.parent,
-            written.generation,
-            wanted.digest,
-            offered=wanted.role is Role.OFFERED,
-            has_capacity=None if inventories is None else bool(inventories),
-            in_use=self.warning.message if self.warning else None,
+        return self.record._replace(
+            name=written.name,
+            parent=written.parent,
+            generation=written.generation,
         )
 
 
 def make_step(
-    wanted: Wanted, observed: Observed | None, reserve_withdrawn: bool
+    wanted: Wanted, observed: Observed | None, around: Surroundings
 ) -> Step:
     changes: list[Change] = []
     if observed is None:
@@ -102,16 +121,26 @@ def make_step(
         or observed.provider.parent != wanted.parent
     ):
         changes.append(Update(wanted.name, wanted.parent))
+    reported = _reported(wanted, observed, around.record)
+    inventories = _inventories(reported, wanted, observed, around)
+    traits = _traits(wanted, observed, inventories, around)
+    warning = _in_use(wanted, observed)
+    record = _make_record(wanted, reported or {}, inventories, warning, around)
     contents: list[Change] = []
-    inventories = _inventories(wanted, observed, reserve_withdrawn)
-    if (traits := _traits(wanted, observed, inventories)) != observed.traits:
+    if traits != observed.traits:
         contents.append(SetTraits(traits))
     if inventories != observed.inventories:
         contents.append(SetInventories(inventories))
     # Traits come before capacity and go after it, so that whatever is
-    # allocated in between still has them.
-    changes.extend(contents if wanted.inventories else reversed(contents))
-    return Step(wanted, observed, tuple(changes), _in_use(wanted, observed))
+    # allocated in between still has them. They must not open what is sold.
+    if not wanted.inventories or (
+        record.own_reserved and observed.inventories
+    ):
+        contents.reverse()
+    message = _explain(around.record, record)
+    return Step(
+        wanted, observed, (*changes, *contents), warning, record, message
+    )
 
 
 def shrinks(wanted: Wanted, inventories: Inventories) -> bool:
@@ -127,7 +156,10 @@ def shrinks(wanted: Wanted, inventories: Inventories) -> bool:
 
 
 def _traits(
-    wanted: Wanted, observed: Observed, inventories: Inventories
+    wanted: Wanted,
+    observed: Observed,
+    inventories: Inventories,
+    around: Surroundings,
 ) -> frozenset[str]:
     # Nova matches the traits of a pin again when it reverts a migration.
     if not wanted.traits and any(map(owns_class, inventories)):
@@ -139,27 +171,116 @@ def _traits(
         or not any(map(owns_class, observed.inventories))
     ):
         return observed.traits
-    return wanted.traits | {t for t in observed.traits if not owns_trait(t)}
+    used = {name: observed.used(name) for name in observed.inventories}
+    unbindable = around.loads[-1].find_unbindable(
+        around.left_to_nics, observed.traits, used
+    )
+    others = {trait for trait in observed.traits if not owns_trait(trait)}
+    return wanted.traits - unbindable | others
+
+
+def _reported(
+    wanted: Wanted, observed: Observed, record: WrittenProvider | None
+) -> Inventories | None:
+    """Let what a frozen provider has, less our own doing, be its report."""
+    if not wanted.frozen:
+        return wanted.inventories
+    own = record.own_reserved if record else {}
+    return {
+        name: dataclasses.replace(
+            stored, reserved=min(own.get(name, MAX_INT), stored.reserved)
+        )
+        for name, stored in observed.inventories.items()
+        if owns_class(name)
+    }
 
 
 def _inventories(
-    wanted: Wanted, observed: Observed, reserve_withdrawn: bool
+    reported: Inventories | None,
+    wanted: Wanted,
+    observed: Observed,
+    around: Surroundings,
 ) -> Inventories:
-    if wanted.inventories is None:
+    if reported is None:
         return observed.inventories
-    inventories = dict(wanted.inventories)
-    for name, stored in observed.inventories.items():
-        if not owns_class(name):
-            inventories[name] = stored
-        elif name in inventories:
-            if inventories[name].reads_back_as(stored):
-                inventories[name] = stored
-        elif used := min(observed.used(name), MAX_INT):
-            # A pin: Placement refuses to drop a class that is allocated.
-            inventories[name] = Inventory(
-                used, used if reserve_withdrawn else 0
+    found = {
+        k: v for k, v in observed.inventories.items() if not owns_class(k)
+    }
+    for name in sorted({*reported, *observed.inventories} - found.keys()):
+        stored = observed.inventories.get(name)
+        # A port that came or went between two readings is no shortfall.
+        readings = [
+            each.promised(name, observed.allocations) for each in around.loads
+        ]
+        promised = Promised(*map(min, zip(*readings, strict=True)))
+        if new := decide(
+            reported.get(name),
+            stored,
+            observed.used(name),
+            promised,
+            bool(wanted.closed),
+            around.reserve_withdrawn,
+        ):
+            found[name] = (
+                stored if stored and new.reads_back_as(stored) else new
             )
-    return inventories
+    return found
+
+
+def _make_record(
+    wanted: Wanted,
+    reported: Inventories,
+    inventories: Inventories,
+    warning: problems.Problem | None,
+    around: Surroundings,
+) -> WrittenProvider:
+    has_capacity = (
+        None if wanted.inventories is None else bool(wanted.inventories)
+    )
+    if wanted.frozen and around.record:
+        has_capacity = around.record.has_capacity
+    raised = {
+        k: v
+        for k, v in reported.items()
+        if inventories[k].reserved > v.reserved
+    }
+    return WrittenProvider(
+        wanted.key.device,
+        wanted.name,
+        wanted.parent,
+        None,
+        wanted.digest,
+        offered=wanted.role is Role.OFFERED,
+        has_capacity=has_capacity,
+        in_use=warning.message if warning else None,
+        closed=wanted.closed,
+        reserved={
+            name: own.capacity - inventories[name].capacity
+            for name, own in raised.items()
+            if not wanted.closed
+        },
+        own_reserved={name: own.reserved for name, own in raised.items()},
+        watched=(wanted.frozen or wanted.inventories is not None)
+        and any(
+            owns_class(name)
+            and each.capacity
+            and (wanted.closed or name not in reported)
+            for name, each in inventories.items()
+        ),
+        left_to_nics=sorted(around.left_to_nics),
+    )
+
+
+def _explain(old: WrittenProvider | None, new: WrittenProvider) -> str | None:
+    if new.closed:
+        return f'Closed, because {text.why_closed(new.closed)}.'
+    words = ['Reopened.'] if old and old.closed and new.has_capacity else []
+    if new.reserved:
+        amounts = text.amounts(new.reserved)
+        words.append(f'Reserved for ports with no allocation: {amounts}.')
+    elif old and old.reserved:
+        words.append('Nothing is reserved for ports any more.')
+    return ' '.join(words) or None
 
 
 def _in_use(wanted: Wanted, observed: Observed) -> problems.Problem | None:

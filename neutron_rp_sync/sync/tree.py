@@ -6,9 +6,10 @@ import functools
 from collections.abc import Collection, Container, Sequence
 from typing import NamedTuple
 
+from neutron_rp_sync.codes import ClosedReason
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.providers import Inventories
+from neutron_rp_sync.model.providers import Inventories, Provider
 from neutron_rp_sync.model.raw_report import make_digest
 from neutron_rp_sync.model.report import Report
 from neutron_rp_sync.sync.peers import Peers
@@ -35,6 +36,10 @@ class Wanted:
     inventories: Inventories | None = None
     # The UUIDs of the providers that its capacity is now reported on.
     moves_to: frozenset[str] = frozenset()
+    # A ClosedReason.
+    closed: str | None = None
+    # It keeps the totals that it has, and ``reserved`` is still ours to set.
+    frozen: bool = False
 
     @functools.cached_property
     def digest(self) -> str:
@@ -47,11 +52,12 @@ class Wanted:
             self.parent,
             sorted(self.traits),
             inventories,
+            *filter(None, [self.closed, self.frozen]),
         )
 
 
 class Tree(NamedTuple):
-    # Parents come first. What is frozen, or a peer's, is not here.
+    # Parents come first. A device that is a peer's is not here.
     providers: Sequence[Wanted]
     errors: Sequence[problems.Problem]
 
@@ -63,42 +69,45 @@ def build(
     present: Collection[ProviderKey],
     peers: Peers | None = None,
     disabled: Container[str] = (),
+    closed: str | None = None,
 ) -> Tree:
     """Say what should become of each provider under one hypervisor.
 
     :param root: the UUID of Nova's provider.
     :param present: the providers of ours that Placement has there.
     :param disabled: the UUIDs of the providers that an operator has disabled.
+    :param closed: why the report's agent is closed, if it is.
     """
     naming = report.naming
-    offered = report.list_offered(hypervisor)
+    offered = report.list_offered(hypervisor) if root else []
     freezes_some = any(map(report.freezes, present))
     providers, errors = [], []
     for key in dict.fromkeys([*offered, *present]):
-        uuid = naming.provider_uuid(*key)
-        name = naming.provider_name(*key)
-        is_agent = key.device is None
-        offer = report.capacity_at(key)
-        inventories: Inventories | None = offer.inventories if offer else {}
-        if uuid in disabled:
-            inventories = {}
-        elif offer and peers and (rival := peers.find_rival(key)):
+        uuid, name = naming.provider_uuid(*key), naming.provider_name(*key)
+        is_agent, offer = key.device is None, report.capacity_at(key)
+        reason = ClosedReason.DISABLED if uuid in disabled else closed
+        rival = peers.find_rival(key) if peers and offer else None
+        if rival and not reason:
             errors.append(problems.outranked(name, rival.id, rival.host))
-            inventories = None
-        elif not offer and (
-            report.freezes(key) or (peers and peers.keep(key))
-        ):
-            inventories = None
-        if inventories is None and not is_agent:
+        inventories, frozen = None, False
+        if offer and not rival:
+            # Closing does not wait for a hypervisor that is missing.
+            inventories, frozen = (
+                (offer.inventories, False) if root else (None, True)
+            )
+        elif not offer and report.freezes(key):
+            frozen = key in present and not (
+                peers and peers.only_open().keep(key)
+            )
+        elif not (offer or (peers and peers.keep(key))):
+            inventories = {}
+        if inventories is None and not (is_agent or frozen):
             continue
-
-        parent, traits = None, frozenset[str]()
-        # A disable does not wait for a hypervisor that is missing.
-        if key in offered and (root or uuid not in disabled):
+        role, parent, traits = Role.REMOVED, None, frozenset[str]()
+        if key in offered:
             role = Role.OFFERED
             parent = root if is_agent else naming.provider_uuid(hypervisor)
-            if is_agent or inventories:
-                traits = offer.traits if offer else naming.vnic_traits
+            traits = offer.traits if offer else naming.vnic_traits
         elif (
             inventories is None
             or (is_agent and freezes_some)
@@ -106,16 +115,33 @@ def build(
             or (peers and peers.report(key))
         ):
             role = Role.IDLE
-        else:
-            role = Role.REMOVED
-        moves_to = frozenset(
-            naming.provider_uuid(*place)
-            for place in report.new_places(key)
-            if uuid not in disabled
-        )
+        places = () if reason or frozen else report.new_places(key)
         providers.append(
             Wanted(
-                uuid, name, key, role, parent, traits, inventories, moves_to
+                uuid,
+                name,
+                key,
+                role,
+                parent,
+                traits,
+                inventories,
+                frozenset(naming.provider_uuid(*place) for place in places),
+                reason if inventories or frozen else None,
+                frozen,
             )
         )
     return Tree(providers, errors)
+
+
+def of_orphan(
+    provider: Provider, key: ProviderKey, reason: str | None
+) -> Wanted:
+    """Absence only closes: an orphan keeps its totals and its traits."""
+    return Wanted(
+        provider.uuid,
+        provider.name,
+        key,
+        Role.IDLE,
+        closed=reason,
+        frozen=True,
+    )

@@ -23,7 +23,7 @@ def find_duplicates(
 ) -> list[problems.Problem]:
     """Warn of agents that offer a host's devices under its old name too."""
     warnings = []
-    for peer in peers.others:
+    for peer in peers.only_open().others:
         if names := sorted(
             provider.name
             for key, provider in present.items()

@@ -80,10 +80,10 @@ def test_a_manual_resync_trusts_nothing_stored(cloud, synced):
 
 
 def test_deleting_the_agent_withdraws_nothing_and_forces_a_sync(cloud, synced):
-    before = cloud.tree()
+    before, totals = cloud.tree(), cloud.capacity()
     cloud.delete_agent(cmp1())
     cloud.audit()
-    assert cloud.tree() == before
+    assert cloud.capacity() == totals
 
     cloud.delete_provider(BR_A)
     sync = cloud.report(cmp1())

@@ -7,6 +7,8 @@ import pytest
 from neutron.common.ovn import constants as ovn_constants
 from neutron_lib.plugins import constants, directory
 
+from neutron_rp_sync.db import last_run
+from neutron_rp_sync.model.last_runs import WatcherResult
 from neutron_rp_sync.sources.ovn.southbound import Chassis, Reading
 from neutron_rp_sync.sources.ovn.watcher import WatcherWorker
 from tests.harness import ovn
@@ -54,6 +56,7 @@ class Fleet:
         """Store the rows, and queue their syncs."""
         self._cloud.clock.advance(0.002)
         assert not self.store.refresh(self.read)
+        last_run.put(last_run.OVN, WatcherResult(None))
 
     def report(self, name, options, **row):
         self.put(name, options, **row)

@@ -45,6 +45,7 @@ class Stepped(Embedded):
         self.periodic_tasks = []
         self._servers = []
         self._subscriptions = []
+        self._listeners = []
         self._options = []
         self._shell_is_running = False
         self._log = logging.FileHandler(self.processes.log('neutron'))
@@ -103,11 +104,17 @@ class Stepped(Embedded):
     def _recording_the_plugin(self):
         """Note what the plugin hooks into Neutron, for a kill to undo it."""
         subscribe, periodic = registry.subscribe, worker.PeriodicWorker
+        listen = db_api.sqla_listen
 
         def note_subscription(callback, resource, event, *args, **options):
             if callback.__module__.startswith('neutron_rp_sync'):
                 self._subscriptions.append((callback, resource, event))
             subscribe(callback, resource, event, *args, **options)
+
+        def note_listener(*args):
+            if args[-1].__module__.startswith('neutron_rp_sync'):
+                self._listeners.append(args)
+            listen(*args)
 
         def note_task(task, *args, **options):
             if task.__module__.startswith('neutron_rp_sync'):
@@ -117,6 +124,7 @@ class Stepped(Embedded):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(registry, 'subscribe', note_subscription)
             patch.setattr(worker, 'PeriodicWorker', note_task)
+            patch.setattr(db_api, 'sqla_listen', note_listener)
             yield
 
     @contextlib.contextmanager
@@ -154,6 +162,8 @@ class Stepped(Embedded):
     def kill_neutron(self):
         self.workers.kill()
         self.periodic_tasks.clear()
+        while self._listeners:
+            db_api.sqla_remove(*self._listeners.pop())
         while self._subscriptions:
             registry.unsubscribe(*self._subscriptions.pop())
         ml2 = directory.get_plugin().mechanism_manager

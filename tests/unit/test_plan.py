@@ -20,7 +20,7 @@ def changes(role, wanted, stored, used=0):
     return steps.make_step(
         Wanted('u', 'n', ProviderKey('h', 'd'), role, 'p', traits, wanted),
         Observed(Provider('u', 'n', 'p', 1), TRAITS, stored, allocations),
-        reserve_withdrawn=True,
+        steps.Surroundings(reserve_withdrawn=True),
     ).changes
 
 

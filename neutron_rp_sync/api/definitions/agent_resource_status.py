@@ -23,6 +23,7 @@ RESOURCE_ATTRIBUTE_MAP = {
         'audit': shown(),
         'periodic_worker': shown(),
         'disabled_providers': shown(),
+        'closed_agents': shown(),
         'problems': shown(),
     },
     METRICS: {

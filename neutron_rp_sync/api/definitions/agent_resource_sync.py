@@ -39,6 +39,8 @@ RESOURCE_ATTRIBUTE_MAP = {
         'last_synced_at': shown(is_sort_key=True),
         'failed': key(converters.convert_to_boolean),
         'stuck': key(converters.convert_to_boolean),
+        'closed': key(converters.convert_to_boolean),
+        'closed_reason': key(code),
     },
     PROVIDERS: {
         'id': {**uuid_key(), 'primary_key': True},
@@ -51,6 +53,9 @@ RESOURCE_ATTRIBUTE_MAP = {
         'device': key(),
         'physnet': key(),
         'orphaned': key(converters.convert_to_boolean),
+        'closed': key(converters.convert_to_boolean),
+        'closed_reason': key(code),
+        'reserved': shown(),
         'resources': shown(),
         'traits': shown(),
         'consumers': shown(),

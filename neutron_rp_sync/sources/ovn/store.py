@@ -14,11 +14,11 @@ from oslo_utils import timeutils
 
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import chassis as table
-from neutron_rp_sync.db import deleted_agents, engine, models, reporters
+from neutron_rp_sync.db import engine, models, reporters
 from neutron_rp_sync.model.report import parse_report
 from neutron_rp_sync.model.sync_state import ReporterKey
-from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sources.base import Wake
+from neutron_rp_sync.sources.departure import leave_orphans
 from neutron_rp_sync.sources.ovn import cms_options
 from neutron_rp_sync.sources.ovn.source import ChassisSource
 from neutron_rp_sync.sources.ovn.southbound import (
@@ -90,9 +90,9 @@ class ChassisStore:
 
     def delete(self, row: table.Stored) -> None:
         """Make its providers orphans, unless it has come back meanwhile."""
-        if found := reporters.get(ReporterKey(models.CHASSIS, row.id)):
-            deleted_agents.remember(Sources([self.source]).to_reporter(found))
-        table.delete_unless_restarted(row)
+        found = reporters.get(ReporterKey(models.CHASSIS, row.id))
+        if found and table.delete_unless_restarted(row):
+            self.wake(leave_orphans(self.source.to_reporter(found)))
 
     def forget_positions(self) -> None:
         table.forget_indexes()

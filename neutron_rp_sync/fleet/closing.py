@@ -1,0 +1,72 @@
+"""Close the reporters that ML2 counts as dead, with brakes, and reopen them.
+
+When RabbitMQ stops, agents seem to die one by one. So a pass closes only a
+few, and none once all of them seem dead.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+
+from oslo_log import log
+
+from neutron_rp_sync.db import last_run, liveness, queue, schedule
+from neutron_rp_sync.db.models import CHASSIS
+from neutron_rp_sync.model.naming import ProviderNaming
+from neutron_rp_sync.model.sync_state import WorkItem
+from neutron_rp_sync.sources.all import Sources
+from neutron_rp_sync.sources.base import Wake
+
+LOG = log.getLogger(__name__)
+
+# Seconds between passes, for the whole deployment.
+INTERVAL = 10
+# A pass closes this many reporters, or this share of them if that is more.
+_MOST, _SHARE = 10, 20
+# A watcher that can read OVN's database says so three times in this time.
+_WATCHER_SILENCE = 45
+
+
+@dataclasses.dataclass(frozen=True)
+class Closer:
+    sources: Sources
+    wake: Wake
+
+    def run_if_due(self) -> None:
+        if schedule.claim(schedule.CLOSING, INTERVAL):
+            for work in self._run():
+                self.wake([work])
+
+    def list_blind(self) -> list[ProviderNaming]:
+        """List the namings whose absent reporters may only seem absent."""
+        if not liveness.count(self.sources.agent_types).alive:
+            return self.sources.namings
+        return (
+            self.sources.namings_of(CHASSIS)
+            if self._is_ovn_unreadable()
+            else []
+        )
+
+    def _run(self) -> Iterator[WorkItem | None]:
+        changes = liveness.list_changes(self.sources.agent_types)
+        # Reopenings go first. What an operator has disabled needs no brake.
+        yield from map(queue.review, changes.certain)
+        yield from map(queue.recheck, changes.watched)
+        dead = changes.dead
+        if dead and self._is_ovn_unreadable():
+            dead = [key for key in dead if key.source != CHASSIS]
+        if dead and (fleet := liveness.count(self.sources.agent_types)).alive:
+            most = max(_MOST, fleet.total // _SHARE)
+            if len(dead) > most:
+                LOG.warning(
+                    '%d agents are down; closing %d now', len(dead), most
+                )
+            yield from (
+                queue.review(key, may_close=True) for key in dead[:most]
+            )
+
+    def _is_ovn_unreadable(self) -> bool:
+        if CHASSIS not in self.sources.agent_types:
+            return False
+        runs = last_run.read(last_run.OVN)
+        watcher, age = runs.result(last_run.OVN), runs.age(last_run.OVN) or 0
+        return not watcher or bool(watcher.error) or age > _WATCHER_SILENCE

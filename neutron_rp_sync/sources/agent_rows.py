@@ -1,0 +1,94 @@
+"""Follow the writes to an agent's row, for which Neutron has no event."""
+
+import dataclasses
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import sqlalchemy as sa
+from neutron.db.models.agent import Agent
+from neutron_lib.db import api as db_api
+from oslo_log import log
+from sqlalchemy import orm
+
+from neutron_rp_sync.db import queue, reporters
+from neutron_rp_sync.model import raw_report
+from neutron_rp_sync.model.sync_state import ReporterKey, WorkItem
+from neutron_rp_sync.sources.agents import AgentSource
+from neutron_rp_sync.sources.base import Wake
+from neutron_rp_sync.sources.departure import leave_orphans
+
+LOG = log.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class AgentRowListener:
+    """Writes none of our tables inside Neutron's transaction."""
+
+    agents: AgentSource
+    wake: Wake
+
+    def subscribe(self) -> None:
+        db_api.sqla_listen(Agent, 'after_update', self._on_update)
+        db_api.sqla_listen(Agent, 'before_delete', self._on_delete)
+
+    def _on_update(
+        self, mapper: object, connection: sa.Connection, agent: Any
+    ) -> None:
+        if agent.agent_type not in self.agents.namings:
+            return
+        key = ReporterKey(self.agents.name, agent.id)
+        columns = sa.inspect(agent).attrs
+        for before in columns.configurations.history.deleted:
+            # By digest, since the configurations hold counters too.
+            digest = self._digest(agent, agent.configurations)
+            if digest not in (None, self._digest(agent, before)):
+                # With the report: a crash before our request hides nothing.
+                queue.end_true(connection, key)
+        if columns.admin_state_up.history.deleted:
+            self._afterwards(agent, lambda: [queue.review(key)])
+
+    def _on_delete(
+        self, mapper: object, connection: sa.Connection, agent: Any
+    ) -> None:
+        if agent.agent_type not in self.agents.namings:
+            return
+        key = ReporterKey(self.agents.name, agent.id)
+        try:
+            row = reporters.get_within(connection, key)
+        except Exception:
+            LOG.exception('Cannot read agent %s before it is deleted', key.id)
+            return
+        if row:
+            self._afterwards(
+                agent, lambda: leave_orphans(self.agents.to_reporter(row))
+            )
+
+    def _digest(self, agent: Any, configurations: str) -> str | None:
+        state = {
+            **agent,
+            'configurations': raw_report.load_configurations(configurations),
+        }
+        raw = self.agents.parse_heartbeat(state)
+        return raw.digest if raw else None
+
+    def _afterwards(
+        self, agent: Any, request: Callable[[], Iterable[WorkItem | None]]
+    ) -> None:
+        """Store a request once the transaction is over.
+
+        After a rollback it does no harm: its sync reads the agent anew.
+        """
+        waiting, agent_id = [request], agent.id
+
+        def run(session: orm.Session, ended: orm.SessionTransaction) -> None:
+            try:
+                if ended.parent is None and waiting:
+                    self.wake(waiting.pop()())
+            except Exception:
+                LOG.exception(
+                    'Cannot store the request to sync agent %s', agent_id
+                )
+
+        sa.event.listen(
+            orm.object_session(agent), 'after_transaction_end', run
+        )
