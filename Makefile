@@ -96,6 +96,7 @@ bench-binding: bindep $(READY)
 bench-scale: bindep $(READY)
 	$(RUN) tests.long.bench_scale $(ARGS)
 	$(if $(ARGS),,$(MAKE) bench-allocations bench-operating)
+	$(if $(ARGS),,$(RUN) tests.long.bench_usage)
 
 bench-operating: bindep $(READY)
 	$(RUN) tests.long.bench_operating $(ARGS)

@@ -104,6 +104,8 @@ class Misfit(_Code):
     VNIC_TYPE = 'vnic_type'
     AMOUNT = 'amount'
     DISABLED = 'disabled'
+    CLOSED = 'closed'
+    SEGMENT = 'segment'
     UNITS = 'units'
     # By now a host has room: Placement changed between two requests.
     CHANGED = 'changed'

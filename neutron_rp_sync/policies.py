@@ -2,14 +2,18 @@
 
 from oslo_policy import policy
 
+_ADMIN_OR_READER = (
+    'rule:admin_only or (role:reader and project_id:%(project_id)s)'
+)
+
 
 def _rule(
-    name: str, description: str, *routes: str, check: str = 'admin_only'
+    name: str, description: str, *routes: str, check: str = 'rule:admin_only'
 ) -> policy.DocumentedRuleDefault:
     """:param routes: each a method, and a path less ``/agent-resource-``."""
     return policy.DocumentedRuleDefault(
         name=name,
-        check_str=f'rule:{check}',
+        check_str=check,
         description=description,
         operations=[
             {'method': method, 'path': f'/agent-resource-{path}'}
@@ -50,12 +54,28 @@ def list_rules() -> list[policy.DocumentedRuleDefault]:
             'Show the health of the whole cloud',
             'GET status-reports',
             'GET status-reports/{id}',
-            check=sync,  # "sync list --check" reads both.
+            check=f'rule:{sync}',  # "sync list --check" reads both.
         ),
         _rule('get_agent_resource_metric', 'List the metrics', 'GET metrics'),
         _rule('get_agent_resource_event', 'List the history', 'GET events'),
         _rule('get_agent_resource_capacity', 'Sum capacity', 'GET capacities'),
-        _rule('get_agent_resource_fit', 'Fit a port', 'GET fits/{port_id}'),
+        _rule(
+            'get_agent_resource_usage',
+            "Sum up a project's guarantees",
+            'GET usages',
+            check=_ADMIN_OR_READER,
+        ),
+        _rule(
+            'get_agent_resource_fit',
+            'Say whether a port fits on any host',
+            'GET fits/{port_id}',
+            check=_ADMIN_OR_READER,
+        ),
+        _rule(
+            'get_agent_resource_fit:hosts',
+            "See the cloud's hosts, physnets and amounts in a fit",
+            'GET fits/{port_id}',
+        ),
         _rule(
             'get_agent_resource_allocation',
             'Read the allocations that differ from their ports',
@@ -82,7 +102,7 @@ def list_enforced_rules() -> list[policy.RuleDefault]:
     absent = [
         f'{verb}_{name.removeprefix("get_")}'
         for name in names
-        if name.startswith('get_')
+        if name.startswith('get_') and ':' not in name
         for verb in ('create', 'update', 'delete')
     ]
     guards = [

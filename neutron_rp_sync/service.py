@@ -21,6 +21,7 @@ from neutron_rp_sync.api.agent_resource_event import Events
 from neutron_rp_sync.api.agent_resource_provider import Providers
 from neutron_rp_sync.api.agent_resource_status import Metrics, StatusReports
 from neutron_rp_sync.api.agent_resource_sync import Syncs
+from neutron_rp_sync.api.agent_resource_usage import Usages
 from neutron_rp_sync.api.resource import Resource
 from neutron_rp_sync.capacity import audit as capacity_audit
 from neutron_rp_sync.capacity.reader import Capacity
@@ -103,12 +104,14 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
                 providers,
                 Disabler(reconciler, pool.wake),
                 Pruner(providers, ComputeServices(nova), pool.wake),
+                nova,
             ),
             StatusReports(health),
             Metrics(health),
             Events(),
             Capacities(capacity),
             Fits(capacity),
+            Usages(),
             Findings(finder),
             Repairs(finder),
         )

@@ -1,9 +1,9 @@
 """/agent-resource-capacities and /agent-resource-fits."""
 
 import dataclasses
-import uuid
 from typing import Any
 
+from neutron import policy
 from neutron_lib import exceptions
 from neutron_lib.plugins import directory
 from oslo_utils import uuidutils
@@ -11,13 +11,26 @@ from oslo_utils import uuidutils
 from neutron_rp_sync.api.definitions import (
     agent_resource_capacity as definition,
 )
-from neutron_rp_sync.api.paging import Query
+from neutron_rp_sync.api.exceptions import PlacementUnavailable
+from neutron_rp_sync.api.paging import Query, make_id
 from neutron_rp_sync.api.resource import Item, Items, Resource
 from neutron_rp_sync.capacity import fit
 from neutron_rp_sync.capacity.reader import Capacity
+from neutron_rp_sync.codes import Misfit
+from neutron_rp_sync.model import problems
 from neutron_rp_sync.text import quote
 
 _IDENTITY = ('kind', 'physnet', 'host', 'agent_type', 'resource_class')
+_NO_ROOM = 'No host has that much free. Ask for less, or try again later.'
+# They name nothing of the cloud's.
+_FOR_THE_OWNER = {
+    Misfit.PHYSNET: "No host guarantees bandwidth on the port's network.",
+    Misfit.VNIC_TYPE: "No host gives the guarantee to the port's vnic type.",
+    Misfit.SEGMENT: "No host of the port's segment can give the guarantee.",
+    Misfit.UNITS: 'The cloud does not sell that amount in one guarantee.',
+    Misfit.CHANGED: 'The cloud changed during the question. Ask again.',
+    Misfit.AMOUNT: _NO_ROOM,
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,15 +45,9 @@ class Capacities(Resource):
         filters = query.conditions
         by_host = any(filters.get('by_host', ['host' in filters]))
         return query.page(
-            {'id': _make_id(row), **row, 'by_host': by_host}
+            {'id': make_id(row, _IDENTITY), **row, 'by_host': by_host}
             for row in self.capacity.sums(by_host)
         )
-
-
-def _make_id(row: Item) -> str:
-    """Give a row an ID that lasts, to serve as a marker."""
-    identity = ascii([row[name] for name in _IDENTITY])
-    return str(uuid.uuid5(uuid.NAMESPACE_OID, identity))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,6 +57,7 @@ class Fits(Resource):
     name = definition.FIT
     collection = definition.FITS
     attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
+    has_owner = True
 
     capacity: Capacity
 
@@ -57,22 +65,45 @@ class Fits(Resource):
         if not (id.isascii() and uuidutils.is_uuid_like(id)):
             raise exceptions.PortNotFound(port_id=quote(id))
         port = directory.get_plugin().get_port(context, id.lower())
+        rule, target = f'get_{self.name}', {'project_id': port['project_id']}
+        # The owner of a network can read other projects' ports on it.
+        if not policy.check(context, rule, target):
+            raise exceptions.PortNotFound(port_id=quote(id))
+        sees_hosts = policy.check(context, f'{rule}:hosts', target)
         wanted = fit.read_groups(port.get('resource_request'))
-        hosts = self.capacity.find_hosts(wanted) if wanted else []
-        reason = None
-        if wanted and not hosts:
-            found = self.capacity.explain(wanted)
-            reason = {
-                'code': found.cause.value,
-                'message': found.message,
-                'closest_host': found.closest.host if found.closest else None,
-            }
+        try:
+            hosts, why = (
+                self.capacity.fit_port(port, wanted) if wanted else ([], None)
+            )
+        except problems.SyncError as error:
+            if sees_hosts:
+                raise
+            # Its message has Placement's address, or a provider's name.
+            raise PlacementUnavailable(
+                code=error.problem.code, cause='Ask again later.'
+            ) from None
+        if why and not sees_hosts:
+            # That a host is out of service is the operator's business.
+            cause = why.cause if why.cause in _FOR_THE_OWNER else Misfit.AMOUNT
+            why = fit.MisfitReason(cause, _FOR_THE_OWNER[cause])
         return {
             'id': port['id'],
+            **target,
+            'fits': why is None,
             'requested': [
-                {'resources': each.amounts, 'required': sorted(each.traits)}
+                {
+                    'resources': each.amounts,
+                    'required': sorted(
+                        each.traits if sees_hosts else each.vnic_traits
+                    ),
+                }
                 for each in wanted
             ],
-            'hosts': hosts,
-            'reason': reason,
+            **({'hosts': hosts} if sees_hosts else {}),
+            'reason': why
+            and {
+                'code': why.cause.value,
+                'message': why.message,
+                'closest_host': why.closest.host if why.closest else None,
+            },
         }

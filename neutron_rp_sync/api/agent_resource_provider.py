@@ -10,6 +10,7 @@ from neutron_rp_sync.api import exceptions, paging, views
 from neutron_rp_sync.api.definitions import agent_resource_provider_disable
 from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
+from neutron_rp_sync.capacity import carried
 from neutron_rp_sync.db import ports as port_db
 from neutron_rp_sync.fleet import directory
 from neutron_rp_sync.fleet.directory import Entry, Listing
@@ -17,6 +18,7 @@ from neutron_rp_sync.fleet.disable import Disabler
 from neutron_rp_sync.fleet.prune import Pruner, StillNeeded
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Observed
+from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.text import quote
 
 _LONGEST_REASON = 255
@@ -35,6 +37,7 @@ class Providers(Resource):
     directory: directory.Directory
     disabler: Disabler
     pruner: Pruner
+    nova: Nova
 
     def list(self, context: Any, query: paging.Query) -> Items:
         listing = self.directory.search(query.conditions)
@@ -72,6 +75,9 @@ class Providers(Resource):
         return {
             **_describe(entry),
             **contents,
+            'ports': carried.list_ports(
+                entry, self.directory.sources, self.nova, context.global_id
+            ),
             'prune': {
                 'refusal': check.refusal,
                 'children': [
@@ -97,7 +103,13 @@ class Providers(Resource):
             return self.show(context, id)
         # Placement had lost it, and only its being disabled kept it listed.
         row = _describe(entry._replace(disabled=None, closed=None))
-        return {**row, 'resources': {}, 'traits': [], 'consumers': []}
+        return {
+            **row,
+            'resources': {},
+            'traits': [],
+            'consumers': [],
+            'ports': [],
+        }
 
     def delete(self, context: Any, id: str) -> None:
         self._prune(context, id, force=False)

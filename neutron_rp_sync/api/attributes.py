@@ -28,6 +28,11 @@ def uuid_key() -> dict[str, Any]:
     return key(lambda value: str(value).lower())
 
 
+def owner() -> dict[str, Any]:
+    """Describe the ``project_id`` by which Neutron checks policy."""
+    return {**key(), 'required_by_policy': True}
+
+
 def filter_only(convert: Callable[[Any], Any] = str) -> dict[str, Any]:
     """Describe a parameter of a list that is no field of its items."""
     return shown(is_visible=False, is_filter=True, convert_to=convert)

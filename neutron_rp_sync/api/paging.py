@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
@@ -95,6 +96,12 @@ class Query:
                 resource='list',
                 msg=f'the marker {quote(self.marker)} names no item',
             ) from None
+
+
+def make_id(row: _Item, identity: Sequence[str]) -> str:
+    """Return an ID that lasts, to serve as the marker of a computed row."""
+    fields = ascii([row[name] for name in identity])
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, fields))
 
 
 def spell_ids(ids: Sequence[Any]) -> list[Any]:

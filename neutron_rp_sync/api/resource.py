@@ -21,6 +21,8 @@ class Resource:
     attributes: ClassVar[Mapping[str, Mapping[str, Any]]]
     # The names of further methods, each called with a context and an ID.
     actions: ClassVar[tuple[str, ...]] = ()
+    # Whether an item has a project_id, which its rule of policy may use.
+    has_owner: ClassVar[bool] = False
 
     def list(self, context: Any, query: Query) -> Items:
         raise _not_allowed()
@@ -72,31 +74,36 @@ class Resource:
             **{action: act(action) for action in self.actions},
         }
         return {
-            f'get_{self.collection}': _guard(get_items, read),
-            read: _guard(get_item, read),
-            **{k: _guard(method, read, k) for k, method in changes.items()},
+            f'get_{self.collection}': self._guard(get_items, read),
+            read: self._guard(get_item, read),
+            **{
+                k: self._guard(method, read, k)
+                for k, method in changes.items()
+            },
         }
+
+    def _guard(
+        self, method: Callable[..., Any], *rules: str
+    ) -> Callable[..., Any]:
+        """Enforce policy first.
+
+        Neutron's own check comes after the work for a read, and not at all for
+        some spellings of a member action.
+        """
+
+        def guarded(context: Any, *args: Any, **kwargs: Any) -> Any:
+            own = {'project_id': context.project_id}
+            for rule in rules:
+                policy.enforce(context, rule, own if self.has_owner else {})
+            context.update_store()  # For its request id to reach Placement.
+            with exceptions.placement_needed():
+                return method(context, *args, **kwargs)
+
+        return guarded
 
 
 def identify_caller(context: Any) -> dict[str, str | None]:
     return {'user_id': context.user_id, 'request_id': context.global_id}
-
-
-def _guard(method: Callable[..., Any], *rules: str) -> Callable[..., Any]:
-    """Enforce policy first.
-
-    Neutron's own check comes after the work for a read, and not at all for
-    some spellings of a member action.
-    """
-
-    def guarded(context: Any, *args: Any, **kwargs: Any) -> Any:
-        for rule in rules:
-            policy.enforce(context, rule, {})
-        context.update_store()  # For its request id to reach Placement.
-        with exceptions.placement_needed():
-            return method(context, *args, **kwargs)
-
-    return guarded
 
 
 def _decode(id: str) -> str:

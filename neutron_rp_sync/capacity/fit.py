@@ -8,7 +8,7 @@ from neutron_lib.placement import constants
 
 from neutron_rp_sync.capacity import sums
 from neutron_rp_sync.capacity.sums import ProviderCapacity
-from neutron_rp_sync.codes import Misfit
+from neutron_rp_sync.codes import ClosedReason, Misfit
 from neutron_rp_sync.model.providers import (
     BANDWIDTH_PREFIX,
     PACKET_RATE_PREFIX,
@@ -16,8 +16,9 @@ from neutron_rp_sync.model.providers import (
     VNIC_TYPE_PREFIX,
     Inventory,
     Usage,
+    physnet_names,
 )
-from neutron_rp_sync.text import amount, label, quote, some_of
+from neutron_rp_sync.text import amount, label, quote, some_of, why_closed
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,7 +68,7 @@ class Candidate:
     """A way to place the port, if amounts did not matter."""
 
     amounts: Sequence[RequestedAmount]
-    # What an operator has turned off there, in words.
+    # What is disabled or closed there, in words.
     switched_off: Sequence[str]
 
     @property
@@ -89,13 +90,47 @@ class MisfitReason:
 
 @dataclasses.dataclass(frozen=True)
 class FleetCapacity:
-    # A disabled provider is here with what it would offer if it were enabled.
+    # A closed provider is here with what it would offer if it were open.
     providers: Sequence[ProviderCapacity]
     # By provider UUID, the reason for which it was disabled.
     disabled: Mapping[str, str | None]
     # The hypervisors on which Nova's compute service is disabled.
     closed_hosts: Collection[str]
     physnets: Mapping[str, list[str]]
+
+
+class Segments(NamedTuple):
+    """Those of a routed network that a port can be on."""
+
+    # None stands for a tunnel.
+    physnets: frozenset[str | None]
+    hosts: frozenset[str]
+
+
+def on_segments(
+    reason: MisfitReason,
+    wanted: Sequence[RequestGroup],
+    segments: Segments,
+    fits_elsewhere: bool,
+) -> MisfitReason:
+    """Explain a routed port's misfit, given that of its segments' hosts."""
+    names = sorted(filter(None, segments.physnets))
+    where = some_of(map(quote, names)) or 'the tunnel'
+    message = (
+        'The network is routed, so the port can go only to the hosts of its '
+        f'segment, on {where}. '
+    )
+    traits = physnet_names(names).keys()
+    if wanted[0].is_bandwidth and names and not traits & wanted[0].traits:
+        message += (
+            "Neutron asks for bandwidth on the first segment's physnet, "
+            'wherever the port is. '
+        )
+    message += reason.message if segments.hosts else 'It has no host.'
+    cause = reason.cause
+    if fits_elsewhere and cause not in (Misfit.CLOSED, Misfit.DISABLED):
+        cause = Misfit.SEGMENT
+    return MisfitReason(cause, message, reason.closest)
 
 
 def explain(
@@ -131,8 +166,10 @@ def explain(
             best,
         )
     if switched_off:
+        reasons = {each.provider.closed for each in best.amounts}
+        by_itself = reasons - {None, ClosedReason.DISABLED}
         return MisfitReason(
-            Misfit.DISABLED,
+            Misfit.CLOSED if by_itself else Misfit.DISABLED,
             f'{quote(best.host)} has enough free, but {switched_off}.',
             best,
         )
@@ -188,13 +225,10 @@ def _candidates(
                 uuid=provider.parent or '',
                 name=f'{provider.hypervisor}:{provider.agent_type}',
                 usages={},
+                closed=None,
             )
         chosen = [provider, *[parent] * (len(wanted) - 1)]
-        off = [
-            _disabled(each, fleet.disabled[each.uuid])
-            for each in chosen
-            if each.uuid in fleet.disabled
-        ]
+        off = [_closed(each, fleet) for each in chosen if each.closed]
         if provider.hypervisor in fleet.closed_hosts:
             off.append('its compute service is disabled in Nova')
         amounts = [
@@ -216,9 +250,12 @@ def _rank(candidate: Candidate) -> tuple[object, ...]:
     )
 
 
-def _disabled(provider: ProviderCapacity, reason: str | None) -> str:
-    why = f' ({quote(reason)})' if reason else ''
-    return f'{quote(provider.name)} is disabled{why}'
+def _closed(provider: ProviderCapacity, fleet: FleetCapacity) -> str:
+    name = quote(provider.name)
+    if provider.uuid not in fleet.disabled:
+        return f'{name} is closed, because {why_closed(str(provider.closed))}'
+    reason = fleet.disabled[provider.uuid]
+    return f'{name} is disabled' + (f' ({quote(reason)})' if reason else '')
 
 
 def _no_network(
@@ -274,10 +311,13 @@ def _shortage(asked: RequestedAmount) -> str:
     free, wanted = amount(kind, asked.free), amount(kind, asked.wanted)
     if free == wanted:  # Rounding hides the difference.
         free, wanted = str(asked.free), str(asked.wanted)
-    return (
-        f'{name} has {free} free ({label(kind)}), and the port asks for '
-        f'{wanted}'
-    )
+    words = f'{name} has {free} free ({label(kind)})'
+    if reserved := asked.provider.reserved.get(kind):
+        words += (
+            f', with {amount(kind, reserved)} reserved for ports that have no '
+            'allocation'
+        )
+    return f'{words}, and the port asks for {wanted}'
 
 
 def _unit_fault(asked: RequestedAmount, inventory: Inventory) -> str | None:

@@ -1,13 +1,14 @@
 """What is left in Placement, and where a port fits."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
 from typing import Any
 
 import os_traits
 
 from neutron_rp_sync.capacity import candidates, fit, sums
 from neutron_rp_sync.capacity.sums import ProviderCapacity
+from neutron_rp_sync.db import segments as segment_db
 from neutron_rp_sync.fleet.directory import Directory, Entry, Listing
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Inventories, Usage, physnet_names
@@ -20,7 +21,32 @@ class Capacity:
     def sums(self, by_host: bool) -> list[dict[str, Any]]:
         return sum_up(self.directory.of_cloud(), by_host)
 
-    def find_hosts(
+    def fit_port(
+        self, port: Mapping[str, Any], wanted: Sequence[fit.RequestGroup]
+    ) -> tuple[list[dict[str, Any]], fit.MisfitReason | None]:
+        """Return the hosts with room for a port, or else why there is none."""
+        hosts = self._find_hosts(wanted)
+        subnets = [each['subnet_id'] for each in port['fixed_ips']]
+        rows = segment_db.list_hosts(port['network_id'], subnets)
+        if not rows:
+            return hosts, None if hosts else self._explain(wanted)
+        segments = fit.Segments(
+            frozenset(physnet for physnet, _ in rows),
+            frozenset(host.casefold() for _, host in rows if host),
+        )
+        named = self.directory.sources.list_named({h for _, h in rows if h})
+        hypervisors = {
+            name
+            for each in named
+            if each.host.casefold() in segments.hosts
+            for name in each.hypervisors
+        }
+        if reached := [each for each in hosts if each['host'] in hypervisors]:
+            return reached, None
+        reason = self._explain(wanted, hypervisors)
+        return [], fit.on_segments(reason, wanted, segments, bool(hosts))
+
+    def _find_hosts(
         self, wanted: Sequence[fit.RequestGroup]
     ) -> list[dict[str, Any]]:
         """Give each host that has a candidate, with its roomiest one."""
@@ -53,12 +79,20 @@ class Capacity:
             for host, usages in sorted(roomiest.items())
         ]
 
-    def explain(self, wanted: Sequence[fit.RequestGroup]) -> fit.MisfitReason:
+    def _explain(
+        self,
+        wanted: Sequence[fit.RequestGroup],
+        only: Container[str] | None = None,
+    ) -> fit.MisfitReason:
         listing = self.directory.of_cloud()
-        entries = listing.entries.values()
+        entries = [
+            each
+            for each in listing.entries.values()
+            if only is None or each.key.hypervisor in only
+        ]
         roots = {e.provider.root: e.key.hypervisor for e in entries}
         fleet = fit.FleetCapacity(
-            [_if_enabled(_provider(listing, each), each) for each in entries],
+            [_if_open(_provider(listing, each), each) for each in entries],
             {
                 e.provider.uuid: e.disabled.reason
                 for e in entries
@@ -83,7 +117,7 @@ class Capacity:
 
     def _read_units(self, listing: Listing, uuid: str) -> Inventories:
         entry = listing.entries.get(uuid)
-        if entry is None or entry.disabled:
+        if entry is None or entry.closed:
             return entry.offer.inventories if entry and entry.offer else {}
         try:
             return self.directory.placement.inventories(entry.provider)
@@ -110,11 +144,13 @@ def _provider(listing: Listing, entry: Entry) -> ProviderCapacity:
         offer.physnet if offer else None,
         summary.traits,
         summary.resources,
+        entry.closed,
+        entry.reserved,
     )
 
 
-def _if_enabled(provider: ProviderCapacity, entry: Entry) -> ProviderCapacity:
-    if not (entry.disabled and entry.offer):
+def _if_open(provider: ProviderCapacity, entry: Entry) -> ProviderCapacity:
+    if not (entry.closed and entry.offer):
         return provider
     usages = {
         name: Usage(
@@ -122,7 +158,8 @@ def _if_enabled(provider: ProviderCapacity, entry: Entry) -> ProviderCapacity:
         )
         for name, inventory in entry.offer.inventories.items()
     }
-    return provider._replace(traits=entry.offer.traits, usages=usages)
+    traits = provider.traits or entry.offer.traits
+    return provider._replace(traits=traits, usages=usages)
 
 
 def _physnets(listing: Listing) -> Mapping[str, list[str]]:

@@ -31,6 +31,10 @@ class ProviderCapacity(NamedTuple):
     physnet: str | None
     traits: frozenset[str]
     usages: Mapping[str, Usage]
+    # A ClosedReason.
+    closed: str | None
+    # By class, what is held back for ports that have no allocation.
+    reserved: Mapping[str, int]
 
 
 def vnic_types(traits: Iterable[str]) -> list[str]:
@@ -110,4 +114,8 @@ def _row(
         'free': sum(usage.free for usage in usages),
         'largest_free': max(usage.free for usage in usages),
         'hosts': len(hosts),
+        'reserved': sum(p.reserved.get(resource_class, 0) for p in providers),
+        'closed': dict(
+            collections.Counter(str(p.closed) for p in providers if p.closed)
+        ),
     }

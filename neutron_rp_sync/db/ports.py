@@ -126,6 +126,10 @@ def on_hosts(
     return _read(engine.is_one_of(host, hosts), plain, connection)
 
 
+def of_projects(ids: Collection[str]) -> list[Port]:
+    return _read(engine.is_one_of(_ports.c.project_id, ids))
+
+
 def of_devices(
     device_ids: Collection[str], plain: bool = False
 ) -> dict[str, list[Port]]:
@@ -179,6 +183,7 @@ def _to_port(row: sa.Row[Any]) -> Port:
         row.vnic_type,
         row.vif_type,
         None if physnet is None else _network_trait(physnet),
+        physnet or None,
     )
 
 

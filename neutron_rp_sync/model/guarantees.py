@@ -53,6 +53,8 @@ class Port(NamedTuple):
     vif_type: str
     # The physnet or tunnel trait of its segment. None if it is not bound.
     bound_trait: str | None
+    # The name of that physnet. None for a tunnel too.
+    physnet: str | None = None
 
 
 class HostProvider(NamedTuple):

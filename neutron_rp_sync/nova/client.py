@@ -1,5 +1,6 @@
 """Send one request to Nova, with Neutron's own [nova] options."""
 
+import copy
 from typing import Any
 
 from oslo_config import cfg
@@ -28,17 +29,23 @@ class NovaNotFound(NovaError):
 
 class Nova:
     def __init__(self, conf: cfg.ConfigOpts, timeout: int) -> None:
-        self._conf = conf
+        self._conf, self._seconds = conf, timeout
         self._session = session.ServiceSession(
             conf, 'nova', timeout, service_type='compute', version='2.1'
         )
+
+    def within(self, seconds: int) -> 'Nova':
+        """Return a client that waits no longer for any one request."""
+        hurried = copy.copy(self)
+        hurried._seconds = min(seconds, self._seconds)
+        return hurried
 
     def get(self, path: str, request_id: str | None, **query: str) -> Any:
         try:
             reply = self._session.request(
                 'GET',
                 path,
-                self._session.timeout,
+                self._seconds,
                 params=query,
                 headers=_HEADERS,
                 global_request_id=request_id,

@@ -4,10 +4,10 @@ import argparse
 import collections
 from collections.abc import Iterator, Sequence
 
-from neutron_rp_sync.osc import arguments, lookup, output
+from neutron_rp_sync.osc import arguments, lookup, output, render
 from neutron_rp_sync.osc.arguments import flag, value
 from neutron_rp_sync.osc.client import CAPACITIES, FITS, Resource
-from neutron_rp_sync.text import amount, label, quote
+from neutron_rp_sync.text import quote, why_closed
 
 _AMOUNTS = ('capacity', 'used', 'free', 'largest_free')
 _BRIEF_AMOUNTS = ('capacity', 'free', 'largest_free')
@@ -22,12 +22,9 @@ _FIELDS = (
     'host',
     'physnet',
 )
+# Not in -f value or -f csv, whose columns scripts count.
+_NEWER = ('reserved', 'closed')
 _ORDER = ['kind', 'physnet', 'host', 'agent_type', 'resource_class']
-_KINDS = {
-    'tunnel': '(tunnel)',
-    'packet_rate': '(any)',
-    'none': '(none)',
-}
 # Shorter than elsewhere, for the table to fit in 80 columns.
 _AGENT_TYPES = {
     arguments.OVS: 'ovs',
@@ -62,6 +59,7 @@ class ListCapacity(output.Lister):
             self.notes.extend(
                 lookup.provider_hints(self.client, physnet=args.physnet)
             )
+        self.footer.extend(dict.fromkeys(_held_back(rows)))
         self.footer.extend(_vnic_types(rows))
         figures = [*_AMOUNTS, 'hosts'] if args.long else _BRIEF_AMOUNTS
         brief = ['physnet', 'agent_type', 'class', *figures]
@@ -71,10 +69,12 @@ class ListCapacity(output.Lister):
         return self.table(
             args,
             ({**row, 'class': row['resource_class']} for row in rows),
-            _FIELDS,
+            _FIELDS
+            if args.formatter in ('value', 'csv')
+            else _FIELDS + _NEWER,
             brief,
             {'agent_type': _agent_type, 'vnic_types': list},
-            _in_words,
+            render.in_units,
         )
 
 
@@ -82,15 +82,17 @@ def _agent_type(name: str) -> list[str]:
     return [_AGENT_TYPES.get(name, name)]
 
 
-def _in_words(row: Resource) -> Resource:
-    kind = row['resource_class']
-    amounts = (*_AMOUNTS, 'requested')
-    return {
-        **row,
-        **{name: amount(kind, row[name]) for name in amounts if name in row},
-        'class': label(kind),
-        'physnet': row.get('physnet') or _KINDS.get(row.get('kind', '')),
-    }
+def _held_back(rows: Sequence[Resource]) -> Iterator[str]:
+    for row in rows:
+        network = render.in_units(row)['physnet']
+        words = row['host'], network, *_agent_type(row['agent_type'])
+        where = ' '.join(filter(None, words))
+        for reason, count in row.get('closed', {}).items():
+            some = '1 provider is' if count == 1 else f'{count} providers are'
+            yield f'{where}: {some} closed, because {why_closed(reason)}.'
+        if reserved := row.get('reserved'):
+            by_class = {row['resource_class']: reserved}
+            yield f'{where}: {render.reserved(by_class)}.'
 
 
 def _vnic_types(rows: Sequence[Resource]) -> Iterator[str]:
@@ -105,7 +107,7 @@ class FitPort(output.Lister):
     """List the hosts with room for a port's guarantees, or say why none has.
 
     It exits 1 if there is none. It knows nothing of a server's flavor, or of
-    its other ports.
+    its other ports. The port's owner is told yes or no, and no host.
     """
 
     takes = (value('port', 'Port (name or ID)'),)
@@ -126,6 +128,8 @@ class FitPort(output.Lister):
                 f'The port {quote(typed)} fits nowhere '
                 f'({fit["reason"]["code"]}). {fit["reason"]["message"]}'
             )
+        elif 'hosts' not in fit:
+            self.when_empty = f'The port {quote(typed)} fits: a host has room.'
         if fit['requested'] and port.binding_host_id:
             self.notes.append(
                 f'The port is on {quote(port.binding_host_id)} already. What '
@@ -133,9 +137,9 @@ class FitPort(output.Lister):
             )
         rows = [
             {**each, 'host': host['host'], 'class': each['resource_class']}
-            for host in fit['hosts']
+            for host in fit.get('hosts', ())
             for each in host['resources']
         ]
         return self.table(
-            parsed_args, rows, _FIT_FIELDS, _FIT_FIELDS, {}, _in_words
+            parsed_args, rows, _FIT_FIELDS, _FIT_FIELDS, {}, render.in_units
         )

@@ -15,7 +15,7 @@ from neutron_rp_sync.osc.client import (
     NoAnswer,
     Resource,
 )
-from neutron_rp_sync.text import quote, some_of
+from neutron_rp_sync.text import amounts, quote, some_of
 
 _BRIEF = ('name', 'physnet', 'resources', 'orphaned')
 _FIELDS = (
@@ -30,6 +30,8 @@ _FIELDS = (
     'orphaned',
     'disabled',
     'disabled_reason',
+    'closed_reason',
+    'reserved',
 )
 _SET_BRIEF = ('name', 'disabled', 'servers')
 _SET_FIELDS = ('id', 'disabled', 'servers', 'name', 'disabled_reason')
@@ -55,6 +57,7 @@ class ListProviders(output.Lister):
         value('--physnet', 'Only the devices on this physical network'),
         flag('--orphaned', 'Only the providers that no agent reports'),
         flag('--disabled', 'Only the providers that are disabled'),
+        flag('--closed', 'Only those that are closed, for any reason'),
         flag('--long', 'Add the ID and the host to the table'),
     )
 
@@ -66,24 +69,30 @@ class ListProviders(output.Lister):
             physnet=args.physnet,
             orphaned=args.orphaned or None,
             disabled=args.disabled or None,
+            closed=args.closed or None,
         )
         if not providers:
             self.notes.extend(
                 lookup.provider_hints(self.client, args.host, args.physnet)
             )
         # Under the table: a reason may be longer than a line.
-        self.footer.extend(
-            f'{each["name"]} is {render.disabled(each)}'
-            for each in providers
-            if each['disabled']
-        )
-        renderers: dict[str, output.Lines] = {'resources': render.resources}
+        for each in providers:
+            if why := render.closed(each):
+                self.footer.append(f'{each["name"]} is {why}')
+            if reserved := each.get('reserved'):
+                self.footer.append(
+                    f'{each["name"]} has {render.reserved(reserved)}'
+                )
+        renderers: dict[str, output.Lines] = {
+            'resources': render.resources,
+            'reserved': _amounts,
+        }
         brief = ['id', *_BRIEF, 'host'] if args.long else [*_BRIEF]
         return self.table(args, providers, _FIELDS, brief, renderers)
 
 
 class ShowProvider(output.ShowOne):
-    """Show a resource provider of an agent, and who uses it."""
+    """Show a resource provider of an agent, and the ports that it carries."""
 
     takes = (
         value('provider', 'Provider (name, or UUID as in a binding error)'),
@@ -95,9 +104,15 @@ class ShowProvider(output.ShowOne):
         provider.pop('prune', None)
         problems = self._agent_problems(provider['agent_id'])
         provider['agent_problems'] = problems
-        if output.is_plain_table(parsed_args):
+        # Last, so that the lines of "-f value" keep their places.
+        for name in ('closed', 'closed_reason', 'reserved', 'ports'):
+            provider[name] = provider.pop(name, None)
+        is_plain = output.is_plain_table(parsed_args)
+        if is_plain:
             self.footer.extend(render.problems(problems))
             provider['agent_problems'] = [p['code'] for p in problems]
+            self.footer.extend(_list_ports(provider))
+            del provider['ports']
         return self.record(
             parsed_args,
             provider,
@@ -105,7 +120,9 @@ class ShowProvider(output.ShowOne):
                 'resources': functools.partial(render.resources, bars=True),
                 'traits': list,
                 'consumers': render.consumers,
-                'agent_problems': list if self.footer else render.problems,
+                'agent_problems': list if is_plain else render.problems,
+                'reserved': _amounts,
+                'ports': lambda ports: map(render.port, ports),
             },
         )
 
@@ -116,6 +133,21 @@ class ShowProvider(output.ShowOne):
             self.notes.append(f'Cannot say how its agent is. {error}')
             return []
         return [p for sync in found for p in render.sync_problems(sync)]
+
+
+def _amounts(by_class: Resource) -> list[str]:
+    return [amounts(by_class)]
+
+
+def _list_ports(provider: Resource) -> Iterator[str]:
+    if ports := provider.get('ports'):
+        yield f'{provider["name"]} carries:'
+        yield from (f'  {render.port(port)}' for port in ports)
+
+
+def _count_servers(provider: Resource) -> int:
+    devices = {port['device_id'] for port in provider.get('ports', ())}
+    return len({each['id'] for each in provider['consumers']} | devices - {''})
 
 
 class _Changing(output.Lister):
@@ -149,7 +181,7 @@ class _Changing(output.Lister):
 
 
 class SetProviders(_Changing):
-    """Disable resource providers, so that they take no new port, or enable.
+    """Enable providers, or disable them so that they take no guaranteed port.
 
     Servers that use a disabled provider keep running, and can migrate. The
     command waits up to a minute for the change to reach Placement.
@@ -191,7 +223,7 @@ class SetProviders(_Changing):
         for each in chosen:
             with self.tolerating_failure():
                 row = self.client.update(PROVIDERS, each['id'], **fields)
-                rows.append({**row, 'servers': len(row['consumers'])})
+                rows.append({**row, 'servers': _count_servers(row)})
         with self.tolerating_failure():
             self._wait({row['agent_id'] for row in rows} - {None})
         if args.disable:
@@ -215,10 +247,13 @@ class SetProviders(_Changing):
 
     def _advise(self, rows: Sequence[Resource], by_host: bool) -> None:
         parents = {row['parent_id'] for row in rows}
+        self.footer.extend(line for row in rows for line in _list_ports(row))
         if any(row['servers'] for row in rows):
+            self.footer.append('The servers keep running.')
+        if any(row['device'] for row in rows):
             self.footer.append(
-                'The servers keep running. "openstack network agent provider '
-                'show" names them.'
+                'Only ports with a guarantee are kept away: Nova does not ask '
+                'Placement about the others.'
             )
         for row in rows:
             if not (by_host or row['device'] or row['id'] in parents):

@@ -70,6 +70,7 @@ class ShowStatus(output.ShowOne):
                 'level': lambda level: [level.upper()],
                 'agents': lambda states: [_agents(states)],
                 'audit': _audit,
+                'closed_agents': lambda reasons: [_count(reasons) or '0'],
                 'periodic_worker': _worker,
                 'problems': lambda found: map(_headline, found),
             },
@@ -92,8 +93,11 @@ def _one_line(status: Resource) -> str:
 
 
 def _agents(states: Resource) -> str:
-    counts = [f'{count} {state}' for state, count in states.items() if count]
-    return ', '.join(counts) or 'none reports resources'
+    return _count(states) or 'none reports resources'
+
+
+def _count(by_code: Resource) -> str:
+    return ', '.join(f'{n} {code}' for code, n in by_code.items() if n)
 
 
 def _audit(audit: Resource) -> Iterator[str]:

@@ -23,6 +23,7 @@ _FIELDS = (
     'requested_at',
     'last_attempt_at',
     'last_synced_at',
+    'closed_reason',
 )
 _RENDERERS: dict[str, output.Lines] = {
     'agent_type': render.agent_type,
@@ -79,6 +80,7 @@ class ListSyncs(output.Lister):
             type=arguments.code,
             choices=[code.value for code in WarningCode],
         ),
+        flag('--closed', 'Only the agents whose providers are closed'),
         *arguments.AGENT_SELECTORS,
         flag(
             '--long',
@@ -109,6 +111,7 @@ class ListSyncs(output.Lister):
             {**sync, 'problems': _codes(sync)}
             for sync in syncs
             if _is_in(args.state, sync)
+            and (sync.get('closed') or not args.closed)
             and args.warning in (None, *_codes(sync))
         ]
         for sync in listed:
@@ -120,7 +123,14 @@ class ListSyncs(output.Lister):
                 self.footer.extend([''] if self.footer else [])
                 self.footer.append(f'{render.agent(sync)}:')
                 self.footer.extend(render.problems(render.sync_problems(sync)))
-        if args.check and not (narrowed or args.state or args.warning):
+        self.footer.extend(
+            f'{render.agent(sync)} is {why}.'
+            for sync in listed
+            if (why := render.closed(sync))
+        )
+        if args.check and not (
+            narrowed or args.state or args.warning or args.closed
+        ):
             with self.tolerating_failure():
                 self._check_audit()
         brief = _LONG if args.long else _BRIEF
@@ -154,9 +164,12 @@ class ShowSync(output.ShowOne):
                 live = {field: plan[field] for field in live}
                 self.footer = list(_drawing(sync, plan))
         # Last, so that the lines of "-f value" keep their places.
-        verdicts = {name: sync.pop(name) for name in ('failed', 'stuck')}
+        last = ('failed', 'stuck', 'closed', 'closed_reason')
+        verdicts = {name: sync.pop(name, None) for name in last}
         if not output.is_plain_table(parsed_args):
             sync.update(live | verdicts)
+        elif why := render.closed(verdicts):
+            self.footer[:0] = [f'Its providers are {why}.', '']
         return self.record(
             parsed_args,
             sync,

@@ -41,6 +41,7 @@ METRICS = Collection('agent_resource_metric', STATUSES.alias)
 EVENTS = Collection('agent_resource_event', 'agent-resource-history')
 CAPACITIES = Collection('agent_resource_capacity', 'agent-resource-capacity')
 FITS = Collection('agent_resource_fit', CAPACITIES.alias)
+USAGES = Collection('agent_resource_usage', 'agent-resource-usage')
 ALLOCATIONS = Collection(
     'agent_resource_allocation', 'agent-resource-allocation'
 )

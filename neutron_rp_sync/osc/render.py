@@ -5,13 +5,42 @@ from typing import Any
 
 from neutron_rp_sync.osc import arguments
 from neutron_rp_sync.osc.client import Resource
-from neutron_rp_sync.text import amount, label, scaled
+from neutron_rp_sync.text import (
+    amount,
+    amounts,
+    label,
+    quote,
+    scaled,
+    why_closed,
+)
+
+_KINDS = {'tunnel': '(tunnel)', 'packet_rate': '(any)', 'none': '(none)'}
+_AMOUNTS = (
+    'capacity',
+    'used',
+    'free',
+    'largest_free',
+    'reserved',
+    'requested',
+    'guaranteed',
+)
+
+
+def in_units(row: Resource) -> Resource:
+    """Rewrite a row about one resource class for a table."""
+    kind = row['resource_class']
+    return {
+        **row,
+        **{name: amount(kind, row[name]) for name in _AMOUNTS if name in row},
+        'class': label(kind),
+        'physnet': row.get('physnet') or _KINDS.get(row.get('kind', '')),
+    }
 
 
 def usage(resource_class: str, figures: Mapping[str, int]) -> str:
     """Say ``2.5 / 10 Gbit/s``; a small use keeps a unit of its own."""
     if figures['used'] == figures['total'] and not figures['capacity']:
-        # Withdrawn or disabled: only what is allocated is left.
+        # Withdrawn: only what is allocated is left.
         return f'{amount(resource_class, figures["used"])} used, closed'
     used, unit = scaled(resource_class, figures['used'])
     total, total_unit = scaled(resource_class, figures['total'])
@@ -46,14 +75,21 @@ def resources(by_class: Resource, bars: bool = False) -> Iterator[str]:
         )
 
 
-def consumers(held: Sequence[Resource]) -> Iterator[str]:
-    for consumer in held:
-        amounts = (
-            f'{label(name)} {amount(name, value)}'
-            for name, value in sorted(consumer['resources'].items())
-        )
-        yield f'{consumer["id"]}  {", ".join(amounts)}'
-        yield from (f'  port {port}' for port in consumer['ports'])
+def consumers(found: Sequence[Resource]) -> Iterator[str]:
+    for consumer in found:
+        yield f'{consumer["id"]}  {amounts(consumer["resources"])}'
+
+
+def port(carried: Resource) -> str:
+    """Say whose port it is, and what it is guaranteed."""
+    words = f'port {carried["id"]} of project {carried["project_id"]}'
+    if carried['server_name'] is not None:
+        name = quote(carried['server_name'])
+        words = f'server {name} ({carried["device_id"]}), {words}'
+    elif carried['device_id']:
+        words = f'device {carried["device_id"]}, {words}'
+    doubt = '' if carried['certain'] else '; it may be on another NIC'
+    return f'{words}: {amounts(carried["guarantee"]) or "no guarantee"}{doubt}'
 
 
 def problems(found: Sequence[Resource]) -> Iterator[str]:
@@ -65,12 +101,17 @@ def sync_problems(sync: Resource) -> list[Resource]:
     return [*([error] if sync['error_code'] else []), *sync['warnings']]
 
 
-def disabled(provider: Resource) -> str:
-    """Give nothing for a provider that is enabled."""
-    if not provider.get('disabled'):
-        return ''
-    reason = provider['disabled_reason']
-    return f'disabled: {reason}' if reason else 'disabled'
+def closed(resource: Resource) -> str:
+    """Say why a provider or a sync is closed; nothing if it is open."""
+    if resource.get('disabled'):
+        reason = resource['disabled_reason']
+        return f'disabled: {reason}' if reason else 'disabled'
+    why = resource.get('closed_reason')
+    return f'closed, because {why_closed(why)}' if why else ''
+
+
+def reserved(by_class: Mapping[str, int]) -> str:
+    return f'{amounts(by_class)} reserved for ports that have no allocation'
 
 
 def time(iso: str) -> list[str]:

@@ -22,8 +22,8 @@ class ShowSyncState(hooks.CommandHook):
     def get_epilog(self) -> str:
         return (
             'For an agent that reports resources to Placement, '
-            'neutron-rp-sync adds sync_state, sync_error, sync_warnings and '
-            'last_synced_at.'
+            'neutron-rp-sync adds sync_state, sync_error, sync_warnings, '
+            'last_synced_at and closed_reason.'
         )
 
     def before(self, parsed_args: argparse.Namespace) -> argparse.Namespace:
@@ -54,6 +54,7 @@ class ShowSyncState(hooks.CommandHook):
                 args, sync['warnings'], render.problems
             ),
             'last_synced_at': sync['last_synced_at'],
+            'closed_reason': sync.get('closed_reason'),
         }
         kept = [_harmless(args, value) for value in values]
         return (*names, *added), (*kept, *added.values())

@@ -52,8 +52,8 @@ def _node(
         name += f' ({provider["physnet"]})'
     yield branch + name
     lines = list(render.resources(provider.get('resources', {}), bars=True))
-    if disabled := render.disabled(provider):
-        lines.insert(0, disabled)
+    if closed := render.closed(provider):
+        lines.insert(0, closed)
     traits = textwrap.wrap(' '.join(provider.get('traits', ())), _TRAITS_WIDTH)
     for title, rows in (('traits ', traits), ('resync:', changes)):
         lines.extend(

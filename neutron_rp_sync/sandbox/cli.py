@@ -80,7 +80,8 @@ def main() -> int:
         plane = EmbeddedPlane(pathlib.Path(folder))
         try:
             print('Starting Neutron and Placement...', flush=True)
-            plane.start({'rp_sync': {'audit_interval': _AUDIT_INTERVAL}})
+            usual = {'rp_sync': {'audit_interval': _AUDIT_INTERVAL}}
+            plane.start(demo.OPTIONS if command == 'demo' else usual)
             {'up': _up, 'demo': demo.tell}[command](plane)
         except KeyboardInterrupt:
             return 0 if command == 'up' else 130

@@ -12,10 +12,10 @@ AGENTS = (
     agents.ovs('cmp2', {'br-a': 10 * GBIT}),
     agents.dhcp('net1'),
 )
-BRIDGE = f'cmp1:{agents.OVS}:br-a'
 
 
-def populate(plane: Plane) -> None:
+def populate(plane: Plane) -> str:
+    """Return the one server."""
     start_compute(plane, 'cmp1')
     for agent in AGENTS:
         plane.heartbeat(agents.restarted(agent))
@@ -23,9 +23,10 @@ def populate(plane: Plane) -> None:
     public = ports.network(plane, 'public', 'physnet0')
     storage = ports.network(plane, 'storage', 'physnet1')
     database = ports.guaranteed(plane, 'db', storage, 2_500_000, kpps=500)
-    ports.boot_server(plane, database, 'cmp1')
+    bound = ports.boot_server(plane, database, 'cmp1')
     ports.guaranteed(plane, 'web', public, 8 * GBIT)
     ports.guaranteed(plane, 'backup', storage, 24 * GBIT)
+    return str(bound['device_id'])
 
 
 def start_compute(plane: Plane, name: str) -> None:

@@ -5,4 +5,5 @@ upgrade:
     an agent's or a consumer's ID may be cut short. ``capacity list`` shows Used
     and Hosts only with ``--long``, and ``sync list --long`` leaves out the ID.
     A script that reads a table should use ``-f value``, ``-f json`` or ``-c``,
-    whose columns are unchanged.
+    which only gain columns, at the end. In the plain ``provider list``, the text
+    under the table says what is disabled.

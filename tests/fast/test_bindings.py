@@ -48,8 +48,12 @@ def test_providers(cloud, neutron, synced):
 
     neutron.delete_agent_resource_provider(orphan['id'])
     assert cloud.provider(BR_B) is None
-    with pytest.raises(exceptions.Conflict):
-        neutron.delete_agent_resource_provider(cloud.provider(BR_A)['uuid'])
+    for delete in (
+        neutron.delete_agent_resource_provider,
+        neutron.update_agent_resource_provider_force_prune,
+    ):
+        with pytest.raises(exceptions.Conflict):
+            delete(cloud.provider(BR_A)['uuid'])
 
 
 def test_the_daily_questions(cloud, neutron, synced):
@@ -58,7 +62,7 @@ def test_the_daily_questions(cloud, neutron, synced):
     neutron.update_agent_resource_provider(bridge, body)
     cloud.settle()
     cloud.audit()
-    assert cloud.totals(BR_B) == {}
+    assert cloud.candidates('physnet1') == []
 
     shown = neutron.show_agent_resource_status_report('cloud')
     listed = neutron.list_agent_resource_status_reports()
@@ -80,5 +84,8 @@ def test_the_daily_questions(cloud, neutron, synced):
     }
     tenant = Tenant(cloud)
     fit = neutron.show_agent_resource_fit(tenant.port('physnet1', egress=5))
+    tenant.schedule(tenant.port(egress=7), 'cmp1')
+    used = neutron.list_agent_resource_usages(fields='guaranteed')
     tenant.clean_up()
+    assert used == {'agent_resource_usages': [{'guaranteed': 7}]}
     assert fit['agent_resource_fit']['reason']['code'] == 'disabled'

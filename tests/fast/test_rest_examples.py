@@ -92,6 +92,8 @@ def test_the_examples_are_true(stepped_cloud):
     cloud.settle()
     record('show-fit-nowhere', 'GET', f'{base}-fits/{port}')
     record('list-events', 'GET', f'{base}-events?host=cmp1&action=disable')
+    tenant.bind(tenant.port(egress=2_500_000), server, 'cmp1', bridge)
+    record('list-usages', 'GET', f'{base}-usages?physnet=physnet0')
     tenant.clean_up()
 
     if os.environ.get('REWRITE_EXAMPLES'):

@@ -20,9 +20,7 @@ def routes(full_cloud):
     full_cloud.report(cmp1())
     sync = f'{SYNCS}/{full_cloud.report(cmp1(b=None))["id"]}'
     orphan = f'{PROVIDERS}/{full_cloud.provider(BR_B)["uuid"]}'
-    # A port of the member's own, whose fit would name the cloud's hosts.
-    found = full_cloud.plane.keystone.call('GET', '/v3/projects?name=member')
-    tenant = Tenant(full_cloud, found['projects'][0]['id'])
+    tenant = Tenant(full_cloud, 'stranger')
     port = tenant.port(egress=5)
     new = [
         f'/v2.0/agent-resource-{path}'
@@ -38,6 +36,7 @@ def routes(full_cloud):
         ),
         ('PUT', f'{sync}/resync'),
         ('PUT', orphan),
+        ('PUT', f'{orphan}/force_prune'),
         ('DELETE', orphan),
     ]
     yield [
@@ -57,7 +56,9 @@ def call_as(cloud, user):
 
     def call(method, path, body=None):
         if method == 'PUT' and not body:
-            body = DISABLE if 'providers' in path else {}
+            body = (
+                DISABLE if 'providers' in path and 'force' not in path else {}
+            )
         return cloud.neutron.request(method, path, headers=headers, json=body)
 
     return call
@@ -90,6 +91,31 @@ def test_others_than_admins_get_nothing_and_cause_nothing(
     Shell(cloud)(
         'sync show', before['id'], status=1, note='admin role', **as_user
     )
+
+
+def test_a_member_asks_about_its_own_project(full_cloud):
+    cloud, run = full_cloud, Shell(full_cloud)
+    cloud.add_hypervisor('cmp1')
+    cloud.report(cmp1())
+    member = cloud.plane.client_environment('member')
+    found = cloud.plane.keystone.call('GET', '/v3/projects?name=member')
+    with (
+        Tenant(cloud, found['projects'][0]['id']) as own,
+        Tenant(cloud, 'stranger') as stranger,
+    ):
+        port = own.port(egress=5)
+        own.schedule(port, 'cmp1')
+        stranger.schedule(stranger.port(egress=7), 'cmp1')
+        assert run.column('Guaranteed', 'usage list', **member) == [5]
+        for who in (member, {}):
+            command = 'usage list --project member'
+            assert run.column('Guaranteed', command, **who) == [5]
+        assert run.column(
+            'Guaranteed', f'{command} --project-domain Default'
+        ) == [5]
+        run('usage list --project nosuch', status=1, note='nosuch')
+        said = run.words('capacity fit', port, **member)
+        assert 'fits: a host has room' in said
 
 
 @pytest.mark.long

@@ -13,7 +13,8 @@ from tests.harness.backends import run
 
 def test_the_demo():
     said = run(processes.script('neutron-rp-sync-sandbox'), 'demo')
-    assert 'OK: agents: 3 synced' in said
+    assert 'closed, because its agent is down' in said
+    assert '2.5 Gbit/s reserved' in said
 
 
 @pytest.mark.parametrize(

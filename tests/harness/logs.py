@@ -3,9 +3,14 @@
 import re
 
 _RECORD = re.compile(
-    r'^(?=.*\b(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) [\w.]+ \[)', re.MULTILINE
+    r'^(?=.*\b(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) [\w.]+ \[|Exception in th)',
+    re.MULTILINE,
 )
-_OURS = re.compile(r'.*?\b[A-Z]+ neutron_rp_sync[\w.]* \[')
+# From a logger of ours, or from a thread that died in our code.
+_OURS = re.compile(
+    r'.*?\b[A-Z]+ neutron_rp_sync[\w.]* \['
+    r'|Exception in th(?s:.*)/neutron_rp_sync/'
+)
 
 
 class Tail:
@@ -32,7 +37,7 @@ class Tail:
 
 
 def find_exceptions(text):
-    """Return each record of the plugin's loggers that has a traceback."""
+    """Return each record of the plugin that has a traceback."""
     return [
         record
         for record in _RECORD.split(text)

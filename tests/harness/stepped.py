@@ -96,6 +96,10 @@ class Stepped(Embedded):
             # A command that waits for a sync must see it advance.
             if self._shell_is_running and environ['REQUEST_METHOD'] == 'GET':
                 self.workers.run()
+            # As Keystone's middleware would. Otherwise all are admins.
+            if 'HTTP_X_PROJECT_ID' in environ:
+                caller = context.Context.from_environ(environ)
+                environ['neutron.context'] = caller
             return api(environ, start)
 
         return application

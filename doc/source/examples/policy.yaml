@@ -4,4 +4,4 @@ get_agent_resource_provider: role:reader
 get_agent_resource_event: role:reader
 get_agent_resource_metric: role:reader
 get_agent_resource_capacity: role:reader
-get_agent_resource_fit: role:reader
+get_agent_resource_fit:hosts: role:reader

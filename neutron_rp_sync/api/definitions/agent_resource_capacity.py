@@ -2,7 +2,13 @@
 
 from neutron_lib.api import converters
 
-from neutron_rp_sync.api.attributes import all_pages, key, shown, uuid_key
+from neutron_rp_sync.api.attributes import (
+    all_pages,
+    key,
+    owner,
+    shown,
+    uuid_key,
+)
 from neutron_rp_sync.text import code
 
 ALIAS = 'agent-resource-capacity'
@@ -32,11 +38,15 @@ RESOURCE_ATTRIBUTE_MAP = {
         'free': key(converters.convert_to_int),
         'largest_free': key(converters.convert_to_int),
         'hosts': key(converters.convert_to_int),
+        'reserved': key(converters.convert_to_int),
+        'closed': shown(),
         'by_host': key(converters.convert_to_boolean),
         'all_pages': all_pages(),
     },
     FITS: {
         'id': {**uuid_key(), 'primary_key': True},
+        'project_id': owner(),
+        'fits': shown(),
         'requested': shown(),
         'hosts': shown(),
         'reason': shown(),

@@ -59,6 +59,7 @@ RESOURCE_ATTRIBUTE_MAP = {
         'resources': shown(),
         'traits': shown(),
         'consumers': shown(),
+        'ports': shown(),
         'prune': shown(),
         'all_pages': all_pages(),
     },

@@ -1,0 +1,18 @@
+---
+features:
+  - |
+    ``openstack network agent usage list`` sums the guarantees of bound ports by
+    project and physnet. A project's reader sees its own rows.
+  - |
+    ``provider show`` and ``provider set --disable`` name every port that a
+    provider carries, with its server and project.
+  - |
+    ``capacity fit`` knows routed networks, and has the new causes ``segment``
+    and ``closed``.
+upgrade:
+  - |
+    A reader of a port's project may now ask ``capacity fit``, and is told yes or
+    no. To keep that from tenants, set ``get_agent_resource_fit`` to
+    ``rule:admin_only``. Hosts and amounts need the new rule
+    ``get_agent_resource_fit:hosts``: if you have overridden the first rule to
+    show them to others than admins, override the new one too.

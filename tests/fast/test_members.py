@@ -1,0 +1,94 @@
+"""A member learns whether its own port fits, and nothing of the cloud."""
+
+import pytest
+
+from tests.harness.allocations import FINDINGS, REPAIRS
+from tests.harness.cloud import BR_A, BR_B, PROVIDERS, SYNCS, TEN_G
+from tests.harness.proxy import Reply, placement_error
+from tests.harness.tenant import Tenant
+
+pytestmark = [pytest.mark.stepped, pytest.mark.smoke]
+
+BASE = '/v2.0/agent-resource'
+MEMBER = {'X-Project-Id': 'tenant', 'X-Roles': 'member,reader'}
+SECRETS = ('cmp1', 'br-a', 'br-b', 'vSwitch', 'stranger', 'cable', 'Gbit')
+
+
+@pytest.fixture
+def ask(cloud, synced):
+    providers = [provider.uuid for provider in cloud.providers().values()]
+    secrets = [*SECRETS, *providers, synced['id'], cloud.proxy.url]
+
+    def ask(method, path, body=None):
+        reply = cloud.neutron.request(method, path, headers=MEMBER, json=body)
+        # What it has typed itself may come back.
+        told = [s for s in secrets if s in reply.text and s not in path]
+        assert told == [], (path, reply.text)
+        return reply
+
+    return ask
+
+
+def test_the_owner_gets_yes_or_no_with_the_cause(cloud, tenant, ask):
+    def fit(port):
+        reply = ask('GET', f'{BASE}-fits/{port}')
+        found = reply.json()['agent_resource_fit']
+        assert 'hosts' not in found and 'PHYSNET' not in reply.text
+        return found['fits'], found['reason'] and found['reason']['code']
+
+    small = tenant.port(egress=5)
+    assert fit(small) == (True, None)
+    assert ask('GET', f'{BASE}-fits/{small}?fields=fits').json() == {
+        'agent_resource_fit': {'fits': True}
+    }
+    assert fit(tenant.port(egress=TEN_G + 1)) == (False, 'amount')
+    assert fit(tenant.port('physnet3', egress=5)) == (False, 'physnet')
+    drain = {'disabled': True, 'disabled_reason': 'bad cable'}
+    cloud.neutron.call(
+        'PUT',
+        f'{PROVIDERS}/{cloud.provider(BR_A)["uuid"]}',
+        json={'agent_resource_provider': drain},
+    )
+    cloud.settle()
+    assert fit(small) == (False, 'amount')
+    for fault in (Reply(503), placement_error(400, f'{BR_A} is broken')):
+        with cloud.proxy.injecting(fault):
+            assert ask('GET', f'{BASE}-fits/{small}').status_code == 503
+
+
+def test_no_other_route_tells_anything(cloud, synced, tenant, ask):
+    network = tenant.network(shared=True)
+    with Tenant(cloud, 'stranger') as stranger:
+        port = stranger.port(fields={'network_id': network}, egress=5)
+        stranger.schedule(port, 'cmp1')
+        cloud.allocate(BR_B, 5)
+        sync = f'{SYNCS}/{synced["id"]}'
+        provider = f'{PROVIDERS}/{cloud.provider(BR_A)["uuid"]}'
+        lists = ('status-reports', 'metrics', 'events', 'capacities', 'fits')
+        with cloud.proxy.recording() as requests:
+            for path in (
+                *(SYNCS, sync, f'{sync}/plan', PROVIDERS, provider, FINDINGS),
+                *(f'{BASE}-{name}' for name in lists),
+                *(f'{BASE}-status-reports/cloud', f'{BASE}-fits/{port}'),
+                f'{FINDINGS}/{port}',
+            ):
+                assert ask('GET', path).status_code in (403, 404, 405), path
+            repair = {'agent_resource_allocation_repair': {'consumer_id': 'x'}}
+            for request in (
+                ('PUT', f'{sync}/resync', {}),
+                (
+                    'PUT',
+                    provider,
+                    {'agent_resource_provider': {'disabled': True}},
+                ),
+                ('PUT', f'{provider}/force_prune', {}),
+                ('DELETE', provider),
+                ('POST', REPAIRS, repair),
+                ('POST', f'{BASE}-usages', {'agent_resource_usage': {}}),
+            ):
+                assert 400 <= ask(*request).status_code < 500, request
+            assert (
+                ask('GET', f'{BASE}-usages').json()['agent_resource_usages']
+                == []
+            )
+        assert requests == []
