@@ -19,7 +19,7 @@ def list_ports(
     entry: Entry, sources: Sources, nova: Nova, request_id: str | None
 ) -> list[dict[str, Any]]:
     hosts = {entry.key.hypervisor}.union(*(r.names for r in entry.neighbours))
-    carriers = Carriers(sources.list_named(hosts), disabled.list_all())
+    carriers = Carriers(sources.list_around(hosts), disabled.list_all())
     found = [
         (port, *carried)
         for port in sorted(ports.on_hosts(hosts, plain=True))

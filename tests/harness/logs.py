@@ -3,7 +3,8 @@
 import re
 
 _RECORD = re.compile(
-    r'^(?=.*\b(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) [\w.]+ \[|Exception in th)',
+    r'^(?=.*\b(?:DEBUG|INFO|WARNING|ERROR|CRITICAL) [\w.]+ \['
+    r'|Exception in th)',
     re.MULTILINE,
 )
 # From a logger of ours, or from a thread that died in our code.

@@ -188,6 +188,19 @@ class Ovn:
             _named('delete', 'Chassis_Private', name),
         )
 
+    def claim_ports(self):
+        """Bring each port up on its chassis, as ovn-controller would."""
+        select = {'op': 'select', 'table': 'Port_Binding', 'where': []}
+        for row in self.transact(select)[0]['rows']:
+            wanted = row['requested_chassis']
+            if wanted[0] == 'uuid' and row['chassis'] != wanted:
+                where = [['_uuid', '==', row['_uuid']]]
+                update = {
+                    'op': 'update',
+                    'row': {'chassis': wanted, 'up': True},
+                }
+                self.transact(select | update | {'where': where})
+
     def forget_agent(self, name):
         """Have each API worker drop an agent, by ML2/OVN's own signal."""
         for change in (

@@ -45,8 +45,14 @@ def on_ovs(cloud, plugin):
         state = agents.ovs(host, {'br-a': TEN_G}, packet_rate=5000)
         cloud.heartbeat(agents.restarted(state))
     eventually(lambda: len(cloud.capacity()) == 2 * len(HOSTS))
+    with _in_a_thread(_report_ports_up, cloud):
+        yield
+
+
+@contextlib.contextmanager
+def _in_a_thread(plug, argument):
     stop = threading.Event()
-    plugger = threading.Thread(target=_report_ports_up, args=(cloud, stop))
+    plugger = threading.Thread(target=plug, args=(argument, stop))
     plugger.start()
     try:
         yield
@@ -86,8 +92,14 @@ def on_ovn(cloud, plugin):
             central.add(host, options, host=host)
         each = 2 if plugin == 'rp_sync' else 1
         eventually(lambda: len(cloud.capacity()) == each * len(HOSTS))
-        yield
+        with _in_a_thread(_claim_ports, central):
+            yield
         cloud.kill()
+
+
+def _claim_ports(central, stop):
+    while not stop.wait(1):
+        central.claim_ports()
 
 
 BACKENDS = {'ovs': on_ovs, 'ovn': on_ovn}
