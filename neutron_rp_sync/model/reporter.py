@@ -81,6 +81,12 @@ class Reporter:
             *former,
         }
 
+    def after_writing(self, last_written: LastWritten) -> 'Reporter':
+        state = dataclasses.replace(
+            self.sync, last_written=last_written.dump()
+        )
+        return dataclasses.replace(self, sync=state)
+
     def capacity_at(self, key: ProviderKey) -> Offer | None:
         return self.report.capacity_at(key) if self.report else None
 

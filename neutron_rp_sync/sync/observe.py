@@ -156,12 +156,8 @@ class _Reading:
     @functools.cached_property
     def _neighbourhood(self) -> Neighbourhood:
         # With the former names that this reading has found.
-        state = dataclasses.replace(
-            self._reporter.sync, last_written=self.last_written.dump()
-        )
-        return self._observer.look_around(
-            dataclasses.replace(self._reporter, sync=state)
-        )
+        reporter = self._reporter.after_writing(self.last_written)
+        return self._observer.look_around(reporter)
 
     def _note_former_names(self, old_names: Mapping[str, str]) -> None:
         for old, new in old_names.items():

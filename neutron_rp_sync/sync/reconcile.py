@@ -75,6 +75,9 @@ class Reconciler:
                 outcome = apply(plan, observer.placement, lease).after(outcome)
                 if not outcome.conflict:
                     break
+            # It may have found former names of its hypervisors.
+            if outcome.last_written.trees.keys() - reporter.names:
+                host_index.add([reporter.after_writing(outcome.last_written)])
             journal.record(claimed, lease.attempt, outcome, request_id)
             rechecks = self._recheck_peers(reporter, plan, outcome)
             rechecks += _recheck_neighbours(observer, reporter, outcome)

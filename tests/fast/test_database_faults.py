@@ -1,12 +1,18 @@
 """A fault in one of our tables leaves nothing half done."""
 
 import contextlib
+import itertools
+import threading
 
 import pytest
 
 from neutron_rp_sync.db import queue
+from neutron_rp_sync.sandbox import agents
+from tests.harness import liveness
 from tests.harness.cloud import BR_A, BR_B, PROVIDERS, both, cmp1, eventually
 from tests.harness.proxy import Gate
+from tests.harness.stepped import LEASE_TIME
+from tests.harness.workers import Worker
 
 pytestmark = pytest.mark.stepped
 
@@ -70,3 +76,61 @@ def test_a_deleted_agent_is_forgotten_with_its_providers(cloud, synced):
     cloud.wipe_placement()
     cloud.audit()
     assert count() == [0, 0]
+
+
+@pytest.mark.neutron({'rp_sync': {'audit_interval': 0}})
+def test_a_change_is_synced_though_its_request_cannot_be_stored(cloud, synced):
+    cloud.expect_exception('Cannot store the request')
+    with without(cloud, 'rp_sync_agents'):
+        cloud.heartbeat(cmp1(a=5))
+    assert cloud.agent(cmp1())['resources_synced'] is None
+    assert cloud.report(cmp1(a=5))['state'] == 'synced'
+    assert cloud.totals(BR_A) == both(5)
+
+
+def test_an_agent_is_disabled_and_deleted_without_our_tables(cloud, synced):
+    cloud.expect_exception('Cannot store the request', 'Cannot read agent')
+    cloud.report(agents.ovs('net1', {}))
+    with without(cloud, 'rp_sync_agents'):
+        liveness.set_enabled(cloud, cmp1(), False)
+    liveness.run_pass(cloud)
+    assert cloud.candidates('physnet0') == []
+    with without(cloud, 'rp_sync_agents'):
+        cloud.delete_agent(cmp1())
+    assert cloud.sync(cmp1()) is None
+
+
+@pytest.mark.neutron({'rp_sync': {'audit_interval': 0}})
+def test_a_kill_at_any_transaction_never_leaves_true_over_an_old_report(
+    cloud, synced
+):
+    def die_at_the_nth(statement):
+        thread = threading.current_thread()
+        if statement.startswith('BEGIN') and next(seen) >= nth:
+            died.append(nth)
+            thread.killed = isinstance(thread, Worker)
+
+    for nth in itertools.count():
+        seen, died, state = itertools.count(), [], cmp1(a=nth + 1)
+        with cloud.watching_sql(die_at_the_nth):
+            cloud.workers.start(lambda state=state: cloud.heartbeat(state))
+            cloud.work()
+        agent = cloud.agent(state)
+        reported = agent['configurations']['resource_provider_bandwidths']
+        if agent['resources_synced']:
+            assert cloud.totals(BR_A) == both(reported['br-a']['egress']), nth
+        if not died:
+            break
+        cloud.clock.advance(LEASE_TIME + 1)
+        assert cloud.report(state)['resources_synced'] is True
+        assert cloud.totals(BR_A) == both(nth + 1)
+    assert nth > 5
+
+
+def test_a_heartbeat_whose_counters_change_runs_no_sql_of_ours(cloud, synced):
+    state = cmp1()
+    state['configurations']['devices'] = 7
+    with cloud.watching_sql() as statements:
+        cloud.heartbeat(state)
+    assert len([each for each in statements if each.startswith('UPDATE')]) == 1
+    assert not any('rp_sync' in each for each in statements)

@@ -4,15 +4,38 @@ import itertools
 
 import pytest
 
+from neutron_rp_sync.model import sync_state
+from neutron_rp_sync.model.inventories import Promised
+from neutron_rp_sync.model.loads import Load
+from neutron_rp_sync.sync import steps
+from tests.harness.tenant import Tenant
 from tests.simulation import sources
 from tests.simulation.episode import Episode
-from tests.simulation.world import OPTIONS, World
+from tests.simulation.world import OPTIONS, PHYSNETS, World
 
 
-def run(cloud, seed):
+@pytest.fixture
+def simulate(stepped_cloud):
+    with Tenant(stepped_cloud) as tenant:
+        policy = tenant.policy(egress=30)
+        networks = {
+            physnet: (tenant.network(segments=[_flat(physnet)]), policy, 30)
+            for physnet in PHYSNETS
+        }
+        yield lambda seed: _run(stepped_cloud, seed, networks)
+
+
+def _flat(physnet):
+    return {
+        'provider:network_type': 'flat',
+        'provider:physical_network': physnet,
+    }
+
+
+def _run(cloud, seed, networks):
     cloud.reset(OPTIONS)
     with sources.choose(cloud, seed) as source:
-        world = World(cloud, seed, source)
+        world = World(cloud, seed, source, networks)
         try:
             Episode(world).run()
         except Exception:
@@ -22,10 +45,10 @@ def run(cloud, seed):
     return world
 
 
-def test_placement_ends_right_whatever_happens(stepped_cloud, request):
+def test_placement_ends_right_whatever_happens(simulate, request):
     faults, first = 0, request.config.getoption('seed')
     for seed in itertools.count(first):
-        faults += run(stepped_cloud, seed).faults
+        faults += simulate(seed).faults
         print(f'{faults} faults with the seeds {first} to {seed}')
         if faults >= request.config.getoption('faults'):
             break
@@ -33,5 +56,46 @@ def test_placement_ends_right_whatever_happens(stepped_cloud, request):
 
 @pytest.mark.long
 @pytest.mark.parametrize('seed', [1, 2])
-def test_a_seed_replays(stepped_cloud, seed):
-    assert run(stepped_cloud, seed).trace == run(stepped_cloud, seed).trace
+def test_a_seed_replays(simulate, seed):
+    assert simulate(seed).trace == simulate(seed).trace
+
+
+def without_closing(patch, decide=steps.decide):
+    def open_anyway(reported, stored, allocated, promised, closed, reserve):
+        return decide(reported, stored, allocated, promised, False, reserve)
+
+    patch.setattr(steps, 'decide', open_anyway)
+
+
+def without_the_pass(patch, review=sync_state.after_review):
+    patch.setattr(sync_state, 'after_review', lambda *args: review(*args[:4]))
+
+
+def without_reopening(patch, review=sync_state.after_review):
+    def stay_closed(state, *args):
+        return state if state.closed else review(state, *args)
+
+    patch.setattr(sync_state, 'after_review', stay_closed)
+
+
+def without_reserving(patch):
+    patch.setattr(Load, 'promised', lambda *args: Promised())
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    ('break_product', 'complaint'),
+    [
+        (without_closing, 'is open|is not withdrawn'),
+        (without_the_pass, 'is not closed'),
+        (without_reopening, 'is not reopened'),
+        (without_reserving, 'is oversold'),
+    ],
+)
+def test_it_notices_a_broken_product(
+    simulate, monkeypatch, break_product, complaint
+):
+    break_product(monkeypatch)
+    with pytest.raises(AssertionError, match=complaint):
+        for seed in range(1, 10):
+            simulate(seed)

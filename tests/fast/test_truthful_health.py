@@ -1,18 +1,14 @@
 """The status is never OK because the audit, or its own data, has failed."""
 
-import contextlib
 import re
-import threading
 
 import pytest
-import sqlalchemy as sa
 
 from tests.harness import many_ports
 from tests.harness.cloud import BR_A, SYNCS, TEN_G, cmp1
 from tests.harness.proxy import Reply
 from tests.harness.status import METRICS, level, problems
 from tests.harness.tenant import Tenant
-from tests.harness.workers import Worker
 
 INTERVAL = 300
 JUNK = ('{"counts": {"miss', '5', '{}', '[{"message": "m"}]', '{"seen": 5}')
@@ -92,25 +88,14 @@ def test_a_stage_that_fails_is_named(cloud, lost, path, stage):
     assert 'audit_overdue' not in problems(cloud)
 
 
-@contextlib.contextmanager
-def watching_queries(cloud, notice):
-    def listener(connection, cursor, statement, *rest):
-        if isinstance(threading.current_thread(), Worker):
-            notice(statement)
-
-    sa.event.listen(cloud.plane.engine, 'before_cursor_execute', listener)
-    yield
-    sa.event.remove(cloud.plane.engine, 'before_cursor_execute', listener)
-
-
 @pytest.mark.parametrize(
     'part', [0, *(pytest.param(n, marks=pytest.mark.long) for n in (1, 2, 3))]
 )
 def test_whichever_query_fails(cloud, lost, part):
     cloud.expect_exception('the database is gone')
-    statements = set()
-    with watching_queries(cloud, statements.add):
+    with cloud.watching_sql() as seen:
         run_audits(cloud)
+    statements = set(seen)
     assert len(statements) > 20
     for failing in sorted(statements)[part::4]:
 
@@ -119,7 +104,7 @@ def test_whichever_query_fails(cloud, lost, part):
                 raise OSError('the database is gone')
 
         lost()
-        with watching_queries(cloud, fail):
+        with cloud.watching_sql(fail):
             run_audits(cloud)
         assert level(cloud) != 'ok', failing
 

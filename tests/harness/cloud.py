@@ -167,6 +167,7 @@ class Cloud:
         self.wipe()
 
     def wipe(self):
+        self.sql('DELETE FROM rp_sync_audit WHERE id > 1')
         self.postpone_audit()
         tables = [
             *(name for name in self.our_tables() if name != 'rp_sync_audit'),

@@ -61,7 +61,7 @@ class Servers:
             'imageRef': self._nova.image,
             'flavorRef': flavor or self._flavor,
             'networks': [{'port': port} for port in ports] or 'none',
-            'host': host,
+            **({'host': host} if host else {}),
         }
         return self._nova.call(
             'POST', '/servers', json={'server': fields}, headers=self.as_member

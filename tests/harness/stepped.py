@@ -234,6 +234,21 @@ class SteppedCloud(cloud.Cloud):
             live.backup(copy)
         return restore
 
+    @contextlib.contextmanager
+    def watching_sql(self, notice=lambda statement: None):
+        """Yield a list that fills with Neutron's statements."""
+
+        def listener(connection, cursor, statement, *rest):
+            statements.append(statement)
+            notice(statement)
+
+        statements, event = [], (self.plane.engine, 'before_cursor_execute')
+        sa.event.listen(*event, listener)
+        try:
+            yield statements
+        finally:
+            sa.event.remove(*event, listener)
+
     def now(self):
         return self.clock.now
 

@@ -21,6 +21,10 @@ WEIGHTS = {
     World.delete_agent: 1,
     World.add_hypervisor: 1,
     World.rename_host: 0.5,
+    World.kill_or_revive: 5,
+    World.run_pass: 6,
+    World.bind_port: 4,
+    World.rename_bridge: 1.5,
 }
 WHILE_HELD = {
     World.end_hold: 25,
@@ -31,6 +35,7 @@ WHILE_HELD = {
 # The share of requests that fail, drawn anew for each step.
 OUTAGE = 0.85
 FAILURE_RATES = (0, 0, 0, 0.1, 0.3, OUTAGE)
+OF_AGENTS = {World.disable_or_enable_agent: 2}
 OF_CHASSIS = {World.stop_chassis: 3, World.rename_chassis: 1.5}
 # Half of the runs go without these, and so have fewer excuses for True.
 TAMPERING = {
@@ -42,6 +47,7 @@ OURS = (
     World.send_heartbeats,
     World.end_hold,
     World.audit,
+    World.run_pass,
     World.lose_lease,
     World.kill_neutron,
 )
@@ -53,12 +59,13 @@ class Episode:
         self.cloud = world.cloud
         self._foreign = oracle.foreign_things(self.cloud.providers())
         self._faults = 0
+        self._promised = False
 
     def run(self):
         world = self.world
         weights = WEIGHTS | (TAMPERING if world.chance(0.5) else {})
-        if isinstance(world.source, sources.Chassis):
-            weights |= OF_CHASSIS
+        is_ovn = isinstance(world.source, sources.Chassis)
+        weights |= OF_CHASSIS if is_ovn else OF_AGENTS
         self.cloud.proxy.fault = world.inject
         try:
             for _ in range(STEPS):
@@ -67,6 +74,7 @@ class Episode:
         finally:
             self.cloud.proxy.fault = None
             world.end_hold()
+            world.delete_ports()
 
     def _step(self, weights):
         world = self.world
@@ -74,6 +82,8 @@ class Episode:
         (step,) = world.random.choices(list(weights), list(weights.values()))
         step(world)
         self._check(by_us=step in OURS)
+        if step is World.run_pass:
+            self._check_closings()
         if world.chance(0.85):
             self._work()
             if world.failure_rate == OUTAGE:
@@ -97,7 +107,12 @@ class Episode:
         world = self.world
         for _ in range(times):
             verdicts = world.source.read_verdicts()
-            failed = [e for e in world.existing if verdicts[e.name] == 0]
+            failed = [
+                e
+                for e in world.existing
+                if verdicts[e.name] == 0
+                and (e.alive or not world.source.has_heartbeats)
+            ]
             if not failed:
                 return
             world.send_heartbeats(failed)
@@ -110,11 +125,15 @@ class Episode:
         with world.calm():
             self.cloud.tick(LEASE_TIME + 1)
             self._work()
+            world.run_pass()
+            self._work()
             world.audit()
             self._work()
             assert not self.cloud.owed()
             world.excused.clear()
             self._check()
+            self._check_closings()
+            self._check_what_is_open()
 
     def _end(self):
         """Mend the configuration. Heartbeats and audits must do the rest."""
@@ -128,6 +147,11 @@ class Episode:
             self._check(by_us=False)
             world.send_heartbeats()
         self._audit_in_calm()
+        world.delete_ports()
+        self._promised = False
+        with world.calm():
+            world.audit()
+            self.cloud.work()
         with world.calm():
             self._check_the_whole_tree()
             with self.cloud.proxy.recording() as requests:
@@ -143,6 +167,10 @@ class Episode:
         self._foreign = foreign
 
         world, verdicts = self.world, self.world.source.read_verdicts()
+        self._promised |= bool(world.ports)
+        closed = world.source.list_closed()
+        for reporter in world.reporters:
+            reporter.closed = reporter.name in closed
         for name in world.source.list_requested():
             assert not verdicts[name], f'{name} is True, and a sync is owed'
         # One agent's write reaches the others' verdicts by a recheck, which
@@ -156,6 +184,46 @@ class Episode:
             if verdicts[reporter.name]:
                 self._check_true(reporter, providers, verdicts, excused)
 
+    def _check_closings(self):
+        """After a pass, closed means that no port binds, brakes aside."""
+        reporters = self.world.existing
+        braked = not any(each.alive for each in reporters)
+        for each in reporters:
+            if each.can_bind:
+                assert not each.closed, f'{each.name} is not reopened'
+            elif not (braked and each.enabled):
+                assert each.closed, f'{each.name} is not closed'
+
+    def _check_what_is_open(self):
+        """After an audit, no more is open than binds, and than is left."""
+        world, providers = self.world, self.cloud.providers()
+        verdicts = world.source.read_verdicts()
+        if not any(each.alive for each in world.existing):
+            return
+        binding = [each for each in world.existing if each.can_bind]
+        winners = oracle.winners(binding)
+        # One that has failed may keep its old capacity.
+        frozen = {
+            hypervisor
+            for each in binding
+            if not verdicts[each.name]
+            for hypervisor in (each.host, *each.has_named)
+        }
+        open_names = winners.keys() - world.disabled
+        for name, provider in providers.items():
+            if (
+                oracle.is_ours(name)
+                and name not in open_names
+                and hypervisor_of(name) not in frozen
+            ):
+                oracle.check_withdrawn(name, provider)
+        ports = [
+            p for p in world.ports if hypervisor_of(p.named) not in frozen
+        ]
+        for reporter in binding:
+            if verdicts[reporter.name]:
+                oracle.check_promises(providers, reporter, ports, open_names)
+
     def _find_shared(self):
         named = [h for each in self.world.reporters for h in each.has_named]
         named += [
@@ -166,9 +234,11 @@ class Episode:
         return {name for name in named if named.count(name) > 1}
 
     def _check_true(self, reporter, providers, verdicts, excused):
-        for name, offer in reporter.offers.items():
-            if hypervisor_of(name) not in excused:
-                self._check_offer(providers, name, offer)
+        for name in reporter.offers:
+            if hypervisor_of(name) not in excused and not self._yields(
+                reporter, name, verdicts
+            ):
+                self._check_offer(providers, name, reporter)
         # An agent that has failed may be holding its old capacity.
         held = {
             hypervisor
@@ -180,14 +250,28 @@ class Episode:
             if hypervisor_of(name) in reporter.has_named - excused - held:
                 oracle.check_withdrawn(name, provider)
 
-    def _check_offer(self, providers, name, offer):
-        if name not in self.world.disabled:
-            oracle.check_offer(providers, name, *offer)
-        elif name in providers:
-            oracle.check_withdrawn(name, providers[name])
+    def _check_offer(self, providers, name, reporter):
+        closed = reporter.closed or name in self.world.disabled
+        oracle.check_offer(
+            providers, name, *reporter.offers[name], closed, self._promised
+        )
+
+    def _yields(self, reporter, name, verdicts):
+        """What is closed leaves a provider to another, and does not fail."""
+        return (reporter.closed or name in self.world.disabled) and any(
+            each is not reporter
+            and (
+                oracle.winners([each, reporter])[name] is each
+                or (
+                    not verdicts[each.name]
+                    and hypervisor_of(name) in each.has_named
+                )
+            )
+            for each in self.world.existing
+        )
 
     def _list_unreported(self, providers):
-        """Leave out the orphans that the manual leaves to an operator."""
+        """Leave out the orphans, which are only closed."""
         world = self.world
         reported = oracle.winners(world.existing)
         with_capacity = {hypervisor_of(name) for name in reported}
@@ -210,14 +294,16 @@ class Episode:
         world, providers = self.world, self.cloud.providers()
         winners = oracle.winners(world.existing)
         for name, winner in winners.items():
-            self._check_offer(providers, name, winner.offers[name])
-            oracle.check_pins(name, providers[name])
+            self._check_offer(providers, name, winner)
+            oracle.check_pins(name, providers[name], winner.offers[name][0])
         for name, provider in self._list_unreported(providers):
             oracle.check_withdrawn(name, provider)
             oracle.check_pins(name, provider)
         assert world.source.read_verdicts() == {
             reporter.name: all(
-                winners[name].offers[name] == offer or name in world.disabled
+                winners[name].offers[name] == offer
+                or name in world.disabled
+                or reporter.closed
                 for name, offer in reporter.offers.items()
             )
             for reporter in world.existing

@@ -34,8 +34,20 @@ class Reporter:
     exists: bool = False
     # A chassis that has left OVN, and is still listed.
     vanished: bool = False
+    dead: bool = False
+    enabled: bool = True
+    # Whether Neutron's row says that it is closed, as last read.
+    closed: bool = False
     # Each hypervisor that it has ever given capacity.
     has_named: set = dataclasses.field(default_factory=set)
+
+    @property
+    def alive(self):
+        return self.exists and not (self.dead or self.vanished)
+
+    @property
+    def can_bind(self):
+        return self.alive and self.enabled
 
     @property
     def offers(self):
@@ -58,6 +70,16 @@ class Reporter:
     @property
     def hypervisors(self):
         return {hypervisor_of(name) for name in self.offers}
+
+
+@dataclasses.dataclass
+class Port:
+    server: str
+    host: str
+    trait: str
+    # The name of the provider in its profile.
+    named: str
+    amount: int
 
 
 def hypervisor_of(name):
@@ -90,7 +112,7 @@ def foreign_things(providers):
 
 
 def open_totals(provider):
-    """Leave out the pins."""
+    """Leave out the pins, and what is closed."""
     return {
         name: inventory['total']
         for name, inventory in provider.inventories.items()
@@ -99,20 +121,32 @@ def open_totals(provider):
 
 
 def winners(reporters):
-    """By provider name, the reporter that started last of those with it."""
+    """By provider name, the open reporter that started last, or else any."""
     return {
         name: reporter
-        for reporter in sorted(reporters, key=lambda each: each.started)
+        for reporter in sorted(
+            reporters, key=lambda r: (not r.closed, r.started)
+        )
         for name in reporter.offers
     }
 
 
-def check_offer(providers, name, totals, physnet_traits):
+def check_offer(providers, name, totals, physnet_traits, closed, promised):
+    """:param promised: whether a port may have a reservation there."""
     provider = providers.get(name)
     assert provider, f'{name} is missing'
     assert provider.parent == name.rpartition(':')[0], (name, provider)
     assert provider.root == hypervisor_of(name), (name, provider)
-    assert open_totals(provider) == totals, (name, totals, provider)
+    for resource_class, total in totals.items():
+        inventory = provider.inventories.get(resource_class, {})
+        assert inventory.get('total') == total, (name, totals, provider)
+        if closed:
+            assert inventory['reserved'] == total, (
+                f'{name} is open: {provider}'
+            )
+        elif not (promised and resource_class == EGRESS):
+            assert not inventory['reserved'], f'{name} is closed: {provider}'
+    assert open_totals(provider).keys() <= totals.keys(), (name, provider)
     found = {t for t in provider.traits if t.startswith('CUSTOM_PHYSNET_')}
     assert found == physnet_traits, (name, physnet_traits, provider)
     assert 'CUSTOM_VNIC_TYPE_NORMAL' in provider.traits, (name, provider)
@@ -126,13 +160,34 @@ def check_withdrawn(name, provider):
     )
 
 
-def check_pins(name, provider):
+def check_pins(name, provider, offered=()):
     """After an audit, each pin is what is allocated, and no more."""
     used = provider.used()
     for resource_class, inventory in provider.inventories.items():
-        if inventory['reserved'] == inventory['total']:
+        if resource_class in OUR_CLASSES and resource_class not in offered:
             assert inventory['total'] == used.get(resource_class), (
                 f'{name} has a pin that is too large: {provider}'
+            )
+
+
+def check_promises(providers, reporter, ports, open_names):
+    """No more is free on a bridge than its ports have left of its capacity."""
+    for name, (totals, traits) in reporter.offers.items():
+        if name in open_names and EGRESS in totals:
+            promised = sum(
+                port.amount
+                for port in ports
+                if port.host == reporter.host
+                and (
+                    port.named == name
+                    or (port.named not in open_names and port.trait in traits)
+                )
+            )
+            provider = providers[name]
+            reserved = provider.inventories[EGRESS]['reserved']
+            free = totals[EGRESS] - reserved - provider.used().get(EGRESS, 0)
+            assert free <= max(totals[EGRESS] - promised, 0), (
+                f'{name} is oversold, with {promised} promised: {provider}'
             )
 
 
@@ -149,7 +204,7 @@ def yield_to_live_chassis(reporters):
             not named and live.host in (hypervisor, old.host)
         )
 
-    live = [each for each in reporters if not each.vanished]
+    live = [each for each in reporters if not (each.vanished or each.dead)]
     for old in reporters:
         for bridge in list(old.report.bridges) if old.vanished else ():
             if any(succeeds(each, old, bridge) for each in live):

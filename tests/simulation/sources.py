@@ -12,6 +12,9 @@ from tests.harness import chassis
 from tests.simulation import oracle
 from tests.simulation.world import OPTIONS
 
+# Longer than the time between passes, and than a chassis' grace.
+PASS = 11
+_CLOSED = 'WHERE closed IS NOT NULL'
 _REQUESTED = 'WHERE requested_revision > finished_revision'
 
 
@@ -61,7 +64,27 @@ class Agents:
 
     def beat(self, reporters):
         for reporter in reporters:
-            self.send(reporter)
+            if reporter.alive:
+                self.send(reporter)
+
+    def kill(self, reporter):
+        self._cloud.sql(
+            "UPDATE agents SET heartbeat_timestamp = '2000-01-01 00:00:00' "
+            'WHERE host = :host',
+            host=reporter.host,
+        )
+
+    def set_enabled(self, reporter):
+        body = {'agent': {'admin_state_up': reporter.enabled}}
+        path = f'/v2.0/agents/{self.find_id(reporter)}'
+        self._cloud.neutron.call('PUT', path, json=body)
+
+    def run_pass(self):
+        self._cloud.tick(PASS)
+
+    def list_closed(self):
+        query = 'SELECT host FROM agents JOIN rp_sync_agents ON agent_id = id'
+        return {row[0] for row in self._cloud.sql(f'{query} {_CLOSED}')}
 
     def find_id(self, reporter):
         query = 'SELECT id FROM agents WHERE host = :host'
@@ -114,12 +137,28 @@ class Chassis:
         self._watch()
 
     def _watch(self):
+        self._mark_dead()
         self._fleet.watch()
         oracle.yield_to_live_chassis(list(self._listed.values()))
 
     def beat(self, reporters):
         """A chassis has no heartbeat; a timer retries it."""
         self._cloud.tick(45)
+
+    def kill(self, reporter):
+        self._mark_dead()
+
+    def _mark_dead(self):
+        dead = {name: 0 for name, each in self._listed.items() if each.dead}
+        self._fleet.store.set_unresponsive(dead)
+
+    def run_pass(self):
+        self._watch()
+        self._cloud.tick(PASS)
+
+    def list_closed(self):
+        query = f'SELECT agent_id FROM rp_sync_chassis_syncs {_CLOSED}'
+        return {row[0] for row in self._cloud.sql(query)}
 
     def find_id(self, reporter):
         return reporter.name

@@ -8,7 +8,9 @@ import contextlib
 import itertools
 import random
 import uuid
+from unittest import mock
 
+from tests.harness import many_ports
 from tests.harness.cloud import EGRESS, PROVIDERS, SYNCS
 from tests.harness.proxy import LOSE_REPLY, RESET, Gate, placement_error
 from tests.harness.stepped import LEASE_TIME
@@ -17,6 +19,7 @@ from tests.simulation.oracle import INVALID, Report, Reporter, hypervisor_of
 
 HOSTS = ('cmp1', 'cmp2', 'cmp3')
 BRIDGES = ('br-a', 'br-b')
+PHYSNETS = ('p0', 'p1', 'p2')
 AMOUNTS = (100, 100, 40, 40, 3, 0, None)
 FAILURES = (RESET, LOSE_REPLY, LOSE_REPLY, placement_error(500, 'Oops'))
 # No request that is held may time out: that would depend on the machine.
@@ -39,7 +42,10 @@ class Hold(Gate):
 
 
 class World:
-    def __init__(self, cloud, seed, source):
+    def __init__(self, cloud, seed, source, networks):
+        """:param networks: by physnet, a kind of port for many_ports."""
+        self._networks = networks
+        self.ports = []
         self.cloud = cloud
         self.source = source
         self.random = random.Random(seed)
@@ -98,7 +104,7 @@ class World:
             broken = not valid and self.chance(0.03)
             return INVALID if broken else self.pick(AMOUNTS)
 
-        physnets = self.random.sample(('p0', 'p1', 'p2'), len(BRIDGES))
+        physnets = self.random.sample(PHYSNETS, len(BRIDGES))
         bridges = {
             name: (pick_hypervisor(), physnet, pick_amount(), pick_amount())
             for name, physnet in zip(BRIDGES, physnets, strict=True)
@@ -115,7 +121,7 @@ class World:
             reporter.has_named |= reporter.hypervisors
         if self.source.starts(reporter, restart):
             reporter.started = next(self._starts)
-        reporter.exists, reporter.vanished = True, False
+        reporter.exists, reporter.vanished, reporter.dead = True, False, False
         self.source.send(reporter, restart)
 
     def change_report(self):
@@ -125,7 +131,7 @@ class World:
     def change_amounts(self):
         """The commonest change: the same bridges, with another total."""
         for reporter in self.existing:
-            if not reporter.vanished and self.chance(0.6):
+            if reporter.alive and self.chance(0.6):
                 bridges = {
                     name: (*bridge[:2], self.pick((100, 90, 40)), bridge[3])
                     for name, bridge in reporter.report.bridges.items()
@@ -142,9 +148,36 @@ class World:
         if reporter := reporter or self.pick(self.existing):
             self.note(f'{reporter.name} is deleted')
             self.source.delete(reporter)
-            reporter.exists = False
+            reporter.exists, reporter.enabled = False, True
             self.excused |= reporter.has_named
             self._let_a_write_come_late()
+
+    def kill_or_revive(self):
+        reporter = self.pick(self.existing)
+        if reporter and reporter.dead:
+            self.note(f'{reporter.name} is alive again')
+            self.send(reporter)
+        elif reporter and reporter.alive:
+            self.note(f'{reporter.name} dies')
+            reporter.dead = True
+            self.source.kill(reporter)
+
+    def disable_or_enable_agent(self):
+        disabled = [each for each in self.existing if not each.enabled]
+        if reporter := self.pick(disabled or self.existing):
+            reporter.enabled = not reporter.enabled
+            self.note(f'{reporter.name} is set to {reporter.enabled=}')
+            self.source.set_enabled(reporter)
+
+    def rename_bridge(self):
+        reporter = self.pick(
+            r for r in self.existing if r.alive and r.report.bridges
+        )
+        if reporter:
+            bridges = dict(reporter.report.bridges)
+            bridge = bridges.pop(self.pick(bridges))
+            bridges[f'br-{len(self.trace)}'] = bridge
+            self.send(reporter, Report(bridges, reporter.report.rates), True)
 
     def stop_chassis(self):
         if reporter := self.pick(self.existing):
@@ -210,12 +243,38 @@ class World:
         consumer = self._make_uuid()
         self.cloud.try_allocate(name, amount, resource_class, consumer)
 
+    def bind_port(self):
+        """Bind a guaranteed port, mostly with its allocation."""
+        choices = [
+            (reporter, name, trait)
+            for reporter in self.existing
+            for name, (totals, traits) in reporter.offers.items()
+            for trait in traits
+            if reporter.can_bind and EGRESS in totals
+        ]
+        reporter, name, trait = self.pick(choices) or (None, None, None)
+        if provider := name and self.cloud.provider(name):
+            kind = self._networks[trait.rpartition('_')[2].lower()]
+            with mock.patch.object(uuid, 'uuid4', self._make_uuid):
+                ((server, host, amount),) = many_ports.insert_ports(
+                    self.cloud, {reporter.host: provider['uuid']}, [kind], 1
+                )
+            self.ports.append(oracle.Port(server, host, trait, name, amount))
+            self.note(f'a port is bound on {name}')
+            if self.chance(0.7):
+                self.cloud.try_allocate(name, amount, EGRESS, server)
+
+    def delete_ports(self):
+        self.ports.clear()
+        for network, *_ in self._networks.values():
+            many_ports.delete_ports(self.cloud, network)
+
     def release(self):
         with self.cloud.plane.placement_db.begin() as connection:
             query = 'SELECT consumer_id FROM allocations ORDER BY id'
             consumer = self.pick(connection.exec_driver_sql(query).scalars())
         if consumer:
-            self.note('a server leaves')
+            self.note('a server leaves, or loses its allocation')
             self.cloud.release(consumer)
 
     # Operators.
@@ -302,6 +361,11 @@ class World:
     def audit(self):
         self.note('the audit is due')
         self.cloud.audit(settle=False)
+
+    def run_pass(self):
+        self.note('a pass looks for dead agents')
+        self._let_a_write_come_late()  # Time passes.
+        self.source.run_pass()
 
     def kill_neutron(self):
         self.note('Neutron is killed', is_fault=True)

@@ -1,0 +1,47 @@
+"""The rule that gives an inventory keeps its promises, whatever comes in."""
+
+import math
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from neutron_rp_sync.model.inventories import Promised, decide
+from neutron_rp_sync.model.providers import Inventory
+
+amounts = st.integers(0, 1500)
+reports = st.builds(
+    Inventory,
+    total=st.integers(100, 1000),
+    reserved=st.integers(0, 100),
+    allocation_ratio=st.sampled_from([0.5, 1.0, 1.5, 16.0]),
+)
+
+
+@given(reports, amounts, amounts, amounts)
+def test_only_what_is_not_promised_is_free(reported, backed, lost, unbound):
+    """:param unbound: allocated to servers whose ports are not bound yet."""
+    allocated, promised = backed + unbound, Promised(backed + lost, lost)
+    new = decide(reported, None, allocated, promised, False, True)
+    # One unit of ``reserved`` stands for this many of capacity.
+    rounding = math.ceil(reported.allocation_ratio) - 1
+    unsold = max(reported.capacity - promised.total, 0)
+    assert new.capacity - allocated <= max(unsold, rounding)
+    assert reported.reserved <= new.reserved <= new.total == reported.total
+    # Placement 13 refuses every move off a provider that is over capacity.
+    assert new.capacity >= min(allocated, reported.capacity)
+    assert (new == reported) or lost
+    assert decide(reported, new, allocated, promised, False, True) == new
+
+
+@given(reports, amounts, st.booleans())
+def test_what_is_closed_keeps_its_total_and_has_no_room(
+    reported, allocated, reserve
+):
+    new = decide(reported, reported, allocated, Promised(), True, reserve)
+    assert new.total == reported.total
+    assert new.capacity < allocated + max(reported.allocation_ratio, 1)
+    assert reserve or new.capacity >= min(allocated, reported.capacity)
+    assert (
+        decide(reported, new, allocated, Promised(), False, reserve)
+        == reported
+    )
