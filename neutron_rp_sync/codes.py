@@ -85,6 +85,8 @@ class AlarmCode(_Code):
     ALLOCATION_MISSING = 'allocation_missing'
     ALLOCATION_LEAKED = 'allocation_leaked'
     ALLOCATION_UNPLACED = 'allocation_unplaced'
+    ALLOCATION_MISPLACED = 'allocation_misplaced'
+    ALLOCATION_UNBOUND = 'allocation_unbound'
     ORPHAN_CAPACITY = 'orphan_capacity'
     PHYSNET_COLLISION = 'physnet_collision'
 
@@ -125,6 +127,7 @@ class Action(_Code):
     ENABLE = 'enable'
     PRUNE = 'prune'
     REPAIR = 'repair'
+    PLACE = 'place'
 
 
 class Finding(_Code):
@@ -133,6 +136,8 @@ class Finding(_Code):
     MISSING = 'missing'
     LEAKED = 'leaked'
     UNPLACED = 'unplaced'
+    MISPLACED = 'misplaced'
+    UNBOUND = 'unbound'
 
 
 class RepairResult(_Code):

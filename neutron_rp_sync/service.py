@@ -13,7 +13,10 @@ from oslo_log import log
 
 from neutron_rp_sync import compat, conf, extensions
 from neutron_rp_sync.allocations import audit as allocation_audit
+from neutron_rp_sync.allocations.admission import Admission
 from neutron_rp_sync.allocations.finder import Finder
+from neutron_rp_sync.allocations.placing import Placer
+from neutron_rp_sync.allocations.repair import Repairer
 from neutron_rp_sync.api.agent_resource_allocation import Findings
 from neutron_rp_sync.api.agent_resource_allocation_repair import Repairs
 from neutron_rp_sync.api.agent_resource_capacity import Capacities, Fits
@@ -113,8 +116,10 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             Fits(capacity),
             Usages(),
             Findings(finder),
-            Repairs(finder),
+            Repairs(finder, pool.wake),
         )
+        placer = Placer(Repairer(finder, pool.wake), settings.workers)
+        Admission(providers, placer).subscribe()
 
         tick = settings.tick
         self._add_periodic(
@@ -144,6 +149,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
                 },
             )
             self._add_periodic('audit', audit.run_if_due, tick)
+        self._add_periodic('placing', placer.run, min(tick, RETRY_TICK))
 
     def _take_over_chassis(self, source: ChassisSource, wake: Wake) -> None:
         # ML2/OVN looks this up by name, and writes its providers with it.

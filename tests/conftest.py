@@ -16,6 +16,7 @@ from tests.harness import (
 )
 from tests.harness.cloud import cmp1, merged
 from tests.harness.embedded import Embedded
+from tests.harness.guests import Guests
 from tests.harness.shell import Shell
 from tests.harness.tenant import Tenant
 
@@ -186,6 +187,12 @@ def stand_in(request, stepped_cloud):
         marker = request.node.get_closest_marker('neutron')
         cloud.restart(marker.args[0] if marker else None)
         yield nova
+
+
+@pytest.fixture
+def guests(stepped_cloud, stand_in, tenant):
+    """The stand-in's servers on cmp1, whose bridges have 10,000 kbit/s."""
+    return Guests(stepped_cloud, stand_in, tenant)
 
 
 @pytest.fixture

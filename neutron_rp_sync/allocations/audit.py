@@ -1,15 +1,19 @@
-"""The audit's stage for allocations. It counts the findings."""
+"""The audit's stage for allocations. It counts the findings.
+
+It writes no allocation, and hands unplaced ports over to be placed.
+"""
 
 import collections
+from collections.abc import Iterable
 
 from oslo_log import log
 
+from neutron_rp_sync.allocations import findings
 from neutron_rp_sync.allocations.finder import Finder
 from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.codes import Finding
-from neutron_rp_sync.db import last_run
+from neutron_rp_sync.db import admissions, last_run
 from neutron_rp_sync.fleet.directory import Listing
-from neutron_rp_sync.model.consumers import ConsumerType
 from neutron_rp_sync.model.last_runs import AllocationResult
 from neutron_rp_sync.model.raw_report import make_digest
 
@@ -17,8 +21,8 @@ LOG = log.getLogger(__name__)
 
 # Each costs requests to Nova, and a rebuilt Placement has thousands.
 MOST_ASKED = 500
-# The verdict on a difference that is no fault. Others are a ConsumerType.
-_EXPLAINED = 'explained'
+# The verdicts on a difference: no fault; a fault; a running server's fault.
+_EXPLAINED, _FAULT, _CONFIRMED = 'explained', 'fault', 'server'
 
 
 def inspect(finder: Finder, listing: Listing) -> AllocationResult:
@@ -40,12 +44,21 @@ def inspect(finder: Finder, listing: Listing) -> AllocationResult:
         key=lambda digest: (list(Finding).index(seen[digest].finding), digest),
     )
     asked = [*new, *verdicts][:MOST_ASKED]
+    verified = list(finder.verify(providers, [seen[k] for k in asked]))
     faults = {
-        _digest(each.difference): each.consumer.kind.value
-        for each in finder.verify(
-            providers, [seen[digest] for digest in asked]
-        )
+        _digest(difference): _CONFIRMED
+        if findings.is_confirmed(difference, consumer)
+        else _FAULT
+        for difference, consumer, *_ in verified
     }
+    unplaced = [
+        request.port.id
+        for each in verified
+        if each.is_repairable and each.difference.finding is Finding.UNPLACED
+        for request in each.difference.arriving
+    ]
+    if unplaced:
+        admissions.add_reserved(unplaced)
     for digest in asked:
         verdicts.pop(digest, None)  # To the end of the line.
         verdicts[digest] = faults.get(digest, _EXPLAINED)
@@ -61,15 +74,34 @@ def inspect(finder: Finder, listing: Listing) -> AllocationResult:
             'agent allocation list"',
             ', '.join(f'{count} {name}' for name, count in counts.items()),
         )
-    confirmed_missing = sum(
-        seen[digest].finding is Finding.MISSING
-        and verdict == ConsumerType.SERVER
-        for digest, verdict in verdicts.items()
+    confirmed = [seen[k] for k, v in verdicts.items() if v == _CONFIRMED]
+    lost = _count_lost(confirmed, differences) if confirmed else 0
+    return AllocationResult(counts, lost, list(seen), verdicts)
+
+
+def _count_lost(
+    confirmed: Iterable[Difference], differences: Iterable[Difference]
+) -> int:
+    """Count the missing allocations that no edit of a port can explain."""
+    admitted = admissions.list_ids()
+    others = {
+        each.id: each
+        for each in differences
+        if admitted.isdisjoint(port.id for port in each.ports)
+    }
+    short = findings.list_short(others.values())
+    return sum(
+        each.finding is Finding.MISSING
+        and each.id in others
+        and each.provider_id in short
+        for each in confirmed
     )
-    return AllocationResult(counts, confirmed_missing, list(seen), verdicts)
 
 
 def _digest(difference: Difference) -> str:
     return make_digest(
-        difference.id, difference.requested, difference.allocated
+        difference.id,
+        difference.finding,
+        difference.requested,
+        difference.allocated,
     )

@@ -5,12 +5,12 @@ import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from neutron_rp_sync.allocations import findings, provider_sets
+from neutron_rp_sync.allocations import cures, findings, provider_sets
 from neutron_rp_sync.allocations.findings import Difference
+from neutron_rp_sync.allocations.requests import ProviderSet
 from neutron_rp_sync.db import ports as port_db
 from neutron_rp_sync.fleet.directory import Directory, Listing
 from neutron_rp_sync.model.consumers import Consumer
-from neutron_rp_sync.model.guarantees import ProviderSet
 from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.nova.inquiry import Inquiry
 from neutron_rp_sync.placement.allocations import AllocationClient
@@ -23,6 +23,8 @@ class VerifiedFinding(NamedTuple):
     difference: Difference
     consumer: Consumer
     cure: str
+    # Whether the cure is a repair that needs no operator's word.
+    is_repairable: bool
 
 
 class Comparison(NamedTuple):
@@ -43,22 +45,22 @@ class Finder:
 
     def compare(self, listing: Listing) -> Comparison:
         """Read allocations only where a provider's usage does not add up."""
-        providers = provider_sets.of_listing(listing)
-        requests = findings.requests_of_servers(
-            providers, port_db.everywhere()
-        )
+        providers = provider_sets.of_cloud(listing)
+        ports = port_db.everywhere()
+        requests = providers.requests(ports)
         allocated = {
-            each.uuid: self.allocations.on_provider(each) if each.used else {}
+            each.uuid: self.allocations.on_provider(each.listed)
+            if each.used
+            else {}
             for each in findings.unbalanced(providers, requests)
         }
-        return Comparison(
-            providers, findings.compare(providers, requests, allocated)
-        )
+        found = findings.compare(providers, requests, allocated)
+        return Comparison(providers, found + findings.find_unbound(ports))
 
     def compare_hosts(self, hosts: Collection[str]) -> Comparison:
         """Read the allocations of every provider of these hosts."""
         wanted = {host.lower() for host in hosts}
-        providers = provider_sets.of_hosts(self.directory, hosts)
+        providers = provider_sets.around(self.directory, hosts)
         local = [
             each
             for each in providers.ours.values()
@@ -66,13 +68,16 @@ class Finder:
         ]
         ports = port_db.on_hosts({*hosts, *(each.host for each in local)})
         named = {uuid for port in ports for uuid in port.providers}
-        providers = provider_sets.widen(self.directory, providers, named)
+        if named - providers.ours.keys() - providers.foreign:
+            providers = provider_sets.around(self.directory, hosts, named)
         allocated = {
-            each.uuid: self.allocations.on_provider(each) for each in local
+            each.uuid: self.allocations.on_provider(each.listed)
+            for each in local
         }
-        requests = findings.requests_of_servers(providers, ports)
-        found = findings.compare(providers, requests, allocated)
-        return Comparison(providers, found)
+        found = findings.compare(
+            providers, providers.requests(ports), allocated
+        )
+        return Comparison(providers, found + findings.find_unbound(ports))
 
     def verify(
         self,
@@ -107,9 +112,10 @@ class Finder:
         for each in differences:
             uuid = each.consumer
             state = ports[uuid], allocated[uuid]
-            if each in findings.compare_consumer(providers, uuid, *state):
-                cure = findings.cure(each, consumers[uuid], *state)
-                yield VerifiedFinding(each, consumers[uuid], cure)
+            if each in findings.pair_consumer(providers, uuid, *state):
+                cure = cures.describe(each, consumers[uuid], *state)
+                other = cures.find_other(each, consumers[uuid], state[1])
+                yield VerifiedFinding(each, consumers[uuid], cure, not other)
 
 
 def _ask(

@@ -2,44 +2,75 @@
 
 import collections
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from neutron_rp_sync.codes import Finding
-from neutron_rp_sync.model.consumers import Allocation, Consumer, ConsumerType
-from neutron_rp_sync.model.guarantees import (
-    Amounts,
+from neutron_lib.api.definitions import portbindings
+
+from neutron_rp_sync.allocations.requests import (
     HostProvider,
-    Port,
     ProviderSet,
     ResourceRequest,
-    excess,
-    ours,
-    total,
 )
+from neutron_rp_sync.codes import Finding
+from neutron_rp_sync.model.consumers import (
+    OFFLOADED,
+    Allocation,
+    Consumer,
+    ConsumerType,
+)
+from neutron_rp_sync.model.guarantees import Amounts, Port, excess, ours, total
 from neutron_rp_sync.model.providers import Allocated
-from neutron_rp_sync.text import quote, some_of
+
+# By provider, and then by consumer.
+ByProvider = Mapping[str, Mapping[str, Allocated]]
 
 _NAMESPACE = uuid.UUID('0b1e6d3c-5a0f-4c57-9f43-7d8a2c1e64b9')
+_NOTHING = Allocated({}, None)
 
 
 class Difference(NamedTuple):
+    """What one consumer's ports need of one provider, and what it has."""
+
     consumer: str
-    # None if the ports are unplaced.
+    # None for ports that have no provider to be placed on, or are unbound.
     provider_id: str | None
     # None for that too, and for a provider that Placement does not have.
     provider: HostProvider | None
-    ports: tuple[Port, ...]
-    requested: Amounts
+    requests: tuple[ResourceRequest, ...]
     allocated: Amounts
-    # That of the consumer, if it holds something here.
+    # That of the consumer, if it has an allocation here.
     generation: int | None
+    # What its ports name this provider for, though another carries them.
+    leaving: Amounts
+    is_unbound: bool = False
 
     @property
     def id(self) -> str:
-        return str(
-            uuid.uuid5(_NAMESPACE, f'{self.consumer} {self.provider_id}')
+        where = Finding.UNBOUND if self.is_unbound else self.provider_id
+        return str(uuid.uuid5(_NAMESPACE, f'{self.consumer} {where}'))
+
+    @property
+    def ports(self) -> list[Port]:
+        return list(
+            {each.port.id: each.port for each in self.requests}.values()
         )
+
+    @property
+    def requested(self) -> Amounts:
+        return total(each.resources for each in self.requests)
+
+    @property
+    def placed(self) -> Amounts:
+        """What is requested by the ports that name the provider."""
+        return total(
+            each.resources for each in self.requests if each.is_placed
+        )
+
+    @property
+    def arriving(self) -> list[ResourceRequest]:
+        """The requests whose ports have yet to name the provider."""
+        return [each for each in self.requests if not each.is_placed]
 
     @property
     def lacking(self) -> Amounts:
@@ -47,92 +78,139 @@ class Difference(NamedTuple):
 
     @property
     def surplus(self) -> Amounts:
-        return excess(self.allocated, self.requested)
+        return excess(self.allocated, total([self.requested, self.leaving]))
+
+    @property
+    def differs(self) -> bool:
+        return bool(self.arriving or self.lacking or self.surplus)
 
     @property
     def finding(self) -> Finding:
-        if self.provider_id is None:
-            return Finding.UNPLACED
-        # If one class lacks and another leaks, name the one that oversells.
-        return Finding.MISSING if self.lacking else Finding.LEAKED
+        """Of several that apply, the one that matters most."""
+        if self.is_unbound:
+            return Finding.UNBOUND
+        if excess(self.placed, self.allocated):
+            return Finding.MISSING
+        if self.arriving:
+            moves = any(each.named for each in self.arriving)
+            return Finding.MISPLACED if moves else Finding.UNPLACED
+        return Finding.LEAKED if self.surplus else Finding.MISPLACED
 
     @property
     def host(self) -> str:
         return (self.provider or self.ports[0]).host
 
 
-def requests_of_servers(
-    providers: ProviderSet, ports: Iterable[Port]
-) -> list[ResourceRequest]:
-    return list(providers.requests(ports))
-
-
 def unbalanced(
     providers: ProviderSet, requests: Iterable[ResourceRequest]
 ) -> list[HostProvider]:
     """List the providers whose allocations must be read to find a fault."""
-    asked = collections.defaultdict(list)
+    placed, awaited = collections.defaultdict(list), set()
     for request in requests:
-        asked[request.provider_id].append(request.resources)
+        if request.is_placed:
+            placed[request.provider_id].append(request.resources)
+        else:
+            awaited.add(request.provider_id)
     return [
         provider
         for provider in providers.ours.values()
-        if provider.used != total(asked.get(provider.uuid, ()))
+        if provider.uuid in awaited
+        or provider.used != total(placed.get(provider.uuid, ()))
     ]
 
 
 def compare(
     providers: ProviderSet,
     requests: Iterable[ResourceRequest],
-    allocations: Mapping[str, Mapping[str, Allocated]],
+    allocations: ByProvider,
 ) -> list[Difference]:
     """List each consumer and provider for which the two sides differ.
 
-    :param allocations: by provider, and then by consumer. A provider of ours
-        that is not in it is taken to be sound.
+    :param allocations: a provider of ours that is not in it is taken as sound.
     """
+    pairs = _pair(providers, requests, allocations)
+    return [each for each in pairs if each.differs]
+
+
+def _pair(
+    providers: ProviderSet,
+    requests: Iterable[ResourceRequest],
+    allocations: ByProvider,
+) -> Iterator[Difference]:
     pairs: dict[tuple[str, str | None], list[ResourceRequest]] = {
         (consumer, provider): []
         for provider, consumers in allocations.items()
         for consumer in consumers
     }
-    for request in requests:
-        if (
-            request.provider_id in allocations
-            or request.provider_id not in providers.ours
-        ):
-            pair = request.port.device_id, request.provider_id
-            pairs.setdefault(pair, []).append(request)
-    found = []
-    for (consumer, provider), wanted in pairs.items():
-        has = allocations.get(provider or '', {}).get(
-            consumer, Allocated({}, None)
-        )
-        requested = total(each.resources for each in wanted)
-        if requested != (allocated := ours(has.resources)):
-            ports = {each.port.id: each.port for each in wanted}
-            found.append(
-                Difference(
-                    consumer,
-                    provider,
-                    providers.ours.get(provider or ''),
-                    tuple(ports[key] for key in sorted(ports)),
-                    requested,
-                    allocated,
-                    has.consumer_generation if allocated else None,
-                )
+    leaving = collections.defaultdict(list)
+    # The placed ones first, so that what is left over shows a port's NIC.
+    for each in sorted(requests, key=lambda r: (not r.is_placed, r.port.id)):
+        consumer = each.port.device_id
+        nics = [
+            nic
+            for nic in each.candidates
+            if not excess(
+                total(
+                    r.resources
+                    for r in [each, *pairs.get((consumer, nic), ())]
+                ),
+                allocations.get(nic, {}).get(consumer, _NOTHING).resources,
             )
-    return found
+        ]
+        if len(nics) == 1:
+            each = each._replace(provider_id=nics[0], obstacle=None)
+        if not each.is_placed:
+            leaving[consumer, each.named].append(each.resources)
+        if (
+            each.provider_id in allocations
+            or each.provider_id not in providers.ours
+        ):
+            pairs.setdefault((consumer, each.provider_id), []).append(each)
+    for (consumer, provider), wanted in pairs.items():
+        has = allocations.get(provider or '', {}).get(consumer, _NOTHING)
+        allocated = ours(has.resources)
+        yield Difference(
+            consumer,
+            provider,
+            providers.ours.get(provider or ''),
+            tuple(wanted),
+            allocated,
+            has.consumer_generation if allocated else None,
+            total(leaving.get((consumer, provider), ()) if provider else ()),
+        )
 
 
-def compare_consumer(
+def find_unbound(ports: Iterable[Port]) -> list[Difference]:
+    """List, by consumer, the guaranteed ports that ML2 has failed to bind."""
+    failed = collections.defaultdict(list)
+    for port in ports:
+        if port.vif_type == portbindings.VIF_TYPE_BINDING_FAILED:
+            for group in port.groups:
+                request = ResourceRequest(port, group.resources, None, None)
+                failed[port.device_id].append(request)
+    return [
+        Difference(
+            consumer,
+            None,
+            None,
+            tuple(sorted(requests, key=lambda each: each.port.id)),
+            {},
+            None,
+            {},
+            is_unbound=True,
+        )
+        for consumer, requests in failed.items()
+    ]
+
+
+def pair_consumer(
     providers: ProviderSet,
     consumer: str,
     ports: Sequence[Port],
     has: Allocation,
 ) -> list[Difference]:
-    """Compare one consumer's ports with all that it holds."""
-    requests = requests_of_servers(providers, ports)
+    """Set a consumer's ports beside its allocation, even where they agree."""
+    requests = providers.requests(ports)
     uuids = {*has.resources, *(each.provider_id or '' for each in requests)}
     allocations = {
         uuid: {
@@ -141,97 +219,59 @@ def compare_consumer(
         for uuid in sorted(uuids)
         if uuid in providers.ours
     }
-    return compare(providers, requests, allocations)
+    return [*_pair(providers, requests, allocations), *find_unbound(ports)]
 
 
 def is_fault(difference: Difference, consumer: Consumer) -> bool:
     """Tell a fault from a difference that Nova has a reason for."""
-    if consumer.busy:
+    if not difference.differs or (consumer.busy and not consumer.is_stalled):
         return False
-    if difference.finding is Finding.UNPLACED:
-        # Containers have compute: ports too, and Nova never placed those.
-        return consumer.kind in (ConsumerType.SERVER, ConsumerType.UNVERIFIED)
-    if difference.finding is Finding.MISSING or not difference.provider:
+    if difference.finding is Finding.MISSING:
         return True
+    if difference.arriving and consumer.kind is not ConsumerType.OTHER:
+        return True
+    # The ports of containers and routers stay reserved, and are never placed.
+    if not difference.provider:
+        return False
     if difference.provider.hypervisor in consumer.evacuated_from:
         return False
     return bool(excess(difference.surplus, consumer.flavor))
 
 
-def other_cure(
-    difference: Difference, consumer: Consumer, has: Allocation
-) -> str | None:
-    """Name the cure of a fault that a repair must leave alone."""
-    heal = 'nova-manage placement heal_allocations'
-    move = 'live-migrate the server, or cold-migrate it and confirm'
-    if consumer.kind is ConsumerType.MIGRATION:
-        return (
-            'The consumer is a migration that has ended. Run "nova-manage '
-            'placement audit".'
-        )
-    if consumer.kind is ConsumerType.OTHER and difference.ports:
-        return (
-            f'Nova has no server {quote(difference.consumer)}. Correct the '
-            'device_id of the ports, or delete them.'
-        )
-    if consumer.kind is ConsumerType.OTHER:
-        return 'Nova has no such server. Run "nova-manage placement audit".'
-    if consumer.status == 'ERROR':
-        return 'The server is in ERROR. Recover it or delete it first.'
-    if difference.provider_id is None:
-        if any(port.providers for port in difference.ports):
-            return f'To place the ports, {move}.'
-        return f'Run "{heal} --instance {difference.consumer}", or {move}.'
-    if consumer.flavor:
-        return (
-            'The flavor asks for bandwidth or packet rate too, so the share '
-            f'of the ports is not known. To allocate anew, {move}.'
-        )
-    if difference.provider is None:
-        return (
-            'Placement has no such provider. Resync the agent. If it no '
-            f'longer reports the device, {move}.'
-        )
-    if difference.lacking and difference.provider.root not in has.resources:
-        host = difference.provider.host
-        if host.lower() != (consumer.host or '').lower():
-            return (
-                f'The server is on {quote(consumer.host)}, and its ports name '
-                f'a provider on {quote(host)}. Check their device_id. If it '
-                f'is right, {move}.'
-            )
-        # Once it holds anything at all, that command skips it.
-        force = ' --force' if has.resources else ''
-        return (
-            'The server has no allocation on its hypervisor. Run '
-            f'"{heal}{force} --instance {difference.consumer}", and then '
-            'repair.'
-        )
-    return None
+def list_strangers(difference: Difference, server: Consumer) -> list[Port]:
+    """List the ports that cannot be the server's, whatever they say."""
+    return [
+        port
+        for port in difference.ports
+        if port.project_id != server.project_id
+        or port.host.lower() != (server.host or '').lower()
+    ]
 
 
-def cure(
-    difference: Difference,
-    consumer: Consumer,
-    ports: Sequence[Port],
-    has: Allocation,
-) -> str:
-    """Say what to do about a fault. ``ports`` are all of the consumer's."""
-    if consumer.error:
-        return f'Not verified. {consumer.error}'
-    words = other_cure(difference, consumer, has) or (
-        'Run "openstack network agent allocation repair '
-        f'{difference.consumer}".'
+def is_confirmed(difference: Difference, consumer: Consumer) -> bool:
+    """Tell whether Nova runs a server to which the ports may well belong."""
+    return (
+        consumer.kind is ConsumerType.SERVER
+        and consumer.status != OFFLOADED
+        and not consumer.busy
+        and len(list_strangers(difference, consumer)) < len(difference.ports)
     )
-    if (
-        difference.finding is Finding.LEAKED
-        and consumer.kind is ConsumerType.SERVER
-    ):
-        hosts = sorted({port.host for port in ports if port.groups})
-        where = (
-            f'Its guaranteed ports are on {some_of(hosts)}.'
-            if hosts
-            else 'It has no guaranteed port that is bound.'
+
+
+def list_short(differences: Iterable[Difference]) -> set[str | None]:
+    """List the providers that have less allocated than their ports name.
+
+    No edit of a port's device_id changes that, since it only moves an amount
+    from one consumer to another.
+    """
+    by_provider = collections.defaultdict(list)
+    for each in differences:
+        by_provider[each.provider_id].append(each)
+    return {
+        provider
+        for provider, found in by_provider.items()
+        if excess(
+            total(each.placed for each in found),
+            total(each.allocated for each in found),
         )
-        return f'{where} {words}'
-    return words
+    }

@@ -1,12 +1,39 @@
 """Read the providers that ports are compared with."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
+from neutron_rp_sync.allocations.requests import HostProvider, ProviderSet
+from neutron_rp_sync.db import disabled
 from neutron_rp_sync.fleet.directory import Directory, Entry, Listing
-from neutron_rp_sync.model.guarantees import HostProvider, ProviderSet
+from neutron_rp_sync.model.carriers import Carriers
 
 
-def of_listing(listing: Listing) -> ProviderSet:
+def of_cloud(listing: Listing) -> ProviderSet:
+    return _join([listing], listing.carriers)
+
+
+def around(
+    directory: Directory, hosts: Collection[str], uuids: Collection[str] = ()
+) -> ProviderSet:
+    """Read the providers of some hosts or hypervisors, and these others."""
+    # With no value, the directory would list the whole cloud.
+    listings = [directory.search({'host': sorted(hosts)})] if hosts else []
+    names = {*hosts, *(n for x in listings for r in x.fleet for n in r.names)}
+    carriers = Carriers(
+        directory.sources.list_around(names), disabled.list_ids()
+    )
+    rest = {*uuids} | {
+        carrier.uuid
+        for host in hosts
+        for carrier in carriers.on_host(host.casefold())
+        if carrier.is_offered
+    }
+    if rest := rest.difference(*(x.snapshot.providers for x in listings)):
+        listings.append(directory.search({'id': sorted(rest)}))
+    return _join(listings, carriers)
+
+
+def _join(listings: Collection[Listing], carriers: Carriers) -> ProviderSet:
     ours = {
         uuid: HostProvider(
             entry.provider,
@@ -14,38 +41,12 @@ def of_listing(listing: Listing) -> ProviderSet:
             _find_host(entry),
             listing.summary(entry),
         )
+        for listing in listings
         for uuid, entry in listing.entries.items()
         if entry.in_placement
     }
-    return ProviderSet(
-        ours, frozenset(listing.snapshot.providers.keys() - ours)
-    )
-
-
-def of_hosts(directory: Directory, hosts: Iterable[str]) -> ProviderSet:
-    """:param hosts: hosts or hypervisors, in any letter case."""
-    return _search(directory, 'host', hosts)
-
-
-def widen(
-    directory: Directory, providers: ProviderSet, uuids: set[str]
-) -> ProviderSet:
-    """Add these providers, wherever they are."""
-    more = _search(
-        directory, 'id', uuids - providers.ours.keys() - providers.foreign
-    )
-    return ProviderSet(
-        {**providers.ours, **more.ours}, providers.foreign | more.foreign
-    )
-
-
-def _search(
-    directory: Directory, field: str, values: Iterable[str]
-) -> ProviderSet:
-    # With no value, the directory would list the whole cloud.
-    if wanted := sorted(values):
-        return of_listing(directory.search({field: wanted}))
-    return ProviderSet({}, frozenset())
+    listed = {uuid for each in listings for uuid in each.snapshot.providers}
+    return ProviderSet(ours, frozenset(listed - ours.keys()), carriers)
 
 
 def _find_host(entry: Entry) -> str:

@@ -1,40 +1,49 @@
 """Decide what a repair may write for one consumer, and why not the rest."""
 
 import dataclasses
-from collections.abc import Mapping, Sequence
+import functools
+import math
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
-from neutron_rp_sync.allocations import findings
-from neutron_rp_sync.allocations.findings import Difference
-from neutron_rp_sync.codes import Finding
-from neutron_rp_sync.model.consumers import Allocation, Consumer
-from neutron_rp_sync.model.guarantees import (
-    Amounts,
+from neutron_rp_sync.allocations import cures, findings
+from neutron_rp_sync.allocations.findings import ByProvider, Difference
+from neutron_rp_sync.allocations.requests import (
     HostProvider,
-    Port,
     ProviderSet,
     ResourceRequest,
-    excess,
-    ours,
-    total,
 )
-from neutron_rp_sync.model.providers import Allocated
+from neutron_rp_sync.codes import Finding
+from neutron_rp_sync.model.consumers import (
+    OFFLOADED,
+    Allocation,
+    Consumer,
+    ConsumerType,
+)
+from neutron_rp_sync.model.guarantees import Amounts, Port, excess, ours, total
+from neutron_rp_sync.model.providers import Inventories, Observed, Usage
 from neutron_rp_sync.model.raw_report import make_digest
-from neutron_rp_sync.text import some_of
+from neutron_rp_sync.text import some_of, why_closed
 
 
 class RepairStep(NamedTuple):
     difference: Difference
-    # What the consumer is to hold there, of our classes.
+    # What the consumer is to have there, of our classes.
     after: Amounts
     # Why that is not what its ports need.
     reason: str | None = None
     # Whether it is the work of another command, or of nobody.
     not_ours: bool = False
+    # Whether the ports are to name the provider in their profiles.
+    places: bool = False
 
     @property
     def writes(self) -> bool:
-        return self.after != self.difference.allocated
+        return self.places or self.after != self.difference.allocated
+
+    @property
+    def added(self) -> Amounts:
+        return excess(self.after, self.difference.allocated)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,13 +53,20 @@ class Case:
     id: str
     consumer: Consumer
     allocation: Allocation
-    # Those with its ID as their device_id, whoever owns them.
+    # The bound ports with its ID as their device_id, guaranteed or not.
     ports: Sequence[Port]
     providers: ProviderSet
-    # For each provider on which it differs: every port that names the
-    # provider, whoever owns it, and every consumer's allocation there.
+    # For each provider on which it differs: the request of every port of that
+    # host, and every consumer's allocation there.
     requests: Sequence[ResourceRequest]
-    neighbours: Mapping[str, Mapping[str, Allocated]]
+    allocations: ByProvider
+
+    @functools.cached_property
+    def of_others(self) -> list[Difference]:
+        found = findings.compare(
+            self.providers, self.requests, self.allocations
+        )
+        return [each for each in found if each.consumer != self.id]
 
 
 def fingerprint(ports: Sequence[Port], allocation: Allocation) -> str:
@@ -60,28 +76,64 @@ def fingerprint(ports: Sequence[Port], allocation: Allocation) -> str:
     """
     state = [
         allocation,
-        sorted((port.id, port.revision) for port in ports),
+        sorted((port.id, port.revision) for port in ports if port.groups),
         # A network's new policy leaves the revision of its ports as it is.
         total(group.resources for port in ports for group in port.groups),
     ]
     return make_digest(state)
 
 
-def plan(case: Case) -> list[RepairStep]:
-    differences = findings.compare_consumer(
-        case.providers, case.id, case.ports, case.allocation
-    )
-    return [
-        _step(case, each)
-        for each in differences
+def plan(case: Case, named: bool = False) -> list[RepairStep]:
+    """:param named: whether the operator has named the consumer."""
+    pairs = _pair(case)
+    steps = {
+        each.id: _step(case, each, named)
+        for each in pairs
         if findings.is_fault(each, case.consumer)
+    }
+    moved = [
+        request
+        for step in steps.values()
+        if step.places
+        for request in step.difference.arriving
+    ]
+    for each in pairs:
+        left = total(r.resources for r in moved if r.named == each.provider_id)
+        if each.leaving and left:
+            step = steps.get(each.id, RepairStep(each, each.allocated))
+            # It keeps what its other ports need, or could not take along.
+            kept = total([each.requested, excess(each.leaving, left)])
+            spare = excess(step.after, kept)
+            after = excess(step.after, excess(spare, excess(spare, left)))
+            if after != step.after:
+                steps[each.id] = step._replace(after=after)
+    return list(steps.values())
+
+
+def plan_placing(case: Case, admitted: Collection[str]) -> list[RepairStep]:
+    """Plan what may be written unasked, which only adds.
+
+    :param admitted: ports whose guarantee was raised with no allocation.
+    """
+    return [
+        _raise(case, each)
+        for each in _pair(case)
+        if findings.is_fault(each, case.consumer)
+        and not any(request.named for request in each.arriving)
+        and (
+            each.finding is Finding.UNPLACED
+            or (
+                each.finding is Finding.MISSING
+                and any(port.id in admitted for port in each.ports)
+            )
+        )
     ]
 
 
 def repaired(
     allocation: Allocation, steps: Sequence[RepairStep]
 ) -> Allocation:
-    """Give the whole allocation, with nothing changed but by these steps."""
+    """Return the whole allocation, with nothing changed but by these steps."""
     resources = dict(allocation.resources)
     for step in steps:
         if step.writes and (provider := step.difference.provider_id):
@@ -93,48 +145,106 @@ def repaired(
     )
 
 
-def _step(case: Case, difference: Difference) -> RepairStep:
+def make_room(
+    observed: Observed, added: Amounts, reported: Inventories
+) -> Inventories:
+    """Lower ``reserved`` until the amounts fit, at most to the report's."""
+    inventories = dict(observed.inventories)
+    for name in added.keys() & inventories.keys() & reported.keys():
+        now, needed = inventories[name], observed.used(name) + added[name]
+        if now.capacity < needed and now.allocation_ratio:
+            fits = now.total - math.ceil(needed / now.allocation_ratio)
+            reserved = min(now.reserved, max(fits, reported[name].reserved))
+            inventories[name] = dataclasses.replace(now, reserved=reserved)
+    return inventories
+
+
+def _pair(case: Case) -> list[Difference]:
+    """Compare, without the ports that are evidently another project's."""
+    lent = {
+        request.port.id
+        for request in case.requests
+        if request.port.device_id == case.id
+        and request.port.project_id != case.consumer.project_id
+        and any(_find_earlier_owners(case, request))
+    }
+    ports = [port for port in case.ports if port.id not in lent]
+    return findings.pair_consumer(
+        case.providers, case.id, ports, case.allocation
+    )
+
+
+def _step(case: Case, difference: Difference, named: bool) -> RepairStep:
+    kind = case.consumer.kind
+    if (
+        named
+        and not case.ports
+        and kind in (ConsumerType.OTHER, ConsumerType.MIGRATION)
+    ):
+        step = RepairStep(difference, difference.allocated)
+    else:
+        step = _raise(case, difference)
+    if step.reason or not difference.surplus:
+        return step
+    if reason := _why_not_lower(case, difference):
+        return step._replace(reason=reason)
+    return step._replace(after=excess(step.after, difference.surplus))
+
+
+def _raise(case: Case, difference: Difference) -> RepairStep:
     has, provider = difference.allocated, difference.provider
     if case.consumer.error:
         return RepairStep(difference, has, case.consumer.error)
-    cure = findings.other_cure(difference, case.consumer, case.allocation)
+    cure = cures.find_other(difference, case.consumer, case.allocation)
     if cure or provider is None:
         return RepairStep(difference, has, cure, not_ours=True)
-    if difference.finding is Finding.MISSING and (
-        reason := _why_not_raise(case, difference, provider)
-    ):
+    if difference.finding is Finding.LEAKED:
+        return RepairStep(difference, has)
+    if reason := _why_not_raise(case, difference, provider):
         return RepairStep(difference, has, reason)
-    raised = total([has, difference.lacking])
-    if difference.surplus and (
-        reason := _why_not_lower(case, difference, provider)
-    ):
-        return RepairStep(difference, raised, reason)
-    return RepairStep(difference, difference.requested)
+    return RepairStep(
+        difference, total([has, difference.lacking]), places=True
+    )
 
 
 def _why_not_raise(
     case: Case, difference: Difference, provider: HostProvider
 ) -> str | None:
-    server = case.consumer
-    strangers = [
-        port.id
-        for port in difference.ports
-        if port.project_id != server.project_id
-        or port.host.lower() != (server.host or '').lower()
-    ]
-    if strangers:
+    if strangers := findings.list_strangers(difference, case.consumer):
         return (
-            f'The port {some_of(strangers)} is not of the same project and '
-            'host as the server. Check its device_id and its binding.'
+            f'The port {some_of(port.id for port in strangers)} is not of the '
+            'same project and host as the server. Check its device_id and its '
+            'binding.'
         )
-    if owners := _earlier_owners(case, difference, provider):
+    owners = {
+        owner
+        for request in difference.requests
+        if request.is_placed and difference.finding is Finding.MISSING
+        for owner in _find_earlier_owners(case, request)
+    }
+    if owners:
         return (
-            f'The server {some_of(owners)} of the same project holds that '
-            'much here with no port for it. A device_id may have been '
+            f'The server {some_of(sorted(owners))} of the same project holds '
+            'that much here with no port for it. A device_id may have been '
             'changed. If not, migrate one of the servers.'
         )
+    # A port that arrives takes up what the server has to spare.
+    spare = excess(difference.allocated, difference.placed)
+    if spare.keys() & total(
+        r.resources for r in difference.arriving
+    ).keys() and (reason := _why_not_spare(case, difference, spare)):
+        return reason
+    carrier = case.providers.find_carrier(provider)
     for name, amount in difference.lacking.items():
         usage = provider.usage(name)
+        if carrier and not carrier.closed and name in carrier.inventories:
+            # What we have reserved is there for this very port.
+            usage = Usage(carrier.inventories[name].capacity, usage.used)
+        if amount > usage.free and carrier and carrier.closed:
+            return (
+                f'The provider is closed, because {why_closed(carrier.closed)}'
+                '. Open it, or move the server.'
+            )
         if amount > usage.free:
             return (
                 f'It no longer fits: it needs {amount} more of {name}, and '
@@ -144,39 +254,30 @@ def _why_not_raise(
     return None
 
 
-def _earlier_owners(
-    case: Case, difference: Difference, provider: HostProvider
-) -> list[str]:
-    """Find the consumers from which a member may have moved one of the ports.
+def _find_earlier_owners(
+    case: Case, request: ResourceRequest
+) -> Iterator[str]:
+    """Find the servers from which a member may have moved a port.
 
     If we allocated for such a port, the next repair would free the share of
     the server that really has it.
     """
-    wanted = [
-        request.resources
-        for request in case.requests
-        if request.provider_id == provider.uuid
-        and request.port in difference.ports
-    ]
-    return sorted(
-        leak.consumer
-        for leak in findings.compare(
-            case.providers, case.requests, case.neighbours
-        )
-        if leak.provider_id == provider.uuid
-        and (other := case.consumer.neighbours.get(leak.consumer))
-        and other.project_id == case.consumer.project_id
-        and excess(leak.surplus, other.flavor)
-        and any(not excess(each, leak.surplus) for each in wanted)
-    )
+    for leak in case.of_others:
+        server = case.consumer.neighbours.get(leak.consumer)
+        if (
+            server
+            and server.project_id == request.port.project_id
+            and leak.provider_id == request.named
+            and not excess(
+                request.resources, excess(leak.surplus, server.flavor)
+            )
+        ):
+            yield leak.consumer
 
 
-def _unaccounted(case: Case) -> Amounts:
-    """Sum the guarantees that name no provider on the server's hypervisor.
-
-    Such a port still runs there, on a device that we cannot tell.
-    """
-    return excess(
+def _why_not_lower(case: Case, difference: Difference) -> str | None:
+    # Such a port still runs on the host, on a device that we cannot tell.
+    unaccounted = excess(
         total(group.resources for port in case.ports for group in port.groups),
         total(
             request.resources
@@ -185,37 +286,54 @@ def _unaccounted(case: Case) -> Amounts:
             and provider.root in case.allocation.resources
         ),
     )
-
-
-def _why_not_lower(
-    case: Case, difference: Difference, provider: HostProvider
-) -> str | None:
-    if _unaccounted(case).keys() & difference.surplus.keys():
+    if unaccounted.keys() & difference.surplus.keys():
         return (
             'A guaranteed port of the server names no provider on its '
             'hypervisor, and may be what uses this. Live-migrate the server, '
             'or cold-migrate it and confirm.'
         )
-    # A member can change a port's device_id or device_owner. The port then
-    # keeps its guarantee, and the server's allocation only seems to leak.
-    after = {
-        **{k: v.resources for k, v in case.neighbours[provider.uuid].items()},
-        case.id: difference.requested,
-    }
-    by_device: dict[str, list[ResourceRequest]] = {}
-    for request in case.requests:
-        if request.provider_id == provider.uuid:
-            by_device.setdefault(request.port.device_id, []).append(request)
-    unbacked = sorted(
+    return _why_not_spare(case, difference, difference.surplus)
+
+
+def _why_not_spare(
+    case: Case, difference: Difference, spare: Amounts
+) -> str | None:
+    """Look for a port that may still be the consumer's, and use the amounts.
+
+    A member can change the device_id of the project's ports. Such a port keeps
+    its guarantee, and the server's allocation only seems to leak.
+    """
+    project = case.consumer.project_id or case.allocation.project_id
+    suspects = {
         request.port.id
-        for device, wanted in by_device.items()
-        if excess(total(d.resources for d in wanted), after.get(device, {}))
-        for request in wanted
+        for request in case.requests
+        if request.named == difference.provider_id
+        and request.port.project_id == project
+        and request.port.device_id != case.id
+        and request.resources.keys() & spare.keys()
+        and not _is_backed(case, request)
+    }
+    if not suspects:
+        return None
+    return (
+        f'The port {some_of(sorted(suspects))} names this provider, and would '
+        'have no allocation behind it. Check its device_id, or repair its '
+        'server first.'
     )
-    if unbacked:
-        return (
-            f'The port {some_of(unbacked)} names this provider, and would '
-            'have no allocation behind it. Check its device_id and '
-            'device_owner, or repair its server first.'
-        )
-    return None
+
+
+def _is_backed(case: Case, request: ResourceRequest) -> bool:
+    """Tell whether a port is covered by its own server, or needs no cover."""
+    port = request.port
+    server = case.consumer.neighbours.get(port.device_id)
+    if server and server.project_id != port.project_id:
+        return False
+    if server and server.status == OFFLOADED:
+        return True
+    has = case.allocations[str(request.named)].get(port.device_id)
+    wanted = total(
+        each.resources
+        for each in case.requests
+        if (each.port.device_id, each.named) == (port.device_id, request.named)
+    )
+    return has is not None and not excess(wanted, has.resources)

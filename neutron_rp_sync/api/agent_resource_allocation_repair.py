@@ -15,6 +15,7 @@ from neutron_rp_sync.api.definitions import (
 from neutron_rp_sync.api.resource import Item, Resource
 from neutron_rp_sync.codes import RepairResult
 from neutron_rp_sync.db import engine
+from neutron_rp_sync.sources.base import Wake
 
 # Seconds between the looks. The client waits, so that no API worker does.
 _WAIT = 10
@@ -38,22 +39,26 @@ class Repairs(Resource):
     attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
 
     finder: Finder
+    wake: Wake
 
     def create(self, context: Any, body: Item) -> Item:
-        repairer = Repairer(self.finder, context.user_id, context.global_id)
-        consumer, seen = body['consumer_id'], None
+        repairer = Repairer(
+            self.finder, self.wake, context.user_id, context.global_id
+        )
+        consumer, named, seen = body['consumer_id'], body['named'], None
         # On the database's clock: another server may take the second look.
         if body['seen']:
             first_ms, _, fingerprint = body['seen'].partition('.')
             if engine.read_clock() < int(first_ms) + 1000 * _WAIT:
                 raise AgentResourceAllocationRepairTooEarly()
-            outcome = repairer.repair(consumer, fingerprint)
+            outcome = repairer.repair(consumer, named, fingerprint)
         else:
-            outcome = repairer.look(consumer)
+            outcome = repairer.look(consumer, named)
             if outcome.fingerprint:
                 seen = f'{engine.read_clock()}.{outcome.fingerprint}'
         return {
             'consumer_id': consumer,
+            'named': named,
             'seen': seen,
             'wait': _WAIT if seen else None,
             'steps': [_show(step, outcome.written) for step in outcome.steps],

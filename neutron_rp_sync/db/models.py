@@ -160,6 +160,21 @@ audits = _table(
     _counter('started_ms'),
 )
 
+# The bound ports whose guarantee is still to be placed.
+admissions = _table(
+    'rp_sync_admissions',
+    sa.Column('port_id', sa.String(36), primary_key=True),
+    # When to try next, on engine.Clock.
+    _counter('due_ms'),
+    sa.Column('is_reserved', sa.Boolean, nullable=False),
+)
+
+admission_counts = _table(
+    'rp_sync_admission_counts',
+    sa.Column('provider_id', sa.String(36), primary_key=True),
+    _counter('admitted'),
+)
+
 last_runs = _table(
     'rp_sync_status',
     sa.Column('name', sa.String(64), primary_key=True),

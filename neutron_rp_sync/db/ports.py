@@ -141,6 +141,38 @@ def of_devices(
     return found
 
 
+def of_ids(
+    ids: Collection[str], connection: sa.Connection | None = None
+) -> list[Port]:
+    return _read(_ports.c.id.in_(ids), True, connection)
+
+
+def of_network(
+    network_id: str, connection: sa.Connection | None = None
+) -> list[Port]:
+    """Read all bound ports that go by a network's policy."""
+    there = _ports.c.network_id == network_id
+    return _read(there & _of_port.c.policy_id.is_(None), True, connection)
+
+
+def of_policy(
+    policy_id: str, connection: sa.Connection | None = None
+) -> list[Port]:
+    """Read all bound ports that go by a policy, or a network that has it."""
+    direct = _of_port.c.policy_id == policy_id
+    inherited = _of_port.c.policy_id.is_(None) & (
+        _of_network.c.policy_id == policy_id
+    )
+    # Apart, so that each can use an index.
+    return _read(direct, True, connection) + _read(inherited, True, connection)
+
+
+def under_policy(port_id: str, policy_id: str) -> list[Port]:
+    """Read a port as it would be under a policy, if that is a guarantee."""
+    query = _select(sa.literal(policy_id)).where(_ports.c.id == port_id)
+    return [port for port in map(_to_port, engine.fetch(query)) if port.groups]
+
+
 def _read(
     condition: Any,
     plain: bool = False,

@@ -8,6 +8,9 @@ from typing import NamedTuple
 
 from neutron_rp_sync.model.guarantees import Amounts
 
+# The status of a server that is on no host.
+OFFLOADED = 'SHELVED_OFFLOADED'
+
 
 class Allocation(NamedTuple):
     """All that a consumer holds, on every provider and of every class."""
@@ -36,6 +39,8 @@ class Consumer:
     error: str | None = None
     # Why the server is not at rest, to follow "the server".
     busy: str | None = None
+    # Whether Nova has changed nothing about the server for a day.
+    is_stalled: bool = False
     server_id: str | None = None
     name: str | None = None
     status: str | None = None
@@ -47,7 +52,8 @@ class Consumer:
     evacuated_from: frozenset[str] = frozenset()
     # The request ID of its newest action, if that is recent.
     last_action: str | None = None
-    # The other servers of its host, by ID, if Nova was asked for them.
+    # By ID, the other servers of its host and the offloaded ones of its
+    # project, if Nova was asked for them.
     neighbours: Mapping[str, 'Consumer'] = dataclasses.field(
         default_factory=dict, compare=False
     )

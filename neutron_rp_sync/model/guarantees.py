@@ -1,17 +1,12 @@
-"""What ports were guaranteed, and which provider each guarantee is on."""
+"""What ports were guaranteed."""
 
-import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import os_resource_classes as orc
 from neutron_lib import constants
 
-from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import (
-    Provider,
-    Summary,
-    Usage,
     owns_class,
 )
 
@@ -55,98 +50,6 @@ class Port(NamedTuple):
     bound_trait: str | None
     # The name of that physnet. None for a tunnel too.
     physnet: str | None = None
-
-
-class HostProvider(NamedTuple):
-    """One of our providers, as Placement has it."""
-
-    listed: Provider
-    key: ProviderKey
-    # That of the agent or chassis. If there is none, the hypervisor's name.
-    host: str
-    summary: Summary
-
-    @property
-    def uuid(self) -> str:
-        return self.listed.uuid
-
-    @property
-    def name(self) -> str:
-        return self.listed.name
-
-    @property
-    def root(self) -> str | None:
-        return self.listed.root
-
-    @property
-    def hypervisor(self) -> str:
-        return self.key.hypervisor
-
-    @property
-    def used(self) -> Amounts:
-        return ours({k: v.used for k, v in self.summary.resources.items()})
-
-    def usage(self, resource_class: str) -> Usage:
-        return self.summary.resources.get(resource_class, Usage())
-
-
-class ResourceRequest(NamedTuple):
-    """What a port needs of one provider, or of none if it is unplaced."""
-
-    port: Port
-    provider_id: str | None
-    resources: Amounts
-
-
-@dataclasses.dataclass(frozen=True)
-class ProviderSet:
-    """The part of Placement that some ports can be compared with.
-
-    A provider that a port names, and that is in neither field, does not exist.
-    """
-
-    ours: Mapping[str, HostProvider]
-    foreign: frozenset[str]
-
-    def requests(self, ports: Iterable[Port]) -> Iterator[ResourceRequest]:
-        by_host: dict[str, list[HostProvider]] = {}
-        for provider in self.ours.values():
-            by_host.setdefault(provider.host.lower(), []).append(provider)
-        for port in ports:
-            yield from self._requests(port, by_host.get(port.host.lower(), []))
-
-    def _requests(
-        self, port: Port, local: list[HostProvider]
-    ) -> Iterator[ResourceRequest]:
-        # By class, not by the group's ID: that goes stale when Placement
-        # refuses a network's new policy.
-        named = {
-            self.ours[uuid].key.device is not None: uuid
-            for uuid in port.providers
-            if uuid in self.ours
-        }
-        unknown = [uuid for uuid in port.providers if uuid not in self.ours]
-        for group in port.groups:
-            if uuid := named.get(group.on_device):
-                yield ResourceRequest(port, uuid, group.resources)
-            elif unknown:
-                if (uuid := unknown.pop(0)) not in self.foreign:
-                    yield ResourceRequest(port, uuid, group.resources)
-            elif offered := _offered(group, local):
-                yield ResourceRequest(port, None, offered)
-
-
-def _offered(group: Group, providers: list[HostProvider]) -> Amounts:
-    """Leave out what the host enforces on the data plane alone."""
-    return {
-        name: amount
-        for name, amount in group.resources.items()
-        if any(
-            provider.usage(name).capacity
-            and group.traits <= provider.summary.traits
-            for provider in providers
-        )
-    }
 
 
 def total(amounts: Iterable[Amounts]) -> dict[str, int]:

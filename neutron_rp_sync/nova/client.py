@@ -7,8 +7,8 @@ from oslo_config import cfg
 
 from neutron_rp_sync import session
 
-# The first in which a migration shows its UUID.
-_HEADERS = {'OpenStack-API-Version': 'compute 2.59'}
+# The first that shows the hosts of a cell that is down.
+_HEADERS = {'OpenStack-API-Version': 'compute 2.69'}
 
 
 class NovaError(Exception):

@@ -8,13 +8,29 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from urllib import parse
 
+from oslo_utils import timeutils
+
 from neutron_rp_sync.model import guarantees
-from neutron_rp_sync.model.consumers import Consumer, ConsumerType, is_uuid
+from neutron_rp_sync.model.consumers import (
+    OFFLOADED,
+    Consumer,
+    ConsumerType,
+    is_uuid,
+)
 from neutron_rp_sync.nova.client import Nova, NovaDown, NovaError, NovaNotFound
 
 Json = Mapping[str, Any]
 
-_AT_REST = ('ACTIVE', 'SHUTOFF', 'PAUSED', 'SUSPENDED', 'ERROR')
+_AT_REST = (
+    'ACTIVE',
+    'SHUTOFF',
+    'PAUSED',
+    'SUSPENDED',
+    'ERROR',
+    'RESCUE',
+    'SHELVED',
+    OFFLOADED,
+)
 _ENDED = (
     'cancelled',
     'completed',
@@ -28,6 +44,11 @@ _ENDED = (
 _PORT_ACTIONS = ('attach_interface', 'detach_interface')
 # An action that a crash cut short never finishes, and is a cause of faults.
 _RECENT = datetime.timedelta(hours=1)
+# An action that Nova's API has refused never gets an event.
+_UNTIL_BEGUN = datetime.timedelta(minutes=1)
+# No operation takes so long, but one may be stuck, or never be confirmed.
+_UNTIL_STALLED = datetime.timedelta(days=1)
+_CELL_DOWN = 'A cell of Nova does not answer.'
 _FLAVOR_RESOURCE = re.compile(r'resources[\w-]*:(\w+)')
 
 
@@ -39,6 +60,7 @@ class Inquiry:
         self._request_id = request_id
         self._down: str | None = None
         self._lock = threading.Lock()
+        self._cells_are_up: bool | None = None
         self._by_source: dict[str | None, dict[str, Json]] = {}
 
     def about(
@@ -47,7 +69,10 @@ class Inquiry:
         source_host: str | None = None,
         with_neighbours: bool = False,
     ) -> Consumer:
-        """:param source_host: where it began, if it is a migration."""
+        """Say what a consumer is. It never raises for a failure of Nova's.
+
+        :param source_host: where it began, if it is a migration.
+        """
         # A device_id is any text that a member likes.
         if not is_uuid(uuid):
             return Consumer(ConsumerType.OTHER)
@@ -75,13 +100,15 @@ class Inquiry:
             server = self._get(f'/servers/{uuid}')['server']
         except NovaNotFound:
             return None
+        if server['status'] == 'UNKNOWN':
+            raise NovaError(_CELL_DOWN)
         found = _describe(server)
         if server['status'] not in _AT_REST:
             return dataclasses.replace(found, busy=f'is {server["status"]}')
         if task := server['OS-EXT-STS:task_state']:
             return dataclasses.replace(found, busy=f'has the task {task}')
         migrations = self._migrations(instance_uuid=uuid)
-        since = datetime.datetime.now(datetime.timezone.utc) - _RECENT
+        since = timeutils.utcnow(with_timezone=True) - _RECENT
         try:
             actions = self._get(
                 f'/servers/{uuid}/os-instance-actions',
@@ -105,15 +132,18 @@ class Inquiry:
     def _add_neighbours(self, found: Consumer) -> Consumer:
         if found.busy or not found.host:
             return found
-        listed = self._list(
-            '/servers/detail',
-            'servers',
-            'id',
-            all_tenants='1',
-            host=found.host,
-        )
-        others = {each['id']: _describe(each) for each in listed}
-        others.pop(found.server_id, None)
+        others = {
+            each['id']: _describe(each)
+            for query in (
+                {'host': found.host},
+                # Nova may have left their ports bound here.
+                {'project_id': str(found.project_id), 'status': OFFLOADED},
+            )
+            for each in self._list(
+                '/servers/detail', 'servers', 'id', all_tenants='1', **query
+            )
+            if each['id'] != found.server_id and each['status'] != 'UNKNOWN'
+        }
         return dataclasses.replace(found, neighbours=others)
 
     def _unfinished(self, uuid: str, actions: list[Json]) -> str | None:
@@ -126,7 +156,8 @@ class Inquiry:
                     f'/servers/{uuid}/os-instance-actions/{request}'
                 )['instanceAction']['events']
                 finished = [event['finish_time'] for event in events]
-                if not all(finished) or (on_port and not finished):
+                is_new = _age(action['start_time']) < _UNTIL_BEGUN
+                if not all(finished) or (on_port and is_new and not finished):
                     return f'has not finished its {action["action"]}'
         return None
 
@@ -141,6 +172,7 @@ class Inquiry:
                 }
         migration = self._by_source[source_host].get(uuid)
         if migration is None:
+            self._check_cells()
             return Consumer(ConsumerType.OTHER)
         # Nova ends a migration a moment before it frees the allocation, so
         # the server must be at rest too.
@@ -151,6 +183,17 @@ class Inquiry:
             server_id=migration['instance_uuid'],
             name=server.name if server else None,
         )
+
+    def _check_cells(self) -> None:
+        """Raise if a cell is down: the listing of migrations leaves it out."""
+        with self._lock:
+            if self._cells_are_up is None:
+                found = self._get('/os-services', binary='nova-compute')
+                self._cells_are_up = all(
+                    each['status'] != 'UNKNOWN' for each in found['services']
+                )
+        if not self._cells_are_up:
+            raise NovaError(_CELL_DOWN)
 
     def _migrations(self, **query: str) -> list[Json]:
         return list(
@@ -175,6 +218,11 @@ def _open(migrations: list[Json]) -> str | None:
     return None
 
 
+def _age(moment: str) -> datetime.timedelta:
+    now: datetime.datetime = timeutils.utcnow(with_timezone=True)
+    return now - timeutils.parse_isotime(moment)
+
+
 def _describe(server: Json) -> Consumer:
     flavor = guarantees.total(
         {match[1]: int(value)}
@@ -189,4 +237,5 @@ def _describe(server: Json) -> Consumer:
         project_id=server['tenant_id'],
         host=server['OS-EXT-SRV-ATTR:host'],
         flavor=guarantees.ours(flavor),
+        is_stalled=_age(server['updated']) > _UNTIL_STALLED,
     )

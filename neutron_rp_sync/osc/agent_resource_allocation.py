@@ -1,6 +1,8 @@
 """``network agent allocation list`` and ``repair``."""
 
 import argparse
+import re
+import textwrap
 import time
 from collections.abc import Iterable, Iterator
 
@@ -10,14 +12,18 @@ from neutron_rp_sync.codes import Finding, RepairResult
 from neutron_rp_sync.osc import arguments, lookup, output
 from neutron_rp_sync.osc.arguments import flag, several, value
 from neutron_rp_sync.osc.client import ALLOCATIONS, REPAIRS, ApiError, Resource
-from neutron_rp_sync.text import amount, label, quote
+from neutron_rp_sync.text import amount, amounts, label, quote
 
 # The server asks Nova about each finding of a page.
 _PAGE = 200
-_BRIEF = ('consumer_id', 'finding', 'host', 'requested', 'allocated')
+_WIDTH = 80
+_COMMAND = re.compile(r'"((?:openstack|nova-manage) [^"]*)"\.?')
+_BRIEF = ('consumer_id', 'finding', 'host')
 # Those that may hold a space come last, for awk.
 _FIELDS = (
     *_BRIEF,
+    'requested',
+    'allocated',
     'verified',
     'consumer_type',
     'server_id',
@@ -27,9 +33,11 @@ _FIELDS = (
     'server_name',
     'cure',
 )
-_REPAIR_BRIEF = ('consumer_id', 'finding', 'result', 'before', 'after')
+_REPAIR_BRIEF = ('consumer_id', 'finding', 'result')
 _REPAIR_FIELDS = (
     *_REPAIR_BRIEF,
+    'before',
+    'after',
     'host',
     'provider_id',
     'provider_name',
@@ -42,7 +50,29 @@ def _amounts(by_class: Resource) -> Iterator[str]:
         yield f'{label(name)} {amount(name, number)}'
 
 
-def _describe(finding: Resource) -> str:
+def _in_words(by_class: Resource) -> str:
+    return amounts(by_class) or 'nothing'
+
+
+def _lay_out(heading: str, *texts: str) -> Iterator[str]:
+    """Put each command on lines of its own, which a shell can take."""
+    yield heading
+    for text in texts:
+        for number, part in enumerate(_COMMAND.split(text)):
+            if number % 2:
+                *lines, last = (
+                    [part]
+                    if len(part) < _WIDTH
+                    else textwrap.wrap(
+                        part, _WIDTH - 3, break_on_hyphens=False
+                    )
+                )
+                yield from (*(f'{line} \\' for line in lines), last)
+            elif part.strip():
+                yield f'  {part.strip()}'
+
+
+def _describe(finding: Resource) -> Iterator[str]:
     words = finding['consumer_id'] or 'No device_id'
     if finding['server_name']:
         words += f' (server {quote(finding["server_name"])})'
@@ -51,7 +81,12 @@ def _describe(finding: Resource) -> str:
         words += f' on {provider}'
     if finding['port_ids']:
         words += f', port {", ".join(finding["port_ids"])}'
-    return f'{words}: {finding["cure"]}'
+    return _lay_out(
+        f'{words}:',
+        f'Requested: {_in_words(finding["requested"])}. '
+        f'Allocated: {_in_words(finding["allocated"])}.',
+        finding['cure'],
+    )
 
 
 class ListAllocations(output.Lister):
@@ -81,7 +116,7 @@ class ListAllocations(output.Lister):
             ALLOCATIONS, host=args.host, finding=args.finding, limit=_PAGE
         )
         found.sort(key=lambda row: (row['host'], row['consumer_id']))
-        self.footer.extend(map(_describe, found))
+        self.footer.extend(line for each in found for line in _describe(each))
         if found and args.check:
             plural = 's' if len(found) > 1 else ''
             self.failures.append(f'{len(found)} finding{plural}.')
@@ -120,7 +155,10 @@ class RepairAllocations(output.Lister):
                 'Either name the consumers to repair, or give --all.'
             )
         consumers = self._all() if args.all else self._named(args.consumers)
-        repairs = {uuid: self._post(uuid) for uuid in dict.fromkeys(consumers)}
+        repairs = {
+            uuid: self._post(uuid, not args.all)
+            for uuid in dict.fromkeys(consumers)
+        }
         if not args.dry_run:
             self._look_again(repairs)
         rows = [
@@ -135,7 +173,9 @@ class RepairAllocations(output.Lister):
         found = self.client.list(ALLOCATIONS, limit=_PAGE)
         # Asking again for each would wait for one timeout after another.
         self.failures.extend(
-            _describe(each) for each in found if not each['verified']
+            ' '.join(map(str.strip, _describe(each)))
+            for each in found
+            if not each['verified']
         )
         return [each['consumer_id'] for each in found if each['verified']]
 
@@ -149,8 +189,10 @@ class RepairAllocations(output.Lister):
                     'as in "network agent allocation list".'
                 )
 
-    def _post(self, consumer: str, **seen: str) -> Resource:
-        body = {REPAIRS.singular: {'consumer_id': consumer, **seen}}
+    def _post(self, consumer: str, named: bool, **seen: str) -> Resource:
+        body = {
+            REPAIRS.singular: {'consumer_id': consumer, 'named': named, **seen}
+        }
         try:
             reply = self.client.call(REPAIRS, 'POST', json=body)
         except ApiError as error:
@@ -166,7 +208,7 @@ class RepairAllocations(output.Lister):
 
         ready = [repair for repair in repairs.values() if repair['seen']]
         if all(
-            step['before'] == step['after']
+            step['before'] == step['after'] and step['reason']
             for repair in ready
             for step in repair['steps']
         ):
@@ -179,7 +221,9 @@ class RepairAllocations(output.Lister):
         ready.sort(key=lambda each: not has(each, 'finding', Finding.MISSING))
         for first in ready:
             uuid = first['consumer_id']
-            repairs[uuid] = self._post(uuid, seen=first['seen'])
+            repairs[uuid] = self._post(
+                uuid, first['named'], seen=first['seen']
+            )
 
     def _report(
         self, repair: Resource, args: argparse.Namespace
@@ -188,12 +232,21 @@ class RepairAllocations(output.Lister):
         if repair['error']:
             self.failures.append(f'{consumer}: {repair["error"]}')
         for step in repair['steps']:
-            if step['result'] == RepairResult.LEFT:
-                fails = not (args.all and step['needs_other_cure'])
-                where = step['provider_name'] or step['host']
-                (self.failures if fails else self.footer).append(
-                    f'{consumer} is left on {where}: {step["reason"]}'
+            where = step['provider_name'] or step['host']
+            if step['before'] != step['after']:
+                self.footer.extend(
+                    _lay_out(
+                        f'{consumer} on {where}:',
+                        f'From {_in_words(step["before"])} to '
+                        f'{_in_words(step["after"])}.',
+                    )
                 )
+            if step['result'] == RepairResult.LEFT:
+                left = f'{consumer} is left on {where}:'
+                if args.all and step['needs_other_cure']:
+                    self.footer.extend(_lay_out(left, step['reason']))
+                else:
+                    self.failures.append(f'{left} {step["reason"]}')
             elif step['result'] == RepairResult.REPAIRABLE:
                 step = {**step, 'result': 'would be repaired'}
             yield {**step, 'consumer_id': consumer}

@@ -131,8 +131,9 @@ def _change(event: Resource, whole: bool) -> Iterator[str]:
         yield f'recovered from {event["before"]}'
     elif action in _VERBS:
         yield _VERBS[action] + (f': {message}' if message else '')
-    elif action == Action.REPAIR:
-        yield f'repaired: {message}'
+    elif action in (Action.REPAIR, Action.PLACE):
+        verb = 'placed' if action == Action.PLACE else 'repaired'
+        yield f'{verb}: {message}'
         sides = event['before'], event['after']
         for name in sorted({*sides[0], *sides[1]}):
             old, new = (amount(name, side.get(name, 0)) for side in sides)

@@ -104,11 +104,12 @@ def test_each_finding_and_the_command(cloud, tenant, boot):
     missing = boot({EGRESS: 1000}, port)
     leaked = cloud.allocate(BR_B, 500, INGRESS)
     unplaced = str(uuid.uuid4())
-    tenant.bind(tenant.port(None, egress=9, packets=1), unplaced, 'CMP1')
+    tenant.bind(tenant.port(None, egress=9, packets=1), unplaced, 'cmp1')
     assert brief(cloud) == [
         ('leaked', leaked, {}, {INGRESS: 500}),
         ('missing', missing, GUARANTEE, {EGRESS: 1000}),
-        ('unplaced', unplaced, {EGRESS: 9, PACKETS: 1}, {}),
+        ('unplaced', unplaced, {EGRESS: 9}, {}),
+        ('unplaced', unplaced, {PACKETS: 1}, {}),
     ]
     assert brief(cloud, host='Cmp1') == brief(cloud)
 
@@ -117,7 +118,7 @@ def test_each_finding_and_the_command(cloud, tenant, boot):
     assert (row['Provider Name'], row['Host']) == (BR_A, 'cmp1')
     assert row['Verified'] is False
     assert "Neutron's [nova] options" in row['Cure']
-    assert '3 findings' in shell('allocation list --check', status=1).stderr
+    assert '4 findings' in shell('allocation list --check', status=1).stderr
     words = shell('allocation list --finding missing -f value').stdout.split()
     assert words[:4] == [missing, 'missing', 'cmp1', f'{EGRESS}=4000']
     shell('allocation list --host cmp-1', note="Did you mean --host 'cmp1'")
@@ -190,10 +191,9 @@ def test_whatever_the_profile_names(cloud, boot):
         name_in_profile(cloud, {'group': gone})
         for query in ({}, {'host': 'cmp1'}):
             (found,) = findings(cloud, **query)
-            assert found['finding'] == 'missing'
-            assert (found['provider_id'], found['provider_name']) == (
-                gone,
-                None,
+            assert (found['finding'], found['provider_name']) == (
+                'misplaced',
+                BR_A,
             )
 
     name_in_profile(cloud, {'group': cloud.add_hypervisor('switch')})
@@ -202,6 +202,12 @@ def test_whatever_the_profile_names(cloud, boot):
     # The form of Neutron 19, with no groups.
     name_in_profile(cloud, cloud.provider(BR_A)['uuid'])
     assert brief(cloud) == [('missing', server, GUARANTEE, {})]
+
+    # With no bridge in its place, a provider that is gone is still named.
+    name_in_profile(cloud, {'group': gone})
+    cloud.report(cmp1(None))
+    (found,) = findings(cloud)
+    assert (found['finding'], found['provider_id']) == ('missing', gone)
 
 
 def test_an_inactive_binding_does_not_count(cloud, boot):
@@ -222,11 +228,13 @@ def test_host_is_the_providers(cloud, boot):
     boot(None)
     far = cloud.provider(f'hv2:{agents.OVS}:br-a')['uuid']
     name_in_profile(cloud, {'group': far})
-    assert findings(cloud, host='cmp1') == []
-    assert [each['host'] for each in findings(cloud)] == ['cmp2']
+    (found,) = findings(cloud)
+    assert (found['finding'], found['host']) == ('misplaced', 'cmp1')
+    assert findings(cloud, host='cmp1') == [found]
 
     name_in_profile(cloud, {})
-    cloud.sql("UPDATE ml2_port_bindings SET host = 'cmp2'")
+    for table in ('ml2_port_bindings', 'ml2_port_binding_levels'):
+        cloud.sql(f"UPDATE {table} SET host = 'cmp2'")
     assert findings(cloud, host='cmp1') == []
     for name in ('cmp2', 'HV2'):
         assert [each[0] for each in brief(cloud, host=name)] == ['unplaced']
@@ -235,20 +243,15 @@ def test_host_is_the_providers(cloud, boot):
 
 @pytest.mark.long
 def test_only_what_the_host_offers_is_unplaced(cloud, tenant):
-    port, server = tenant.port('physnet2', egress=1), str(uuid.uuid4())
+    port, server = tenant.port('physnet1', egress=1), str(uuid.uuid4())
     tenant.bind(port, server, 'cmp1')
-    assert brief(cloud) == []  # Nothing is on that physnet.
-    cloud.report(agents.sriov('cmp1', {'ens0': 10_000}))
-    assert brief(cloud) == []  # That NIC is for other vnic types.
-    cloud.sql("UPDATE ml2_port_bindings SET vnic_type = 'direct'")
     assert brief(cloud) == [('unplaced', server, {EGRESS: 1}, {})]
-    cloud.sql("UPDATE ml2_port_bindings SET vnic_type = 'normal'")
+    cloud.report(cmp1(10_000, 0, packet_rate=1000))
+    assert brief(cloud) == []  # That bridge has no bandwidth.
     tenant.update(port, qos_policy_id=tenant.policy(packets_in=1))
     assert brief(cloud) == []  # The host's packet rate has no direction.
     tenant.update(port, qos_policy_id=tenant.policy(packets=1))
     assert brief(cloud) == [('unplaced', server, {PACKETS: 1}, {})]
-    tenant.update(port, host_id='cmp9')
-    assert brief(cloud) == []
 
 
 def test_host_finds_faults_that_cancel_out(cloud, boot):
@@ -320,7 +323,7 @@ def test_the_audit_counts_what_it_finds_twice(cloud, boot):
     def audit():
         with cloud.proxy.recording() as requests:
             cloud.audit()
-        assert proxy.writes(requests) == []
+        assert all('inventories' in r.path for r in proxy.writes(requests))
         found = allocations.audited(cloud)
         return found['counts']['missing'], found['confirmed_missing']
 

@@ -37,16 +37,18 @@ def long_ago(first):
 
 
 def look_again(cloud, first):
-    return look(cloud, first['consumer_id'], seen=long_ago(first))
+    return look(
+        cloud, first['consumer_id'], seen=long_ago(first), named=first['named']
+    )
 
 
-def repair(cloud, consumer):
-    first = look(cloud, consumer)
+def repair(cloud, consumer, **fields):
+    first = look(cloud, consumer, **fields)
     return look_again(cloud, first) if first['seen'] else first
 
 
-def history(cloud, consumer):
-    reply = cloud.neutron.call('GET', EVENTS, params={'action': 'repair'})
+def history(cloud, consumer, action='repair'):
+    reply = cloud.neutron.call('GET', EVENTS, params={'action': action})
     events = reply['agent_resource_events']
     return [event for event in events if consumer in event['message']]
 
@@ -72,7 +74,7 @@ def resources(cloud, consumer):
     return {provider: each['resources'] for provider, each in held.items()}
 
 
-def edit(cloud, consumer, provider, amounts):
+def edit(cloud, consumer, provider, amounts, project='project'):
     """Set what a consumer holds on a provider, behind everybody's back."""
     body = read(cloud, consumer)
     held = {**resources(cloud, consumer)}
@@ -83,7 +85,7 @@ def edit(cloud, consumer, provider, amounts):
         json={
             'allocations': {k: {'resources': v} for k, v in held.items() if v},
             'consumer_generation': body.get('consumer_generation'),
-            'project_id': body.get('project_id', 'project'),
+            'project_id': body.get('project_id', project),
             'user_id': body.get('user_id', 'user'),
         },
     )

@@ -82,10 +82,10 @@ class Full(plane.Plane):
             '--config-file',
             path,
             *arguments,
-            env={'PYTHONPATH': self._python_path(release)},
+            env={'PYTHONPATH': self.python_path(release)},
         )
 
-    def _python_path(self, release):
+    def python_path(self, release):
         folders = release, self.folder, backends.STAY_ON_LOOPBACK
         return ':'.join(str(folder) for folder in folders if folder)
 
@@ -171,7 +171,7 @@ class Full(plane.Plane):
     def launch(self, name, copy=''):
         path = self.folder / f'{name}.conf'
         env = {
-            'PYTHONPATH': self._python_path(self.releases.get(name)),
+            'PYTHONPATH': self.python_path(self.releases.get(name)),
             'TMPDIR': str(self.folder),
         }
         if name == 'neutron-api':

@@ -68,6 +68,7 @@ class NovaStandIn:
             'host': 'OS-EXT-SRV-ATTR:host',
             'task': 'OS-EXT-STS:task_state',
         }
+        fields['updated'] = self._timestamp()
         self.servers[server].update(
             {names.get(name, name): value for name, value in fields.items()}
         )
@@ -88,9 +89,7 @@ class NovaStandIn:
 
     def add_action(self, server, name, finished=(True,), seconds_ago=0):
         """:param finished: for each of its events, whether it has ended."""
-        start = datetime.datetime.fromtimestamp(
-            self._now() - seconds_ago, datetime.timezone.utc
-        ).strftime('%Y-%m-%dT%H:%M:%S.%f')
+        start = self._timestamp(seconds_ago)
         action = {
             'action': name,
             'request_id': f'req-{uuid.uuid4()}',
@@ -101,6 +100,11 @@ class NovaStandIn:
         }
         self.actions[server].insert(0, action)
         return action
+
+    def _timestamp(self, seconds_ago=0):
+        return datetime.datetime.fromtimestamp(
+            self._now() - seconds_ago, datetime.timezone.utc
+        ).strftime('%Y-%m-%dT%H:%M:%S.%f')
 
     # What Neutron asks.
 
@@ -152,6 +156,7 @@ class NovaStandIn:
             not in self.in_down_cell
             and 'all_tenants' in query
             and query.get('host', host) == host
+            and query.get('status') in (None, server['status'])
             and query.get('project_id') in (None, server['tenant_id'])
         ]
         return self._page('servers', found, 'id', query)

@@ -26,6 +26,8 @@ class Request:
     client_port: int
     global_request_id: str | None
     status: int | None = None
+    # For a fault to add to those that are forwarded.
+    headers: dict = dataclasses.field(default_factory=dict)
 
     @property
     def is_write(self):
@@ -156,7 +158,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         )
         try:
             upstream.request(
-                request.method, request.path, request.body, dict(self.headers)
+                request.method,
+                request.path,
+                request.body,
+                dict(self.headers) | request.headers,
             )
             reply = upstream.getresponse()
             return Reply(reply.status, reply.read(), reply.getheaders())

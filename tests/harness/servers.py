@@ -55,7 +55,7 @@ class Servers:
     def host(self, server):
         return self.show(server)['OS-EXT-SRV-ATTR:host']
 
-    def begin_boot(self, *ports, host='cmp1', flavor=None):
+    def begin_boot(self, *ports, host='cmp1', flavor=None, as_admin=False):
         fields = {
             'name': 'web',
             'imageRef': self._nova.image,
@@ -64,7 +64,10 @@ class Servers:
             **({'host': host} if host else {}),
         }
         return self._nova.call(
-            'POST', '/servers', json={'server': fields}, headers=self.as_member
+            'POST',
+            '/servers',
+            json={'server': fields},
+            headers={} if as_admin else self.as_member,
         )['server']['id']
 
     def boot(self, *ports, status='ACTIVE', **options):
@@ -169,6 +172,15 @@ class Servers:
             'instanceAction'
         ]['events']
         return events and all(event['finish_time'] for event in events)
+
+    def put(self, kind, id, **fields):
+        """Update a port or a network as the member, and return the reply."""
+        return self._cloud.neutron.request(
+            'PUT',
+            f'/v2.0/{kind}s/{id}',
+            json={kind: fields},
+            headers=self.as_member,
+        )
 
     def held(self, consumer):
         """Read what a consumer holds on our providers, by their names."""

@@ -71,9 +71,15 @@ def make_faults(cloud, compute, tenant):
             server = compute.boot(tenant.port(physnet, egress=100), host=host)
             allocations.edit(cloud, server, provider, amounts)
             faults.add((finding, server))
+        # With no word to the plugin, which would place it.
         port = tenant.port()
         faults.add(('unplaced', compute.boot(port, host=host)))
-        tenant.update(port, qos_policy_id=tenant.policy(egress=100))
+        cloud.sql(
+            'INSERT INTO qos_port_policy_bindings (port_id, policy_id) '
+            'VALUES (:port, :policy)',
+            port=port,
+            policy=tenant.policy(egress=100),
+        )
     return faults
 
 
@@ -167,6 +173,41 @@ def measure_repair(cloud, nova, leaking):
     }
 
 
+def count_updates(cloud, tenant, port):
+    """Count the statements of a port's updates: Neutron's, and ours."""
+    for what, changes in (
+        ('a new name', {'name': 'new'}),
+        ('a policy with no guarantee', {'qos_policy_id': tenant.policy()}),
+        ('a guarantee', {'qos_policy_id': tenant.policy(egress=1)}),
+    ):
+        with cloud.plane.mariadb.logging('neutron') as statements:
+            tenant.update(port, **changes)
+        selects = [sql for sql in statements if sql.split()[:1] != ['COMMIT']]
+        ours = [s for s in selects if 'rp_sync' in s or 'bound_physnet' in s]
+        print(
+            f'a bound port gets {what}: {len(ours)} of {len(selects)} '
+            'statements are ours'
+        )
+
+
+def count_audit(cloud):
+    cloud.audit(seconds=600)
+    with cloud.proxy.recording() as requests:
+        cloud.audit(seconds=600)
+    return len(requests)
+
+
+def count_rebuild(cloud, hosts):
+    """Have Placement lose everything, and count until the trees are back."""
+    cloud.wipe_placement()
+    for name in hosts:
+        cloud.add_hypervisor(name)
+        cloud.add_memory(name)
+    with cloud.proxy.recording() as requests:
+        cloud.audit(seconds=1800)
+    return {'to Placement: rebuild': len(requests)}
+
+
 def print_table(what, sizes, small, large):
     print(f'{what:26}{sizes[0]:8}{sizes[1]:8}   ratio')
     for name, value in small.items():
@@ -199,6 +240,11 @@ def main():
             compute.wait(server)
         repairs = [measure_repair(cloud, nova, leaking[:n]) for n in LEAKS]
         print_table('leaks', LEAKS, *repairs)
+        plain = tenant.port()
+        server = compute.boot(plain)
+        count_updates(cloud, tenant, plain)
+        compute.delete(server)
+
         faults = make_faults(cloud, compute, tenant)
         kinds = [
             (tenant.network(), tenant.policy(egress=kbps), kbps)
@@ -208,8 +254,25 @@ def main():
         small = measure(cloud, faults)
         add_ports(cloud, names[few:], kinds)
         large = measure(cloud, faults)
-    sizes = few * PORTS_A_HOST, len(names) * PORTS_A_HOST
-    print_table('ports', sizes, small, large)
+        sizes = few * PORTS_A_HOST, len(names) * PORTS_A_HOST
+        print_table('ports', sizes, small, large)
+
+        compute.delete(*compute.all())
+        print(
+            f'a quiet audit of {sizes[1]} ports: {count_audit(cloud)} requests'
+        )
+        nova.stop_computes(*servers.HOSTS)
+        hosts = [*names, *servers.HOSTS]
+        full_hosts = count_rebuild(cloud, hosts)
+        # Leave each host a tenth of its ports, or so.
+        cloud.sql("DELETE FROM qos_port_policy_bindings WHERE port_id >= '1a'")
+        ((left,),) = cloud.sql('SELECT COUNT(*) FROM qos_port_policy_bindings')
+        print_table(
+            'ports, on the same hosts',
+            (left, sizes[1]),
+            count_rebuild(cloud, hosts),
+            full_hosts,
+        )
 
 
 if __name__ == '__main__':

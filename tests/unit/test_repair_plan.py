@@ -7,13 +7,10 @@ import random
 import pytest
 
 from neutron_rp_sync.allocations import findings, repair_plan
+from neutron_rp_sync.allocations.requests import HostProvider, ProviderSet
+from neutron_rp_sync.model.carriers import Carriers
 from neutron_rp_sync.model.consumers import Allocation, Consumer, ConsumerType
-from neutron_rp_sync.model.guarantees import (
-    Group,
-    HostProvider,
-    Port,
-    ProviderSet,
-)
+from neutron_rp_sync.model.guarantees import Group, Port
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Allocated, Provider, Summary, Usage
 from tests.harness.cloud import EGRESS, INGRESS
@@ -75,6 +72,7 @@ def case(all_ports, held):
             for bridge in BRIDGES
         },
         frozenset(['switch']),
+        Carriers([], ()),
     )
     resources = {
         'root': {'VCPU': 1},
@@ -121,7 +119,7 @@ def check(all_ports, held):
         }
         for name, grown in change.items():
             assert grown <= 0 or used(after, bridge, name) <= CAPACITY
-            if min(change.values()) < 0:
+            if grown < 0:
                 for device in (*SERVERS, 'nobody'):
                     has = after[bridge].get(device, {}).get(name, 0)
                     assert has >= needed(all_ports, device, bridge, name)
@@ -129,9 +127,10 @@ def check(all_ports, held):
     again = case(all_ports, after)
     assert not any(step.writes for step in repair_plan.plan(again))
     # What still differs is exactly what the plan gave a reason for.
-    left = findings.compare_consumer(
+    pairs = findings.pair_consumer(
         again.providers, 's1', again.ports, again.allocation
     )
+    left = [each for each in pairs if each.differs]
     assert [d.provider_id for d in left] == [
         step.difference.provider_id for step in steps if step.reason
     ]
@@ -151,8 +150,8 @@ def test_a_port_that_names_the_wrong_provider_keeps_its_share(named):
         listed=Provider('on another host', 'br-b', 'agent', 0, 'other root'),
         host='cmp2',
     )
-    providers = ProviderSet(
-        {**before.providers.ours, far.uuid: far}, frozenset()
+    providers = dataclasses.replace(
+        before.providers, ours={**before.providers.ours, far.uuid: far}
     )
     steps = repair_plan.plan(dataclasses.replace(before, providers=providers))
     assert not any(step.writes for step in steps)

@@ -1,5 +1,6 @@
 """The agent-resource-allocation extension: findings and their repair."""
 
+from neutron_lib.api import converters
 from neutron_lib.db import constants
 
 from neutron_rp_sync.api.attributes import key, shown, uuid_key
@@ -48,6 +49,11 @@ RESOURCE_ATTRIBUTE_MAP = {
             allow_post=True,
             default=None,
             validate={'type:regex_or_none': r'\A[0-9]{1,15}\.[0-9a-f]{32}\Z'},
+        ),
+        'named': shown(
+            allow_post=True,
+            default=False,
+            convert_to=converters.convert_to_boolean,
         ),
         'wait': shown(),
         'steps': shown(),

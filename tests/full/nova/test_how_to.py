@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import allocations
 from tests.harness.allocations import brief
-from tests.harness.cloud import EGRESS, PACKETS
+from tests.harness.cloud import EGRESS, PACKETS, eventually
 from tests.harness.manual import Steps
 from tests.harness.servers import HOSTS, agent, bridge
 
@@ -54,7 +54,8 @@ def test_after_placement_is_rebuilt(cloud, nova, servers, tenant, how_to):
 
     nova.restart_computes(*HOSTS)
     steps.next()
-    assert BR_A in cloud.candidates('physnet0', 10_000)
+    assert BR_A in cloud.candidates('physnet0', 2000)
+    assert BR_A not in cloud.candidates('physnet0', 2001)
     assert brief(cloud) == [
         ('missing', server, GUARANTEE, {}),
         ('missing', server, {PACKETS: 10}, {}),
@@ -67,6 +68,8 @@ def test_after_placement_is_rebuilt(cloud, nova, servers, tenant, how_to):
     assert steps.next() == 'No finding.\n'
     assert steps.commands == []
     assert allocations.resources(cloud, server) == before
+    cloud.settle()
+    assert BR_A in cloud.candidates('physnet0', 2000)
     assert BR_A not in cloud.candidates('physnet0', 2001)
 
 
@@ -109,72 +112,27 @@ def test_a_bridge_is_full(cloud, servers, tenant, how_to, how):
     assert servers.show(server)['status'] == 'ACTIVE'
 
 
-def test_a_new_guarantee_is_unplaced(cloud, servers, tenant):
-    port = tenant.port()
-    server = servers.boot(port)
-    tenant.update(port, qos_policy_id=tenant.policy(egress=8000))
-    assert brief(cloud) == [('unplaced', server, GUARANTEE, {})]
-
-
 @long
-def test_a_server_was_given_a_guarantee(cloud, servers, tenant, how_to):
-    steps = how_to('A running server was given a guarantee')
+def test_a_server_is_given_a_guarantee(cloud, servers, tenant, how_to):
+    steps = how_to('Give a running server a guarantee')
     port = tenant.port()
     server = servers.boot(port)
     steps.next(POLICY=tenant.policy(egress=8000), PORT=port)
-    assert f'heal_allocations --instance {server}' in steps.next()
-    steps.next(SERVER=server)
-    assert servers.held(server) == {BR_A: GUARANTEE}
-    assert brief(cloud) == []
-
-    tenant.update(port, qos_policy_id=tenant.policy(egress=8000, packets=10))
-    assert brief(cloud) == [('unplaced', server, {PACKETS: 10}, {})]
-    steps.next(SERVER=server)
-    servers.wait(server)
+    eventually(lambda: brief(cloud) == [], 60)
+    assert cloud.provider(BR_A)['uuid'] in steps.next(PORT=port)
     assert steps.commands == []
-    assert servers.held(server) == {
-        bridge('cmp2'): GUARANTEE,
-        'cmp2:Open vSwitch agent': {PACKETS: 10},
-    }
-    assert brief(cloud) == []
+    assert servers.held(server) == {BR_A: GUARANTEE}
 
 
 @long
-def test_a_confirmed_migration_places_a_port(cloud, servers, tenant):
-    port = tenant.port()
-    server = servers.boot(port)
-    tenant.update(port, qos_policy_id=tenant.policy(egress=8000))
-    servers.migrate(server)
-    servers.confirm(server)
-    assert servers.held(server) == {bridge('cmp2'): GUARANTEE}
-    assert brief(cloud) == []
-
-
-@long
-@pytest.mark.parametrize('finding', ['missing', 'leaked', 'unplaced'])
+@pytest.mark.parametrize('finding', ['missing', 'leaked'])
 def test_the_warning_on_a_revert(cloud, servers, tenant, finding):
-    port = tenant.port(egress=8000) if finding != 'unplaced' else tenant.port()
-    server = servers.boot(port)
-    if finding == 'unplaced':
-        tenant.update(port, qos_policy_id=tenant.policy(egress=8000))
-    else:
-        amounts = {EGRESS: 9000} if finding == 'leaked' else {}
-        allocations.edit(cloud, server, BR_A, amounts)
+    server = servers.boot(tenant.port(egress=8000))
+    amounts = {EGRESS: 9000} if finding == 'leaked' else {}
+    allocations.edit(cloud, server, BR_A, amounts)
     assert [each[0] for each in brief(cloud)] == [finding]
     servers.migrate(server)
     servers.revert(server, status='ERROR')
-
-
-@long
-def test_the_warning_on_a_network_in_use(cloud, servers, tenant):
-    network = tenant.network()
-    port = tenant.port(fields={'network_id': network})
-    server = servers.boot(port)
-    tenant.update(port, profile={'trusted_by': 'me'})
-    body = {'network': {'qos_policy_id': tenant.policy(egress=8000)}}
-    cloud.neutron.call('PUT', f'/v2.0/networks/{network}', json=body)
-    assert tenant.show(port)['binding:profile'] == {}
-    assert brief(cloud) == [('unplaced', server, GUARANTEE, {})]
 
 
 @long

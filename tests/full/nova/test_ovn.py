@@ -58,7 +58,7 @@ def test_the_manual_s_example_and_a_repair(
     assert BR_A in steps.next()
 
     with Tenant(cloud, subnets=True) as tenant:
-        tenant.network(name='net0', shared=True)
+        network = tenant.network(name='net0', shared=True)
         while len(steps.commands) > 2:
             steps.next()
         steps.next(FLAVOR='small', IMAGE=nova.image)
@@ -73,6 +73,24 @@ def test_the_manual_s_example_and_a_repair(
         assert allocations.brief(cloud) == [('missing', server, GUARANTEE, {})]
         allocations.repair(cloud, server)
         assert servers.held(server) == {BR_A: GUARANTEE}
+
+        # A second port, which gains its guarantee while the server runs.
+        plain = tenant.port(
+            fields={
+                'project_id': servers.show(server)['tenant_id'],
+                'network_id': network,
+            }
+        )
+        servers.attach(server, plain)
+        too_much = {'port': {'qos_policy_id': tenant.policy(egress=TEN_G)}}
+        refused = cloud.neutron.request(
+            'PUT', f'/v2.0/ports/{plain}', json=too_much
+        )
+        assert refused.status_code == 409
+        tenant.update(plain, qos_policy_id=tenant.policy(egress=1))
+        eventually(lambda: allocations.brief(cloud) == [])
+        assert servers.held(server) == {BR_A: {EGRESS: 1_000_001}}
+        assert tenant.show(plain)['binding:vif_type'] == 'ovs'
 
         servers.delete(server)
         cloud.openstack('port', 'delete', 'port0')

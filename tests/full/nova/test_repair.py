@@ -52,15 +52,6 @@ def no_writes(cloud, server):
     assert [r for r in proxy.writes(requests) if 'alloc' in r.path] == []
 
 
-def as_member(cloud, servers, port, **fields):
-    cloud.neutron.call(
-        'PUT',
-        f'/v2.0/ports/{port}',
-        json={'port': fields},
-        headers=servers.as_member,
-    )
-
-
 def test_it_changes_our_classes_on_our_providers_once(
     cloud, servers, tenant, shell
 ):
@@ -257,15 +248,15 @@ def test_a_member_disowns_a_port(cloud, servers, port, server, no_writes):
         ('../os-services?\x1b[2J', 'compute:nova'),
         (str(uuid.uuid4()), 'compute:nova'),
         (server.upper(), 'compute:nova'),
-        (server, 'mine'),
     ):
-        as_member(
-            cloud, servers, port, device_id=device_id, device_owner=owner
-        )
+        assert servers.put(
+            'port', port, device_id=device_id, device_owner=owner
+        ).ok
         assert ('leaked', server, {}, GUARANTEE) in brief(cloud, host='cmp1')
         assert f'{port} names this provider' in reason(repair(cloud, server))
-        if owner != 'mine':
-            assert 'Nova has no server' in reason(repair(cloud, device_id))
+        assert 'Nova has no server' in reason(repair(cloud, device_id))
+    assert servers.put('port', port, device_id=server, device_owner='mine').ok
+    assert brief(cloud, host='cmp1') == []
     assert servers.held(server) == {BR_A: GUARANTEE}
 
 
@@ -278,7 +269,7 @@ def test_a_member_gives_a_port_to_another_server(
     cloud, servers, port, server, no_writes, shell, host, why
 ):
     other = servers.boot(host=host)
-    as_member(cloud, servers, port, device_id=other)
+    assert servers.put('port', port, device_id=other).ok
     assert brief(cloud, host='cmp1') == [
         ('leaked', server, {}, GUARANTEE),
         ('missing', other, GUARANTEE, {}),
@@ -300,16 +291,6 @@ def test_all_mends_what_is_missing_before_it_frees(
     ]
     assert servers.held(missing) == {BR_A: GUARANTEE}
     assert servers.held(other) == {}
-
-
-@long
-def test_a_leak_is_kept_for_a_port_that_lost_its_profile(
-    cloud, tenant, port, server, no_writes
-):
-    tenant.update(port, profile={})
-    steps = {s['finding']: s for s in repair(cloud, server)['steps']}
-    assert 'may be what uses this' in steps['leaked']['reason']
-    assert steps['unplaced']['needs_other_cure']
 
 
 @long
@@ -372,7 +353,7 @@ def test_a_leak_on_a_withdrawn_device_is_freed(cloud, servers, server):
 
 @long
 def test_the_consumer_is_an_ended_migration_or_no_server(
-    cloud, servers, shell, server, no_writes
+    cloud, servers, run, server
 ):
     servers.migrate(server)
     (migration,) = cloud.read(BR_A, 'allocations')
@@ -385,9 +366,10 @@ def test_the_consumer_is_an_ended_migration_or_no_server(
     assert found[migration]['consumer_type'] == 'migration'
     assert found[migration]['server_id'] == server
     assert found[stranger]['consumer_type'] == 'other'
-    assert shell.column('Result', 'allocation repair --all') == 2 * ['left']
-    said = shell('allocation repair', migration, stranger, status=1).stderr
-    assert said.count('nova-manage placement audit') == 2
+    assert run.column('Result', 'allocation repair --all') == 2 * ['left']
+    freed = run.column('Result', 'allocation repair', migration, stranger)
+    assert freed == 2 * ['repaired']
+    assert brief(cloud) == []
 
 
 @long
@@ -402,7 +384,12 @@ def test_a_server_in_error_is_listed_and_left(
 @long
 @pytest.mark.parametrize(
     ('action', 'status'),
-    [('os-stop', 'SHUTOFF'), ('pause', 'PAUSED'), ('suspend', 'SUSPENDED')],
+    [
+        ('os-stop', 'SHUTOFF'),
+        ('pause', 'PAUSED'),
+        ('suspend', 'SUSPENDED'),
+        ('rescue', 'RESCUE'),
+    ],
 )
 def test_a_server_that_does_not_run_is_at_rest(
     cloud, servers, missing, action, status
@@ -430,7 +417,7 @@ def test_a_flavor_that_asks_for_bandwidth(cloud, servers, port):
 @long
 def test_a_server_with_no_allocation_is_left_to_nova(cloud, server, no_writes):
     cloud.release(server)
-    assert 'heal_allocations --instance' in reason(repair(cloud, server))
+    assert 'heal_allocations --skip' in reason(repair(cloud, server))
 
 
 def test_a_member_is_refused(cloud, servers, missing, no_writes):

@@ -8,7 +8,7 @@ import pytest
 
 from tests.harness import allocations
 from tests.harness.cloud import EGRESS, PACKETS
-from tests.harness.proxy import Gate
+from tests.harness.proxy import Gate, writes
 from tests.harness.servers import agent, bridge
 
 long = pytest.mark.long
@@ -23,18 +23,20 @@ def listed(cloud):
 
 @contextlib.contextmanager
 def staying_sound(cloud, nova):
-    """List without a pause, and fail if anything is ever listed."""
+    """List and audit without a pause. Fail on a finding, or if we allocate."""
     done = threading.Event()
 
     def watch():
         found = []
         while not done.is_set():
             found.extend(listed(cloud))
+            cloud.sql('UPDATE rp_sync_audit SET started_ms = 0')
         return found
 
     with (
         concurrent.futures.ThreadPoolExecutor() as pool,
         nova.proxy.recording() as asked,
+        cloud.proxy.recording() as requests,
     ):
         watcher = pool.submit(watch)
         try:
@@ -43,6 +45,14 @@ def staying_sound(cloud, nova):
             done.set()
         assert watcher.result() == []
     assert asked, 'no listing met an operation that was under way'
+    assert [r for r in writes(requests) if 'inventories' not in r.path] == []
+    cloud.audit()
+    assert not any(
+        inventory['reserved']
+        for name, provider in cloud.tree().items()
+        if name.startswith(('cmp1:Open', 'cmp2:Open'))
+        for inventory in provider['inventories'].values()
+    )
 
 
 def test_at_each_write_of_nova_to_placement(cloud, nova, servers, tenant):

@@ -1,0 +1,128 @@
+"""Reserve admitted guarantees at once, and place them in the background."""
+
+import collections
+import os
+from collections.abc import Collection, Sequence
+
+import futurist
+from oslo_context import context
+from oslo_log import log
+
+from neutron_rp_sync.allocations import repair
+from neutron_rp_sync.allocations.repair import Repairer
+from neutron_rp_sync.codes import Finding
+from neutron_rp_sync.db import admissions, disabled
+from neutron_rp_sync.db import ports as port_db
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.carriers import Carriers
+from neutron_rp_sync.model.consumers import ConsumerType
+from neutron_rp_sync.model.guarantees import Port
+from neutron_rp_sync.nova.inquiry import Inquiry
+from neutron_rp_sync.text import quote
+
+LOG = log.getLogger(__name__)
+
+# Seconds until the next try: for a busy server, and for one that was left.
+_SOON, _LATER = 10, 300
+
+
+class Placer:
+    """Any process may run it: two that meet on a server only waste work."""
+
+    def __init__(self, repairer: Repairer, workers: int) -> None:
+        self._repairer = repairer
+        self._workers = workers
+        # By process ID, since threads do not survive Neutron's fork.
+        self._executors: dict[int, futurist.ThreadPoolExecutor] = {}
+
+    def start(self, port_ids: Collection[str]) -> None:
+        """Reserve for ports that were admitted, and begin to place them."""
+        self._reserve(port_ids)
+        if os.getpid() not in self._executors:
+            executor = futurist.ThreadPoolExecutor(self._workers)
+            self._executors[os.getpid()] = executor
+        self._executors[os.getpid()].submit(self._run_guarded)
+
+    def run(self) -> None:
+        """Try once to place each port that is due."""
+        due = admissions.list_due()
+        # The process that admitted these has died.
+        if unreserved := [row.port_id for row in due if not row.is_reserved]:
+            self._reserve(unreserved)
+            due = admissions.list_due()
+        if not due:
+            return
+        ports = {
+            port.id: port
+            for port in port_db.of_ids([row.port_id for row in due])
+            if port.groups
+        }
+        admissions.remove([row for row in due if row.port_id not in ports])
+        by_device = collections.defaultdict(list)
+        for row in due:
+            if port := ports.get(row.port_id):
+                by_device[port.device_id].append(row)
+        inquiry = Inquiry(self._repairer.finder.nova, None)
+        try:
+            for rows in by_device.values():
+                if claimed := admissions.postpone(rows, _SOON):
+                    kept = self._place(
+                        inquiry, [ports[r.port_id] for r in claimed]
+                    )
+                    if kept is not None:
+                        admissions.postpone(
+                            [r for r in claimed if r.port_id in kept], _LATER
+                        )
+                        admissions.remove(
+                            [r for r in claimed if r.port_id not in kept]
+                        )
+        except problems.SyncError as error:
+            LOG.warning('Cannot place a guarantee yet: %s', error)
+
+    def _run_guarded(self) -> None:
+        context.RequestContext(overwrite=True)  # A request id of its own.
+        try:
+            self.run()
+        except Exception:
+            LOG.exception('Cannot place a guarantee; it stays pending')
+
+    def _reserve(self, port_ids: Collection[str]) -> None:
+        ports = port_db.of_ids(port_ids)
+        sources = self._repairer.finder.directory.sources
+        around = sources.list_around({port.host for port in ports})
+        carriers = Carriers(around, disabled.list_ids())
+        repair.reserve(
+            self._repairer.wake,
+            (each.carrier for port in ports for each in carriers.carry(port)),
+        )
+        admissions.note_reserved(port_ids)
+
+    def _place(
+        self, inquiry: Inquiry, ports: Sequence[Port]
+    ) -> set[str] | None:
+        """Return the ports of one device to try later; None to try all soon.
+
+        The audit finds an unplaced port again. One that names its provider is
+        kept, or it would look as if its allocation had been lost.
+        """
+        device = ports[0].device_id
+        # It may be busy for long, so spare Placement until it is not.
+        consumer = inquiry.about(device, ports[0].host)
+        if consumer.error:
+            LOG.warning('Cannot place a guarantee yet: %s', consumer.error)
+        if consumer.error or consumer.busy:
+            return None
+        if consumer.kind is not ConsumerType.SERVER:
+            return {port.id for port in ports if port.providers}
+        outcome = self._repairer.place(device, [port.id for port in ports])
+        if outcome.error or outcome.stopped:
+            return None
+        left = [step for step in outcome.steps if step.reason]
+        for step in left:
+            LOG.info('Left a guarantee of %s: %s', quote(device), step.reason)
+        return {
+            port.id
+            for step in left
+            if step.difference.finding is Finding.MISSING
+            for port in step.difference.ports
+        }

@@ -1,0 +1,117 @@
+"""Store admitted guarantees until they are placed, and order admissions."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from oslo_db import exception as db_exc
+
+from neutron_rp_sync.db import engine
+from neutron_rp_sync.db.models import admission_counts, admissions
+
+_port_id = admissions.c.port_id
+
+
+class Pending(NamedTuple):
+    port_id: str
+    due_ms: int
+    is_reserved: bool
+
+
+def read_counts(
+    connection: sa.Connection, providers: Collection[str]
+) -> dict[str, int]:
+    """Read how many admissions this transaction can see on each provider."""
+    query = sa.select(admission_counts).where(
+        admission_counts.c.provider_id.in_(providers)
+    )
+    found = {
+        row.provider_id: row.admitted for row in connection.execute(query)
+    }
+    return {uuid: found.get(uuid, 0) for uuid in providers}
+
+
+def count_one_more(
+    connection: sa.Connection, counts: Mapping[str, int]
+) -> None:
+    """Have Neutron retry the update if another was admitted meanwhile.
+
+    A lock would not do: the transaction would go on reading its old snapshot,
+    and Galera has no cluster-wide lock. Two writes of one row always conflict.
+    """
+    columns = admission_counts.c
+    for uuid, seen in sorted(counts.items()):
+        statement: sa.Executable = (
+            admission_counts.update()
+            .where(columns.provider_id == uuid, columns.admitted == seen)
+            .values(admitted=seen + 1)
+            if seen
+            else admission_counts.insert().values(provider_id=uuid, admitted=1)
+        )
+        if not connection.execute(statement).rowcount:
+            lost = RuntimeError(f'Another guarantee was admitted on {uuid}')
+            raise db_exc.RetryRequest(lost)
+
+
+def add(
+    connection: sa.Connection, port_ids: Collection[str], seconds: int
+) -> None:
+    """Store ports as admitted, and due in so many seconds."""
+    values = {'due_ms': engine.Clock() + 1000 * seconds, 'is_reserved': False}
+    for port_id in sorted(port_ids):
+        engine.upsert(connection, _port_id, port_id, values)
+
+
+@engine.transaction
+def add_reserved(connection: sa.Connection, port_ids: Collection[str]) -> None:
+    """Store ports as due at once, unless they are pending already."""
+    for port_id in {*port_ids} - {*connection.scalars(sa.select(_port_id))}:
+        connection.execute(
+            admissions.insert().values(port_id=port_id, is_reserved=True)
+        )
+
+
+@engine.transaction
+def note_reserved(
+    connection: sa.Connection, port_ids: Collection[str]
+) -> None:
+    """Make ports due at once."""
+    update = admissions.update().where(_port_id.in_(port_ids))
+    connection.execute(update.values(due_ms=0, is_reserved=True))
+
+
+def list_ids() -> set[str]:
+    return {row.port_id for row in engine.fetch(sa.select(_port_id))}
+
+
+def list_due() -> list[Pending]:
+    due_ms = admissions.c.due_ms
+    query = sa.select(admissions).where(due_ms <= engine.Clock())
+    return [Pending(*row) for row in engine.fetch(query.order_by(due_ms))]
+
+
+@engine.transaction
+def postpone(
+    connection: sa.Connection, rows: Collection[Pending], seconds: int
+) -> list[Pending]:
+    """Return the new rows, but for those that another worker has changed."""
+    now: int = connection.execute(sa.select(engine.Clock())).scalar_one()
+    due_ms = now + 1000 * seconds
+    return [
+        row._replace(due_ms=due_ms)
+        for row in rows
+        if connection.execute(
+            admissions.update().where(_is_still(row)).values(due_ms=due_ms)
+        ).rowcount
+    ]
+
+
+@engine.transaction
+def remove(connection: sa.Connection, rows: Collection[Pending]) -> None:
+    """Delete the rows, but for ports that were admitted again since."""
+    for row in rows:
+        connection.execute(admissions.delete().where(_is_still(row)))
+
+
+def _is_still(row: Pending) -> sa.ColumnElement[bool]:
+    return (_port_id == row.port_id) & (admissions.c.due_ms == row.due_ms)
