@@ -5,6 +5,7 @@ import contextlib
 import pytest
 
 from tests.harness.cloud import BR_A, PROVIDERS, SYNCS, both, cmp1
+from tests.long import bench_scale
 
 pytestmark = pytest.mark.series
 
@@ -63,3 +64,11 @@ def test_no_value_in_a_query_is_a_server_error(full_cloud):
         assert cloud.report(state)['state'] == 'synced'
     finally:
         cloud.sql(column.format(''))
+
+
+@pytest.mark.long
+def test_a_first_sync_reads_no_more_rows_in_a_larger_fleet(full_cloud):
+    few, many = (
+        bench_scale.rows_of_a_first_sync(full_cloud, n) for n in (15, 150)
+    )
+    assert 0 < many <= few + 10

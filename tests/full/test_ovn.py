@@ -244,6 +244,35 @@ def test_a_real_controller_reports_binds_and_restarts(site, cloud):
         assert cloud.tree() == tree
 
 
+@pytest.mark.long
+def test_a_real_controller_is_closed_while_it_is_stopped(site, cloud):
+    host, bridge = 'real2', ovn.provider('br-a', 'real2')
+    cloud.add_hypervisor(host)
+    site.add('bystander', None, host='net1')
+    with ovn.controller(site.central, 'real2', host) as controller:
+        ovn.after(cloud, 'real2', controller.start)
+        controller.set(**{'ovn-cms-options': cms_options(host, a=5000)})
+        eventually(lambda: cloud.candidates('physnet0') == [bridge])
+        cloud.settle()
+        tree = cloud.tree()
+        controller.stop()
+        eventually(lambda: cloud.candidates('physnet0') == [], 30)
+        ovn.wait_for(
+            cloud, 'real2', state='synced', closed_reason='agent_down'
+        )
+        controller.start()
+        eventually(lambda: cloud.tree() == tree, 30)
+
+
+@pytest.mark.long
+def test_a_chassis_that_has_crashed_is_closed(site, cloud, synced):
+    site.add('bystander', None, host='net1')
+    site.central.set_responsive('ch1', False)
+    eventually(lambda: cloud.candidates('physnet0') == [], 30)
+    site.central.set_responsive('ch1', True)
+    eventually(lambda: cloud.candidates('physnet0') == [BR_A], 30)
+
+
 def test_the_agents_api_shows_resources_synced(site, cloud, synced):
     site.add('broken', cms_options('nowhere', a=1), host='cmp2')
     nic = cloud.report(agents.sriov('cmp1', {'ens1': 9}))

@@ -5,6 +5,7 @@ import re
 import statistics
 import time
 
+from neutron_rp_sync.sandbox import agents
 from tests.harness import full, planes
 from tests.harness.cloud import REAL_TIMEOUTS, SNAPSHOT, SYNCS
 from tests.long import bench, big_fleet
@@ -20,11 +21,27 @@ def timed(service, path):
     return time.monotonic() - start, len(reply.content)
 
 
+def rows_of_a_first_sync(cloud, hosts):
+    """Count the rows that Neutron reads for one new agent among so many."""
+    cloud.reset(OPTIONS)
+    big_fleet.populate(cloud, hosts)
+    cloud.sql('ANALYZE TABLE agents, rp_sync_agents, rp_sync_host_index')
+    cloud.add_hypervisor('newcomer')
+    before = cloud.plane.mariadb.rows_read('neutron')
+    cloud.heartbeat(agents.ovs('newcomer', {'br-a': 1000}))
+    cloud.settle()
+    return cloud.plane.mariadb.rows_read('neutron') - before
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument('--hosts', type=int, default=5000)
     args = parser.parse_args()
     with planes.running(full.Full) as cloud:
+        few, many = (rows_of_a_first_sync(cloud, n) for n in (150, 1500))
+        print(
+            f'rows for a first sync: {few} among 300 agents, {many} among 3000'
+        )
         cloud.reset(OPTIONS)
         big_fleet.populate(cloud, args.hosts)
         resident = cloud.plane.memory('neutron-periodic', 'VmRSS')

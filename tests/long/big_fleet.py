@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from neutron_rp_sync.db import models
 from neutron_rp_sync.model.last_written import LastWritten, WrittenTree
 from neutron_rp_sync.model.providers import Inventory
+from neutron_rp_sync.model.raw_report import make_digest
 from neutron_rp_sync.model.report import parse_report
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.agents import AgentSource
@@ -107,7 +108,7 @@ def populate(cloud, hosts):
     now = datetime.datetime.now(datetime.timezone.utc).replace(tzinfo=None)
     times = ('created_at', 'started_at', 'heartbeat_timestamp')
     placement = _PlacementRows(cloud.plane.placement_db)
-    agent_rows, sync_rows = [], []
+    agent_rows, sync_rows, index_rows = [], [], []
     for name in fleet.names(hosts):
         root = str(uuid.uuid4())
         placement.add(root, name, None, root, {'MEMORY_MB': Inventory(4096)})
@@ -134,6 +135,9 @@ def populate(cloud, hosts):
                     'resources_synced': True,
                 }
             )
+            index_rows.append(
+                (make_digest(name), 'agents', agent_rows[-1]['id'])
+            )
             sync_rows.append(
                 {
                     'agent_id': agent_rows[-1]['id'],
@@ -145,4 +149,5 @@ def populate(cloud, hosts):
     with cloud.plane.neutron_db.begin() as connection:
         connection.execute(models.agents.insert(), agent_rows)
         connection.execute(models.agent_syncs.insert(), sync_rows)
+        connection.execute(models.host_index.insert().values(index_rows))
     print(f'{len(agent_rows)} agents, {len(placement.providers)} providers')

@@ -30,6 +30,24 @@ groups:
         annotations:
           summary: The metrics of Neutron's resource sync are missing or old
 
+      # A host that reboots is closed too, so wait longer than that takes.
+      - alert: NeutronGuaranteedCapacityClosed
+        expr: neutron_rp_sync_closed_agents{reason="agent_down"} > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Capacity is closed, because {{ $value }} agents are down"
+          description: Run "openstack network agent sync list --warning agent_down".
+
+      - alert: NeutronGuaranteesOversold
+        expr: neutron_rp_sync_oversold_providers > 0
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} providers have less than their ports were promised"
+          description: Run "openstack network agent sync status" for the servers to move.
+
       - alert: NeutronGuaranteedCapacityLow
         expr: neutron_rp_sync_free < 0.1 * neutron_rp_sync_capacity
         for: 1h
