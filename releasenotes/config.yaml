@@ -1,3 +1,3 @@
 ---
 default_branch: main
-unreleased_version_title: 2.0.0
+unreleased_version_title: Unreleased

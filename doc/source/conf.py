@@ -2,6 +2,8 @@
 
 import importlib.metadata
 
+from docutils import nodes
+
 project = 'neutron-rp-sync'
 release = importlib.metadata.version(project)
 extensions = [
@@ -26,3 +28,15 @@ html_theme_options = {
     'fixed_sidebar': True,
 }
 html_sidebars = {'**': ['about.html', 'searchfield.html', 'navigation.html']}
+
+
+def _name_the_release(app, doctree):
+    """In a clone that has no tag, reno files every note under 0.0.0."""
+    for title in doctree.findall(nodes.title):
+        if title.astext() == '0.0.0':
+            title[:] = [nodes.Text(release)]
+
+
+def setup(app):
+    # Before the table of contents takes the titles.
+    app.connect('doctree-read', _name_the_release, priority=100)

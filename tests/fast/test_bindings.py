@@ -79,9 +79,9 @@ def test_the_daily_questions(cloud, neutron, synced):
     assert neutron.list_agent_resource_events(
         action='disable', fields='provider_id'
     ) == {'agent_resource_events': [{'provider_id': bridge}]}
-    assert neutron.list_agent_resource_capacities(fields='physnet') == {
-        'agent_resource_capacities': [{'physnet': 'physnet0'}] * 2
-    }
+    assert neutron.list_agent_resource_capacities(
+        free=0, fields='physnet'
+    ) == {'agent_resource_capacities': [{'physnet': 'physnet1'}] * 2}
     tenant = Tenant(cloud)
     fit = neutron.show_agent_resource_fit(tenant.port('physnet1', egress=5))
     tenant.schedule(tenant.port(egress=7), 'cmp1')
