@@ -117,7 +117,9 @@ def test_what_binds_on_ovn(full_plane, central, plugin):
 )
 def test_a_packet_rate_binds(full_plane, central, plugins):
     cloud, agent = full_plane, ovn.provider()
-    cloud.reset(central.neutron('ovn', DEFAULT={'service_plugins': plugins}))
+    # With a limit, Neutron answers 500 for the list of rule types.
+    options = {'service_plugins': plugins, 'pagination_max_limit': -1}
+    cloud.reset(central.neutron('ovn', DEFAULT=options))
     types = cloud.neutron.call('GET', '/v2.0/qos/rule-types')['rule_types']
     assert {each['type'] for each in types} == set(ovn_qos.SUPPORTED_RULES)
     cloud.add_hypervisor('cmp1')

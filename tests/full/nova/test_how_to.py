@@ -159,7 +159,9 @@ def test_retire_a_nic_and_a_host(cloud, nova, servers, tenant, how_to):
     steps.next(HOST='old')
     steps.next(HOST='old')
     cloud.settle()
-    assert not [name for name in cloud.capacity() if name.startswith('old:')]
+    assert not [
+        n for n in cloud.candidates('physnet1') if n.startswith('old:')
+    ]
     nova.stop_computes('old')
     steps.next(HOST='old')
     steps.next(AGENT=agent_id)
