@@ -102,7 +102,7 @@ class Admission:
         self, resource: str, event: str, trigger: Any, payload: Any
     ) -> None:
         """Read Placement, while no transaction is open."""
-        port, changes = payload.states
+        port, changes = payload.states[0], payload.latest_state
         own = changes.get(_POLICY, port.get(_POLICY))
         policy = own or port.get('qos_network_policy_id')
         if not (policy and _may_gain(port, {**port, **changes})):
@@ -111,7 +111,7 @@ class Admission:
             self._prepare_for(payload, after, own)
 
     def _prepare_for(self, payload: Any, after: Port, own: str | None) -> None:
-        port, changes = payload.states
+        port, changes = payload.states[0], payload.latest_state
         carriers, hosts = self._read_carriers([after])
         # With no policy of its own left, the QoS plugin frees all of a port.
         is_computes = (
@@ -259,7 +259,9 @@ def _may_gain(before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:
         return False
     # A network's policy does not count on Neutron's own ports.
     was_neutrons, is_neutrons = (
-        port['device_owner'].startswith(tuple(constants.DEVICE_OWNER_PREFIXES))
+        port.get('device_owner', '').startswith(
+            tuple(constants.DEVICE_OWNER_PREFIXES)
+        )
         for port in (before, after)
     )
     return after.get(portbindings.HOST_ID) == host and (

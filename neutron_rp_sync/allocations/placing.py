@@ -17,6 +17,7 @@ from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.carriers import Carriers
 from neutron_rp_sync.model.consumers import ConsumerType
 from neutron_rp_sync.model.guarantees import Port
+from neutron_rp_sync.nova.client import NovaAbsent
 from neutron_rp_sync.nova.inquiry import Inquiry
 from neutron_rp_sync.text import quote
 
@@ -78,6 +79,8 @@ class Placer:
                         )
         except problems.SyncError as error:
             LOG.warning('Cannot place a guarantee yet: %s', error)
+        if inquiry.down and not isinstance(inquiry.down, NovaAbsent):
+            LOG.warning('Cannot place a guarantee yet: %s', inquiry.down)
 
     def _run_guarded(self) -> None:
         context.RequestContext(overwrite=True)  # A request id of its own.
@@ -108,9 +111,8 @@ class Placer:
         device = ports[0].device_id
         # It may be busy for long, so spare Placement until it is not.
         consumer = inquiry.about(device, ports[0].host)
-        if consumer.error:
-            LOG.warning('Cannot place a guarantee yet: %s', consumer.error)
-        if consumer.error or consumer.busy:
+        has_nova = not isinstance(inquiry.down, NovaAbsent)
+        if consumer.busy or (consumer.error and has_nova):
             return None
         if consumer.kind is not ConsumerType.SERVER:
             return {port.id for port in ports if port.providers}

@@ -58,7 +58,8 @@ class Inquiry:
     def __init__(self, nova: Nova, request_id: str | None) -> None:
         self._nova = nova
         self._request_id = request_id
-        self._down: str | None = None
+        # Why no more is asked.
+        self.down: NovaDown | None = None
         self._lock = threading.Lock()
         self._cells_are_up: bool | None = None
         self._by_source: dict[str | None, dict[str, Json]] = {}
@@ -76,7 +77,7 @@ class Inquiry:
         # A device_id is any text that a member likes.
         if not is_uuid(uuid):
             return Consumer(ConsumerType.OTHER)
-        error = self._down
+        error = str(self.down or '')
         try:
             if not error:
                 found = self._server(uuid) or self._other(uuid, source_host)
@@ -85,7 +86,7 @@ class Inquiry:
                 )
         except NovaDown as down:
             # Wait for one timeout, not one for each consumer.
-            error = self._down = str(down)
+            error, self.down = str(down), down
         except NovaError as failure:
             error = str(failure)
         except (ValueError, LookupError, TypeError, AttributeError):

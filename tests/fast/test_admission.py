@@ -1,6 +1,7 @@
 """A bound port gains a guarantee: it is checked, reserved and placed."""
 
 import contextlib
+import uuid
 
 import pytest
 import sqlalchemy as sa
@@ -418,3 +419,12 @@ def test_an_update_that_changes_no_policy_runs_none_of_our_sql(
         assert len(ours) == 1
     finally:
         sa.event.remove(cloud.plane.engine, 'before_cursor_execute', note)
+
+
+@long
+def test_a_cloud_with_no_nova_only_reserves(cloud, synced, tenant, port):
+    tenant.bind(port, str(uuid.uuid4()), 'cmp1')
+    tenant.update(port, qos_policy_id=tenant.policy(egress=8000))
+    cloud.settle()
+    assert cloud.read(BR_A, 'inventories')[EGRESS]['reserved'] == 8000
+    assert pending(cloud) == []

@@ -44,8 +44,9 @@ def test_which_ports_count(stepped_cloud, tenant):
     assert {read[port].bound_trait for port in guaranteed} == {
         'CUSTOM_PHYSNET_PHYSNET0'
     }
-    assert read[direct][-3:] == ('direct', 'hw_veb', 'CUSTOM_PHYSNET_PHYSNET2')
-    assert read[failed][-2:] == ('binding_failed', None)
+    assert [
+        (read[p].vif_type, read[p].bound_trait) for p in (direct, failed)
+    ] == [('hw_veb', 'CUSTOM_PHYSNET_PHYSNET2'), ('binding_failed', None)]
 
 
 def test_the_bound_segment_need_not_be_the_first(stepped_cloud, tenant):
