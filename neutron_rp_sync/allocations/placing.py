@@ -2,9 +2,10 @@
 
 import collections
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import futurist
+from neutron_lib.api.definitions import portbindings
 from oslo_context import context
 from oslo_log import log
 
@@ -13,6 +14,7 @@ from neutron_rp_sync.allocations.repair import Repairer
 from neutron_rp_sync.codes import Finding
 from neutron_rp_sync.db import admissions, disabled
 from neutron_rp_sync.db import ports as port_db
+from neutron_rp_sync.db.admissions import Pending
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.carriers import Carriers
 from neutron_rp_sync.model.consumers import ConsumerType
@@ -67,16 +69,7 @@ class Placer:
         try:
             for rows in by_device.values():
                 if claimed := admissions.postpone(rows, _SOON):
-                    kept = self._place(
-                        inquiry, [ports[r.port_id] for r in claimed]
-                    )
-                    if kept is not None:
-                        admissions.postpone(
-                            [r for r in claimed if r.port_id in kept], _LATER
-                        )
-                        admissions.remove(
-                            [r for r in claimed if r.port_id not in kept]
-                        )
+                    self._attempt(inquiry, claimed, ports)
         except problems.SyncError as error:
             LOG.warning('Cannot place a guarantee yet: %s', error)
         if inquiry.down and not isinstance(inquiry.down, NovaAbsent):
@@ -100,6 +93,17 @@ class Placer:
         )
         admissions.note_reserved(port_ids)
 
+    def _attempt(
+        self,
+        inquiry: Inquiry,
+        rows: Sequence[Pending],
+        ports: Mapping[str, Port],
+    ) -> None:
+        kept = self._place(inquiry, [ports[row.port_id] for row in rows])
+        if kept is not None:
+            admissions.postpone([r for r in rows if r.port_id in kept], _LATER)
+            admissions.remove([r for r in rows if r.port_id not in kept])
+
     def _place(
         self, inquiry: Inquiry, ports: Sequence[Port]
     ) -> set[str] | None:
@@ -108,6 +112,8 @@ class Placer:
         The audit finds an unplaced port again. One that names its provider is
         kept, or it would look as if its allocation had been lost.
         """
+        if any(p.vif_type == portbindings.VIF_TYPE_UNBOUND for p in ports):
+            return None  # ML2 is binding it.
         device = ports[0].device_id
         # It may be busy for long, so spare Placement until it is not.
         consumer = inquiry.about(device, ports[0].host)

@@ -428,3 +428,18 @@ def test_a_cloud_with_no_nova_only_reserves(cloud, synced, tenant, port):
     cloud.settle()
     assert cloud.read(BR_A, 'inventories')[EGRESS]['reserved'] == 8000
     assert pending(cloud) == []
+
+
+@long
+def test_neutron_binds_the_port_again_for_its_own_part(
+    cloud, stand_in, guests, tenant
+):
+    port = tenant.port(egress=1000)
+    server = guests.boot(port, allocated={EGRESS: 1000}, task='rebooting')
+    # The workers run at once, while the port is not bound.
+    with on_port_update(events.AFTER_UPDATE, cloud.work, 5):
+        assert guests.give(port, egress=2000, packets=600) == 200
+    assert guests.free(AGENT_RP, PACKETS) == 400
+    stand_in.update(server, task=None)
+    wait(cloud, 15)
+    assert guests.held(server)[AGENT_RP] == {PACKETS: 600}
