@@ -45,17 +45,22 @@ def race(cloud):
         for port in ports:
             tenant.bind(port, str(uuid.uuid4()), 'cmp1')
         body = {'port': {'qos_policy_id': tenant.policy(egress=3000)}}
+        # Neutron loads its policy at the first request.
+        other.call(
+            'PUT', f'/v2.0/ports/{ports[0]}', json={'port': {'name': 'first'}}
+        )
         start = threading.Barrier(len(ports))
 
         def ask(api, port):
             start.wait()
-            return api.request(
-                'PUT', f'/v2.0/ports/{port}', json=body
-            ).status_code
+            return api.request('PUT', f'/v2.0/ports/{port}', json=body)
 
         with concurrent.futures.ThreadPoolExecutor(len(ports)) as pool:
-            answers = sorted(pool.map(ask, 10 * [cloud.neutron, other], ports))
-        assert answers == 3 * [200] + 17 * [409]
+            replies = list(pool.map(ask, 10 * [cloud.neutron, other], ports))
+        answers = sorted(reply.status_code for reply in replies)
+        assert answers == 3 * [200] + 17 * [409], [
+            r.text for r in replies if r.status_code not in (200, 409)
+        ]
         cloud.settle()
         assert cloud.read(BR_A, 'inventories')[EGRESS]['reserved'] == 9000
 

@@ -44,6 +44,11 @@ def cloud(full_plane, nova, options):
     full_plane.postpone_audit()
     for host in harness.HOSTS:
         assert full_plane.report(harness.agent(host))['state'] == 'synced'
+    # What an earlier test had reserved would stay until the next audit.
+    tree = full_plane.tree().values()
+    if any(v['reserved'] for p in tree for v in p['inventories'].values()):
+        for host in harness.HOSTS:
+            full_plane.resync(harness.agent(host))
     full_plane.log()
     return full_plane
 
