@@ -104,12 +104,9 @@ class Repairer:
     ) -> None:
         allocation = repair_plan.repaired(case.allocation, steps)
         expected = repair_plan.fingerprint(case.ports, case.allocation)
-        refusal, generations = '', None
+        refusal, refused_at = '', None
         for _ in range(_TRIES):
-            last, (generations, room) = (
-                generations,
-                self._make_room(case, steps),
-            )
+            generations, room = self._make_room(case, steps)
             # A write replaces the whole allocation, so this read comes last.
             if repair_plan.fingerprint(*self._state(case.id)) != expected:
                 raise _Stopped(
@@ -117,7 +114,7 @@ class Repairer:
                     if refusal
                     else _CHANGED
                 )
-            if generations == last:
+            if generations == refused_at:
                 break
             try:
                 if allocation != case.allocation:
@@ -128,7 +125,7 @@ class Repairer:
                 self._record(steps, action, doubt)
                 raise _Stopped(doubt) from None
             except (problems.Stale, problems.Rejected) as error:
-                refusal = str(error)
+                refusal, refused_at = str(error), generations
         raise _Stopped(refusal)
 
     def _make_room(

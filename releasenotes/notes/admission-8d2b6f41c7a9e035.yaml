@@ -26,6 +26,9 @@ upgrade:
   - |
     The plain tables of ``allocation list`` and ``allocation repair`` show the
     amounts below the table. Other formats, and ``-c``, have them as before.
+  - |
+    This release's ``allocation repair`` needs this release's server. Upgrade the
+    servers before the client.
 fixes:
   - |
     A change of a network's QoS policy no longer empties the ``binding:profile``
