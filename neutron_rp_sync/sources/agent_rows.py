@@ -68,8 +68,12 @@ class AgentRowListener:
             **agent,
             'configurations': raw_report.load_configurations(configurations),
         }
-        raw = self.agents.parse_heartbeat(state)
-        return raw.digest if raw else None
+        try:
+            raw = self.agents.parse_heartbeat(state)
+            return raw.digest if raw else None
+        except Exception:  # Whatever a report holds, its heartbeat must pass.
+            LOG.exception('Cannot read the report of agent %s', agent.id)
+            return None
 
     def _afterwards(
         self, agent: Any, request: Callable[[], Iterable[WorkItem | None]]

@@ -128,9 +128,14 @@ def test_a_kill_at_any_transaction_never_leaves_true_over_an_old_report(
 
 
 def test_a_heartbeat_whose_counters_change_runs_no_sql_of_ours(cloud, synced):
-    state = cmp1()
-    state['configurations']['devices'] = 7
-    with cloud.watching_sql() as statements:
-        cloud.heartbeat(state)
-    assert len([each for each in statements if each.startswith('UPDATE')]) == 1
-    assert not any('rp_sync' in each for each in statements)
+    def beat(devices):
+        state = cmp1()
+        state['configurations']['devices'] = devices
+        cloud.clock.advance(30)
+        with cloud.watching_sql() as statements:
+            cloud.heartbeat(state)
+        return statements
+
+    with_us = beat(7)
+    cloud.kill()
+    assert with_us == beat(8)
