@@ -19,19 +19,38 @@ class CannotLoad(RuntimeError):
 
 
 def check(service_plugins: Iterable[str], core_plugin: Any) -> None:
+    if reason := (
+        find_in_tree_plugin(service_plugins)
+        or _find_other_core(core_plugin)
+        or find_missing_migration()
+    ):
+        raise CannotLoad(reason)
+
+
+def find_in_tree_plugin(service_plugins: Iterable[str]) -> str | None:
     for name in service_plugins:
         if name.strip() in _IN_TREE:
-            raise CannotLoad(
+            return (
                 'it replaces the in-tree plugin, and the two would overwrite '
-                f"each other. Remove '{name}' from [DEFAULT] service_plugins."
+                f"each other. Remove '{name.strip()}' from [DEFAULT] "
+                'service_plugins.'
             )
-    if not hasattr(core_plugin, 'mechanism_manager'):
-        raise CannotLoad(
-            "it needs ML2's mechanism drivers. Set [DEFAULT] core_plugin = "
-            "ml2, or remove 'rp_sync' from [DEFAULT] service_plugins."
-        )
+    return None
+
+
+def _find_other_core(core_plugin: Any) -> str | None:
+    if hasattr(core_plugin, 'mechanism_manager'):
+        return None
+    return (
+        "it needs ML2's mechanism drivers. Set [DEFAULT] core_plugin = "
+        "ml2, or remove 'rp_sync' from [DEFAULT] service_plugins."
+    )
+
+
+def find_missing_migration() -> str | None:
     if missing := models.missing_from_database():
-        raise CannotLoad(
+        return (
             f'the database lacks {", ".join(missing)}. Run '
             '"neutron-db-manage upgrade heads".'
         )
+    return None

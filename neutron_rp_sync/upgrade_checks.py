@@ -1,0 +1,67 @@
+"""What ``neutron-status upgrade check`` checks for this plugin."""
+
+import functools
+from collections.abc import Callable
+
+from neutron_lib.utils import upgrade_checks
+from oslo_config import cfg
+from oslo_upgradecheck.upgradecheck import Code, Result
+
+from neutron_rp_sync import conf
+from neutron_rp_sync.nova.client import Nova, NovaAbsent, NovaError
+from neutron_rp_sync.sync import preflight
+
+_OUR_NAMES = {'rp_sync', 'neutron_rp_sync.service.ResourceProviderSyncPlugin'}
+_REMOVED = [cfg.StrOpt('assist_binding'), cfg.StrOpt('sync_ovn_chassis')]
+
+_Find = Callable[[], str | None]
+
+
+class Checks(upgrade_checks.BaseChecks):
+    def get_checks(self) -> list[tuple[str, Callable[[object], Result]]]:
+        checks: list[tuple[str, _Find, Code]] = [
+            ('service plugins', _find_in_tree_plugin, Code.FAILURE),
+            ('database', preflight.find_missing_migration, Code.FAILURE),
+            ('removed options', _find_removed_options, Code.WARNING),
+            ('access to Nova', _find_nova_fault, Code.WARNING),
+        ]
+        return [
+            (f'rp_sync: {name}', functools.partial(_run, find, code))
+            for name, find, code in checks
+        ]
+
+
+def _run(find: _Find, code: Code, checker: object) -> Result:
+    # To be installed and unused must not hold Neutron's own upgrade up.
+    if not _OUR_NAMES & {name.strip() for name in cfg.CONF.service_plugins}:
+        return Result(Code.SUCCESS, 'rp_sync is not in service_plugins.')
+    fault = find()
+    if fault is None:
+        return Result(Code.SUCCESS)
+    return Result(code, fault[0].upper() + fault[1:])
+
+
+def _find_in_tree_plugin() -> str | None:
+    return preflight.find_in_tree_plugin(cfg.CONF.service_plugins)
+
+
+def _find_removed_options() -> str | None:
+    cfg.CONF.register_opts(_REMOVED, conf.GROUP)
+    group = cfg.CONF[conf.GROUP]
+    names = [opt.name for opt in _REMOVED if group[opt.name] is not None]
+    if not names:
+        return None
+    return f'Delete from [rp_sync] what has no effect: {", ".join(names)}.'
+
+
+def _find_nova_fault() -> str | None:
+    nova = Nova(cfg.CONF, conf.load(cfg.CONF).request_timeout)
+    try:
+        nova.get('/os-migrations', None, limit='1')  # For admins only.
+    except NovaAbsent:
+        pass
+    except NovaError as error:
+        return str(error)
+    except ValueError:
+        return "Nova's reply is not JSON."
+    return None

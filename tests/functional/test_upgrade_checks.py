@@ -1,0 +1,87 @@
+"""The real ``neutron-status upgrade check``, on a running cloud's files."""
+
+import datetime
+import json
+import pathlib
+import subprocess
+import sys
+
+import pytest
+
+from neutron_rp_sync.sandbox import config
+from tests.harness import nova_stand_in
+from tests.harness.proxy import Reply
+
+SUCCESS, WARNING, FAILURE = range(3)
+NAMES = ('service plugins', 'database', 'removed options', 'access to Nova')
+
+
+@pytest.fixture
+def compute():
+    with nova_stand_in.running(datetime.datetime.now) as nova:
+        yield nova
+
+
+@pytest.fixture
+def check(embedded_cloud, compute, tmp_path):
+    def check(**groups):
+        extra = config.write(
+            tmp_path / 'extra.conf', {'nova': compute.options}, groups
+        )
+        done = subprocess.run(
+            [
+                pathlib.Path(sys.executable).with_name('neutron-status'),
+                f'--config-file={embedded_cloud.plane.folder}/neutron.conf',
+                f'--config-file={extra}',
+                *('upgrade', 'check', '--json'),
+            ],
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        assert done.stdout.startswith('{'), done.stdout + done.stderr
+        ours = {
+            each['check']: (each['result'], each['details'])
+            for each in json.loads(done.stdout)['checks']
+        }
+        return done.returncode, [ours[f'rp_sync: {name}'] for name in NAMES]
+
+    return check
+
+
+def test_a_sound_cloud_passes(check, compute):
+    with compute.proxy.recording() as asked:
+        code, results = check()
+    assert results == [(SUCCESS, None)] * 4
+    assert code < FAILURE  # Neutron's own checks warn of the sandbox.
+    assert len(asked) == 1
+
+
+@pytest.mark.long
+def test_each_fault_is_named(embedded_cloud, check, compute):
+    embedded_cloud.kill()
+    embedded_cloud.sql('ALTER TABLE rp_sync_agents RENAME TO hidden')
+    try:
+        with compute.proxy.injecting(Reply(403)):
+            code, results = check(
+                DEFAULT={'service_plugins': 'placement, rp_sync'},
+                rp_sync={'assist_binding': False},
+            )
+    finally:
+        embedded_cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_agents')
+        embedded_cloud.restart()
+    codes, (plugins, database, options, access) = zip(*results, strict=True)
+    assert (code, codes) == (FAILURE, (FAILURE, FAILURE, WARNING, WARNING))
+    assert "Remove 'placement'" in plugins
+    assert 'the table rp_sync_agents' in database
+    assert options.endswith(': assist_binding.')
+    assert 'needs the admin role' in access
+
+
+@pytest.mark.long
+def test_installed_and_unused_holds_nothing_up(check):
+    _, results = check(
+        DEFAULT={'service_plugins': 'placement'},
+        rp_sync={'assist_binding': False},
+    )
+    assert {code for code, _ in results} == {SUCCESS}
