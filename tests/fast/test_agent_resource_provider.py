@@ -62,6 +62,9 @@ def test_list_and_show(cloud, synced):
         'orphaned': False,
         'disabled': False,
         'disabled_reason': None,
+        'closed': False,
+        'closed_reason': None,
+        'reserved': {},
         'resources': {
             EGRESS: {'total': TEN_G, 'capacity': TEN_G, 'used': 25},
             INGRESS: {'total': TEN_G, 'capacity': TEN_G, 'used': 0},
@@ -72,10 +75,12 @@ def test_list_and_show(cloud, synced):
         **found,
         'traits': sorted(cloud.read(BR_A, 'traits')),
         'consumers': [{'id': server, 'resources': {EGRESS: 25}, 'ports': []}],
+        'ports': [],
         'prune': {
             'refusal': f"the agent {synced['id']} on 'cmp1' reports it",
             'children': [],
             'host_alive': None,
+            'forcible': False,
         },
     }
 
@@ -84,7 +89,7 @@ def test_show_names_the_ports_of_each_consumer(cloud, synced):
     tenant, server = Tenant(cloud), cloud.allocate(BR_A, 25)
     port = tenant.port(egress=25)
     tenant.bind(port, server, 'cmp1', cloud.provider(BR_A)['uuid'])
-    shown = Shell(cloud)('provider show', BR_A).stdout
+    shown = Shell(cloud).words('provider show', BR_A)
     tenant.clean_up()
     assert f'port {port}' in shown
 

@@ -71,6 +71,8 @@ def test_show(cloud, synced):
         'finished_revision': 1,
         'failed': False,
         'stuck': False,
+        'closed': False,
+        'closed_reason': None,
     }
 
 

@@ -71,11 +71,12 @@ def count_threads_in_a_call():
     )
 
 
-def count_sockets_to(server):
-    return sum(
-        each.raddr[1:] == (server.port,)
+def sockets_to(server):
+    return {
+        each.laddr
         for each in psutil.Process().net_connections()
-    )
+        if each.raddr[1:] == (server.port,)
+    }
 
 
 def ask_at_once(cloud, path):
@@ -99,12 +100,14 @@ def test_a_call_to_placement_ends_with_its_caller(
     if service == 'Placement':
         server.fault = lambda request: token_for(cloud.proxy)
         server = cloud.proxy
+    idle = sockets_to(server)  # Of the Neutrons of earlier tests.
     with server.injecting(FAULTS[fault]()):
         for reply in ask_at_once(cloud, PROVIDERS):
             assert reply.status_code == 503
             assert f'Cannot reach {service} at {server.url}' in reply.text
             assert 'request_timeout (1 s)' in reply.text
-        assert (count_threads_in_a_call(), count_sockets_to(server)) == (0, 0)
+        assert not count_threads_in_a_call()
+        assert sockets_to(server) <= idle
 
 
 @pytest.mark.parametrize('fault', FAULTS)
@@ -119,7 +122,8 @@ def test_a_call_to_nova_ends_with_its_caller(cloud, synced, server, fault):
         ).json()['agent_resource_allocations']
         assert not finding['verified']
         assert 'request_timeout' in finding['cure']
-        assert (count_threads_in_a_call(), count_sockets_to(server)) == (0, 0)
+        assert not count_threads_in_a_call()
+        assert not sockets_to(server)
 
 
 def test_nothing_is_sent_after_the_answer(cloud, synced, server):

@@ -283,9 +283,9 @@ def test_a_broken_table_does_not_fail_the_heartbeat(cloud, synced):
         cloud.heartbeat(cmp1(a=5))
     finally:
         cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_agents')
-    assert 'left to the audit' in cloud.log()
-    cloud.expect_exception('left to the audit')
-    cloud.audit()
+    assert 'left to the next heartbeat' in cloud.log()
+    cloud.expect_exception('left to the next heartbeat')
+    cloud.report(cmp1(a=5))
     assert cloud.totals(BR_A) == both(5)
 
 

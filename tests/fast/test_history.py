@@ -45,6 +45,7 @@ def test_it_tells_the_whole_story_after_the_agent_is_gone(
     fields = {'disabled': True, 'disabled_reason': 'CRC errors'}
     drain = ask(cloud, 'PUT', bridge, {'agent_resource_provider': fields})
     cloud.delete_agent(cmp1())
+    cloud.settle()
     prune = ask(cloud, 'DELETE', bridge)
 
     story = events(cloud, marker=start)
@@ -57,16 +58,17 @@ def test_it_tells_the_whole_story_after_the_agent_is_gone(
         ('recovered', None, 'changed'),
         ('disable', BR_B, 'an-operator'),
         ('set_inventories', BR_B, 'an-operator'),
-        ('set_traits', BR_B, 'an-operator'),
+        ('set_inventories', BR_A, 'closed'),
         ('prune', BR_B, 'an-operator'),
     ]
-    change, failure, recovery, disable, emptied, *_ = story
+    change, failure, recovery, disable, closed, *_ = story
     totals = [change[side][EGRESS]['total'] for side in ('before', 'after')]
     assert totals == [TEN_G, 5_000_000]
     assert (failure['after'], failure['message']) == ('invalid_report', cause)
     assert recovery['before'] == 'invalid_report'
-    assert (disable['message'], emptied['after']) == ('CRC errors', {})
-    assert [e['request_id'] for e in story[3:]] == [drain] * 3 + [prune]
+    assert disable['message'] == 'CRC errors'
+    assert closed['after'][EGRESS]['reserved'] == TEN_G
+    assert [story[i]['request_id'] for i in (3, 4, 6)] == [drain, drain, prune]
 
     table = run('sync history --host CMP1 --max-width 120').stdout
     for words in (
@@ -74,7 +76,7 @@ def test_it_tells_the_whole_story_after_the_agent_is_gone(
         'failed: invalid_report',
         'recovered from invalid_report',
         'disabled: CRC errors',
-        'remove CUSTOM_PHYSNET_PHYSNET1',
+        'add CUSTOM_PHYSNET_PHYSNET1',
         ' CUSTOM_VNIC_TYPE_* ',
         'pruned',
     ):

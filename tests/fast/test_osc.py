@@ -18,7 +18,13 @@ from tests.harness.cloud import (
 )
 from tests.harness.proxy import Gate, writes
 
-ADDED = {'sync_state', 'sync_error', 'sync_warnings', 'last_synced_at'}
+ADDED = {
+    'sync_state',
+    'sync_error',
+    'sync_warnings',
+    'last_synced_at',
+    'closed_reason',
+}
 REVISIONS = 'SELECT agent_id, requested_revision FROM rp_sync_agents'
 CMP2 = agents.ovs('cmp2', {'br-a': 5})
 NIC = agents.sriov('cmp1', {'ens1': 5})
@@ -40,6 +46,7 @@ class TestAgentShow:
             'sync_error': None,
             'sync_warnings': [],
             'last_synced_at': synced['last_synced_at'],
+            'closed_reason': None,
         }
         assert shown['configuration']['bridge_mappings']['physnet0'] == 'br-a'
         error = run('show -f value -c sync_error', failed['id']).stdout

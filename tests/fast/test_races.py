@@ -149,7 +149,9 @@ def test_an_agent_deleted_mid_sync_ends_it_quietly(cloud, synced):
             gate.wait()
             cloud.delete_agent(cmp1())
         cloud.work()
-    assert writes(requests) == []
+    assert len(writes(requests)) == 2  # Its two bridges are closed.
+    assert cloud.totals(BR_A) == both(TEN_G)
+    assert cloud.candidates('physnet0') == []
     assert cloud.sql('SELECT * FROM rp_sync_agents') == []
     assert 'ERROR' not in cloud.log()
 

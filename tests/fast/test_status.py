@@ -7,7 +7,7 @@ from neutron_rp_sync.model.last_runs import WatcherResult
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.watcher import Watcher
-from tests.harness import chassis, ovn
+from tests.harness import chassis, liveness, ovn, proxy
 from tests.harness.cloud import BR_A, TEN_G, amend, cmp1
 from tests.harness.proxy import Gate
 from tests.harness.status import problems
@@ -153,10 +153,10 @@ def test_a_warning(cloud, run, sound):
 
 
 def test_an_agent_that_is_down_with_capacity(cloud, run, sound):
-    idle = agents.ovs('net1', {})
-    cloud.report(idle)
+    cloud.report(agents.ovs('net1', {}))
     cloud.tick(3601)
-    cloud.settle()
+    cloud.report(agents.ovs('net2', {}))
+    liveness.run_pass(cloud)
     assert problems(cloud) == {'agent_down': 'warning'}
     assert run.column('Host', 'sync list --warning agent-down') == ['cmp1']
     run('sync list --check')
@@ -247,12 +247,16 @@ def test_a_finding_that_nova_cannot_confirm(cloud, run, sound):
     assert problems(cloud) == {}
 
 
-def test_an_orphan_that_offers_capacity(cloud, run, sound):
-    cloud.delete_agent(cmp1())
-    cloud.audit()
+def test_an_orphan_that_cannot_be_closed(cloud, run, sound):
+    refusal = proxy.Reply(403)
+    with cloud.proxy.injecting(lambda r: refusal if r.is_write else None):
+        cloud.delete_agent(cmp1())
+        for _ in range(2):
+            cloud.audit()
     assert '2 providers with free capacity and no agent' in check(run, 1)
-    run('provider prune --host cmp1')
-    cloud.audit()
+    for _ in range(2):
+        cloud.tick(301)
+        cloud.audit()
     assert problems(cloud) == {}
 
 
