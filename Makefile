@@ -12,33 +12,42 @@ TWO_AT_A_TIME = $(MAKE) -k -j2 --output-sync --no-print-directory
 # pip compiles nothing here, so what is imported must be compiled only once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo sandbox test lint docs unit fast functional full packaging oldest \
-	bindep test-long test-series simulate chaos bench bench-ovn bench-scale \
-	bench-allocations bench-binding bench-operating tempest long-fast long-full \
-	fast-on-full clean
+.PHONY: help demo sandbox test lint docs unit fast functional full packaging \
+	oldest bindep test-long test-series simulate chaos tempest bench \
+	bench-scale long-fast long-full fast-on-full clean
 
-demo: $(READY)
-	$(BIN)/neutron-rp-sync-sandbox demo
+help:
+	@sed -n 's/^## //p' Makefile
 
-sandbox: $(READY)
-	$(BIN)/neutron-rp-sync-sandbox up
+## demo         A real Neutron and Placement on loopback, and a short tour.
+demo: .venv/.sandbox
+	.venv/bin/neutron-rp-sync-sandbox demo
 
+## sandbox      The same cloud, left running.
+sandbox: .venv/.sandbox
+	.venv/bin/neutron-rp-sync-sandbox up
+
+## test         All that CI runs.
 # Two at a time: the full plane, and beside it the rest in turn.
 test:
 	@$(TWO_AT_A_TIME) bindep $(READY)
 	@$(TWO_AT_A_TIME) -o bindep \
 		full lint fast functional unit docs oldest packaging
 
+## lint         ruff, mypy and import-linter.
 lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 
+## docs         The manual, into doc/build/html.
 docs: $(READY)
 	PYTHONPATH=tests/harness/loopback \
 		$(BIN)/sphinx-build -q -E -W --keep-going doc/source doc/build/html
 
+## unit, fast, functional, full
+##              One folder of tests/. ARGS goes to pytest.
 unit functional packaging: $(READY)
 	$(PYTEST) tests/$@
 
@@ -55,6 +64,7 @@ oldest: .venv-$(OLDEST)/.ready
 bindep:
 	@tools/install-bindep.sh
 
+## test-long    The long tests, Neutron 26 to 29, and the next three.
 test-long: bindep $(READY) $(ALL_SERIES:%=.venv-%/.ready) .venv-tempest/.ready
 	@$(TWO_AT_A_TIME) -o bindep \
 		test-series long-full tempest chaos fast-on-full simulate long-fast
@@ -70,40 +80,30 @@ fast-on-full: bindep $(READY)
 	$(BIN)/pytest -m 'not long and not smoke' tests/fast tests/functional \
 		--ignore=tests/functional/test_sandbox.py --form=full $(ARGS)
 
-tempest: bindep $(READY) .venv-tempest/.ready
-	$(RUN) tests.long.tempest .venv-tempest $(ARGS)
-
 test-series: bindep $(ALL_SERIES:%=.venv-%/.ready)
 	@NEWEST=$(NEWEST) tools/test-series.sh $(ALL_SERIES)
 
+## simulate     10,000 faults on a stepped clock.
 simulate: $(READY)
 	$(BIN)/pytest -s -m 'not long' tests/fast/test_simulation.py \
 		--faults=10000 $(ARGS)
 
+## chaos        100 kills and outages on Galera.
 chaos: bindep $(READY)
 	$(RUN) tests.long.chaos $(ARGS)
 
-bench: bindep $(READY)
-	$(RUN) tests.long.bench $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-ovn bench-binding)
+## tempest      Upstream's QoS placement scenarios.
+tempest: bindep $(READY) .venv-tempest/.ready
+	$(RUN) tests.long.tempest .venv-tempest $(ARGS)
 
-bench-ovn: bindep $(READY)
-	$(RUN) tests.long.bench_ovn $(ARGS)
+## bench        Against the in-tree plugin. ONLY=ovn runs one benchmark.
+bench: ONLY ?= agents ovn binding
+## bench-scale  Costs at ten times the size. It takes ONLY too.
+bench-scale: ONLY ?= scale allocations operating usage
+bench bench-scale: bindep $(READY)
+	set -e; for each in $(ONLY); do $(RUN) tests.long.bench_$$each $(ARGS); done
 
-bench-binding: bindep $(READY)
-	$(RUN) tests.long.bench_binding $(ARGS)
-
-bench-scale: bindep $(READY)
-	$(RUN) tests.long.bench_scale $(ARGS)
-	$(if $(ARGS),,$(MAKE) bench-allocations bench-operating)
-	$(if $(ARGS),,$(RUN) tests.long.bench_usage)
-
-bench-operating: bindep $(READY)
-	$(RUN) tests.long.bench_operating $(ARGS)
-
-bench-allocations: bindep $(READY)
-	$(RUN) tests.long.bench_allocations $(ARGS)
-
+## clean        Delete the environments and what was built.
 clean:
 	rm -rf .venv .venv-* .tox build dist doc/build
 
@@ -115,9 +115,11 @@ define environment
 	@touch $@
 endef
 
-.venv/.ready: setup.cfg constraints/neutron-$(NEWEST).txt
+.venv/.sandbox: EXTRAS := sandbox
+.venv/.ready: EXTRAS := dev
+.venv/.sandbox .venv/.ready: setup.cfg constraints/neutron-$(NEWEST).txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Neutron $(NEWEST) needs Python 3.11: make PYTHON=python3.11")'
-	$(call environment,$(NEWEST),dev)
+	$(call environment,$(NEWEST),$(EXTRAS))
 
 .venv-tempest/.ready: constraints/tempest.txt
 	$(PYTHON) -m venv $(@D)

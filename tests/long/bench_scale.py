@@ -8,7 +8,7 @@ import time
 from neutron_rp_sync.sandbox import agents
 from tests.harness import full, planes
 from tests.harness.cloud import REAL_TIMEOUTS, SNAPSHOT, SYNCS
-from tests.long import bench, big_fleet
+from tests.long import bench_agents, big_fleet
 
 # A snapshot of this many providers may outlast the default.
 OPTIONS = {'rp_sync': {**REAL_TIMEOUTS, 'request_timeout': 300}}
@@ -50,7 +50,7 @@ def main():
             parts = [timed(cloud.placement, path) for path in SNAPSHOT[:2]]
             seconds, size = map(sum, zip(*parts, strict=True))
             fetches.append(seconds)
-            counts = bench.audit(cloud)
+            counts = bench_agents.audit(cloud)
             # It matches only an audit that found nothing.
             done = r'audit is done in (\S+) s: 0 agents differ .* and 0 more'
             (taken,) = re.findall(done, cloud.log())
