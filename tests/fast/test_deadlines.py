@@ -26,6 +26,15 @@ FAULTS = {
 }
 
 
+def cases(**usual):
+    """Give each service every fault; all but its usual one are long."""
+    return [
+        pytest.param(name, each, marks=[pytest.mark.long] * (each != fault))
+        for name, fault in usual.items()
+        for each in FAULTS
+    ]
+
+
 @pytest.fixture
 def server():
     """Keystone or Nova. It answers by its fault alone."""
@@ -91,8 +100,10 @@ def ask_at_once(cloud, path):
         return list(pool.map(ask, range(CALLERS)))
 
 
-@pytest.mark.parametrize('fault', FAULTS)
-@pytest.mark.parametrize('service', ['Keystone', 'Placement'])
+@pytest.mark.parametrize(
+    ('service', 'fault'),
+    cases(Keystone='hangs', Placement='trickles its headers'),
+)
 def test_a_call_to_placement_ends_with_its_caller(
     cloud, server, service, fault
 ):
@@ -110,8 +121,10 @@ def test_a_call_to_placement_ends_with_its_caller(
         assert sockets_to(server) <= idle
 
 
-@pytest.mark.parametrize('fault', FAULTS)
-def test_a_call_to_nova_ends_with_its_caller(cloud, synced, server, fault):
+@pytest.mark.parametrize(('service', 'fault'), cases(Nova='trickles its body'))
+def test_a_call_to_nova_ends_with_its_caller(
+    cloud, synced, server, service, fault
+):
     cloud.add_memory('cmp1')
     cloud.allocate(BR_A, 5)
     nova = {'auth_type': 'admin_token', 'endpoint': server.url, 'token': 't'}
@@ -121,7 +134,7 @@ def test_a_call_to_nova_ends_with_its_caller(cloud, synced, server, fault):
             cloud.neutron.url + FINDINGS, timeout=20
         ).json()['agent_resource_allocations']
         assert not finding['verified']
-        assert 'request_timeout' in finding['cure']
+        assert f'{service} cannot be asked: timeout' in finding['cure']
         assert not count_threads_in_a_call()
         assert not sockets_to(server)
 

@@ -11,7 +11,7 @@ from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import AGENT_RP, BR_A, BR_B, cmp1
 from tests.harness.proxy import RESET, Proxy, writes
 
-pytestmark = [pytest.mark.stepped, pytest.mark.smoke]
+pytestmark = pytest.mark.stepped
 
 
 @pytest.fixture
@@ -41,6 +41,7 @@ def drop(cloud, run):
     return drop
 
 
+@pytest.mark.smoke
 def test_prune(cloud, synced, drop):
     cloud.delete_agent(cmp1())
     rows = drop('provider prune --all', after=1)

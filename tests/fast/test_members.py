@@ -7,7 +7,7 @@ from tests.harness.cloud import BR_A, BR_B, PROVIDERS, SYNCS, TEN_G
 from tests.harness.proxy import Reply, placement_error
 from tests.harness.tenant import Tenant
 
-pytestmark = [pytest.mark.stepped, pytest.mark.smoke]
+pytestmark = pytest.mark.stepped
 
 BASE = '/v2.0/agent-resource'
 MEMBER = {'X-Project-Id': 'tenant', 'X-Roles': 'member,reader'}

@@ -110,10 +110,10 @@ def test_what_binds_on_ovn(full_plane, central, plugin):
     assert bool(requests) == (plugin == 'in-tree')
 
 
-@pytest.mark.series
+@pytest.mark.long
 @pytest.mark.parametrize(
     'plugins',
-    ['qos,rp_sync', pytest.param('rp_sync,qos', marks=pytest.mark.long)],
+    [pytest.param('qos,rp_sync', marks=pytest.mark.series), 'rp_sync,qos'],
 )
 def test_a_packet_rate_binds(full_plane, central, plugins):
     cloud, agent = full_plane, ovn.provider()

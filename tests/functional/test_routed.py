@@ -13,6 +13,7 @@ def rack(host, **bridges):
     return agents.restarted(state)
 
 
+@pytest.mark.long
 @pytest.mark.neutron({'DEFAULT': {'service_plugins': 'qos,rp_sync,segments'}})
 def test_fit_knows_the_segment(cloud, run, tenant):
     network = tenant.network('physnet0')
