@@ -199,6 +199,8 @@ def count_audit(cloud):
 
 def count_rebuild(cloud, hosts):
     """Have Placement lose everything, and count until the trees are back."""
+    # Or the audit would go on to verify what the last one saw.
+    cloud.sql("DELETE FROM rp_sync_status WHERE name = 'allocations'")
     cloud.wipe_placement()
     for name in hosts:
         cloud.add_hypervisor(name)
