@@ -8,15 +8,16 @@ from tests.harness.proxy import Proxy
 
 class Embedded(plane.EmbeddedPlane):
     form = 'embedded'
+    # A kept connection would miss another process' ALTER TABLE.
+    pool_class = sa.NullPool
 
     def __init__(self, folder):
         super().__init__(folder)
         self.proxy = Proxy(self.placement.port)
         self.neutron_db, self.placement_db = (
-            # No pool: a kept connection would miss another's ALTER TABLE.
             sa.create_engine(
                 f'sqlite:///{folder}/{name}.db?timeout=60',
-                poolclass=sa.NullPool,
+                poolclass=self.pool_class,
             )
             for name in ('neutron', 'placement')
         )

@@ -35,8 +35,16 @@ from tests.harness.proxy import Gate
 LEASE_TIME = 60
 
 
+class _KeptConnections(sa.QueuePool):
+    """To open one, SQLite parses Neutron's schema: half of a test's time."""
+
+    def __init__(self, creator, pool_size=20, max_overflow=-1, **options):
+        super().__init__(creator, pool_size, max_overflow, **options)
+
+
 class Stepped(Embedded):
     form = 'stepped'
+    pool_class = _KeptConnections
 
     def __init__(self, folder):
         super().__init__(folder)
@@ -56,9 +64,12 @@ class Stepped(Embedded):
         # Each of the two sets up the process' logging for itself.
         root = logging.getLogger()
         handlers, hook = root.handlers[:], sys.excepthook
-        self.start_placement()
-        with self._recording_the_plugin():
-            super().start_neutron(SteppedCloud.defaults)
+        with pytest.MonkeyPatch.context() as patch:
+            # oslo.db has no option for the pool of an SQLite file.
+            patch.setattr(sa.pool, 'NullPool', self.pool_class)
+            self.start_placement()
+            with self._recording_the_plugin():
+                super().start_neutron(SteppedCloud.defaults)
         root.handlers[:], sys.excepthook = [*handlers, self._log], hook
         self._log.setLevel(logging.INFO)
         self._log.setFormatter(
