@@ -5,13 +5,12 @@ features:
     checked, reserved and then allocated. The port is not bound again.
   - |
     ``allocation repair`` places ``unplaced`` ports, and moves ``misplaced`` ones
-    to the provider that carries them now. It frees a consumer that is no server
-    if you name it. ``unbound`` is a new finding too.
+    to the provider that carries them now. ``unbound`` is a new finding too.
 upgrade:
   - |
     An update of a port, a network or a QoS rule gets 409 if it gives a bound port
     a guarantee that does not fit on its host. Hosts that report no capacity are
-    not affected.
+    not affected. Have your automation expect ``GuaranteeRefused``.
   - |
     The audit now allocates for ``unplaced`` ports of servers at rest. To see
     which those are, run ``allocation list --finding unplaced`` before you
@@ -27,8 +26,15 @@ upgrade:
     The plain tables of ``allocation list`` and ``allocation repair`` show the
     amounts below the table. Other formats, and ``-c``, have them as before.
   - |
-    This release's ``allocation repair`` needs this release's server. Upgrade the
-    servers before the client.
+    ``allocation repair CONSUMER`` now frees a consumer that is no server, where
+    1.1 left it. A script that names each listed consumer should use ``--all``,
+    which still leaves those.
+  - |
+    ``allocation list --check`` and the status count the new findings too, as
+    ``allocation_misplaced`` and ``allocation_unbound``. ``allocation_missing`` is
+    critical only if the provider as a whole has too little allocated, and is
+    otherwise a warning. The history has the new action ``place``. Adjust alerts
+    that name these codes.
 fixes:
   - |
     A change of a network's QoS policy no longer empties the ``binding:profile``

@@ -11,6 +11,11 @@ features:
     What bound ports were promised and have not allocated is added to the
     inventory's ``reserved``, so that it is not sold again. If more is promised
     than a provider has, the status is CRITICAL with ``oversold``.
+  - |
+    ``sync list`` and ``provider list`` take ``--closed``, and ``agent show`` has
+    ``closed_reason``. Providers and capacities have the field ``reserved``, and
+    the status has ``closed_agents``. The metrics ``closed_agents``, ``reserved``
+    and ``oversold_providers`` are new.
 upgrade:
   - |
     The first audit closes and reserves, so less may be free afterwards. Before

@@ -2,7 +2,8 @@
 upgrade:
   - |
     ``[rp_sync] request_timeout`` now limits a whole request to Nova too, with
-    Keystone's token. Raise it if Nova needs longer than that for one reply.
+    Keystone's token, in place of ``[nova] timeout``. Raise it if Nova needs longer
+    than that for one reply.
 fixes:
   - |
     While Keystone, Placement or Nova hangs or trickles, threads and sockets no

@@ -9,4 +9,5 @@ upgrade:
     withdrawn.
   - |
     The warning ``host_mismatch`` is gone, since such hosts bind. Remove it from
-    alert rules and from ``sync list --warning``.
+    alert rules and from ``sync list --warning``, which now refuses it. Remove
+    ``neutron_rp_sync.codes.WarningCode.HOST_MISMATCH`` from your Python code.

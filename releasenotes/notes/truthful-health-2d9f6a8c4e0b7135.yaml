@@ -3,7 +3,8 @@ fixes:
   - |
     The status is CRITICAL when any stage of the audit has not succeeded for three
     intervals. It used to say OK while the check of allocations failed. The
-    report's ``audit`` has the age of each stage.
+    report's ``audit`` has the age of each stage. Its ``age``, and the metric
+    ``audit_age_seconds``, are now those of the oldest.
   - |
     The audit counts every difference in allocations, not the first 500. A damaged
     row of the plugin's is passed over, and replaced.

@@ -2,10 +2,11 @@
 features:
   - |
     ``openstack network agent usage list`` sums the guarantees of bound ports by
-    project and physnet. A project's reader sees its own rows.
+    project and physnet.
   - |
     ``provider show`` and ``provider set --disable`` name every port that a
-    provider carries, with its server and project.
+    provider carries, with its server and project. So the latter's Servers column
+    counts those with no guarantee too.
   - |
     ``capacity fit`` knows routed networks, and has the new causes ``segment``
     and ``closed``.
@@ -16,3 +17,6 @@ upgrade:
     ``rule:admin_only``. Hosts and amounts need the new rule
     ``get_agent_resource_fit:hosts``: if you have overridden the first rule to
     show them to others than admins, override the new one too.
+  - |
+    A project's reader may list its own usage. To keep that from tenants, set
+    ``get_agent_resource_usage`` to ``rule:admin_only``.
