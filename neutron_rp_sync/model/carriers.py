@@ -49,6 +49,12 @@ class Carrier:
     def is_offered(self) -> bool:
         return bool(self.inventories) or self.reporter.freezes(self.key)
 
+    @functools.cached_property
+    def is_frozen(self) -> bool:
+        """Whether it keeps old totals, which only Placement knows."""
+        has_report = self.reporter.report is not None
+        return has_report and self.is_offered and not self.inventories
+
     @property
     def is_open(self) -> bool:
         return self.is_offered and not self.closed
@@ -114,6 +120,7 @@ class Carriers:
                     for name, amount in group.resources.items()
                     if carrier.uuid in port.providers
                     or name in carrier.inventories
+                    or carrier.is_frozen
                 }
                 if resources:
                     found.append(

@@ -182,6 +182,22 @@ def test_a_renamed_host(cloud, server, old_agent):
         assert free(cloud, f'new:{agents.OVS}', PACKETS) == 90
 
 
+def test_a_report_at_fault_keeps_the_reservation(cloud, tenant, server):
+    tenant.bind(tenant.port(egress=1500, packets=5), str(uuid.uuid4()), 'cmp1')
+    cloud.audit()
+    assert (free(cloud), free(cloud, AGENT_RP, PACKETS)) == (500, 85)
+    broken = {'reserved': 'some'}
+    cloud.report(
+        amend(
+            HOST,
+            inventory_defaults=broken,
+            packet_processing_inventory_defaults=broken,
+        )
+    )
+    assert 'invalid_report' in status.problems(cloud)
+    assert (free(cloud), free(cloud, AGENT_RP, PACKETS)) == (500, 85)
+
+
 def test_a_chassis_that_takes_over_from_an_agent(cloud, server):
     options = f'{ovn.cms_options(a=10_000)},{ovn.RATE}=cmp1:100'
     set_enabled(cloud, HOST, False)
