@@ -34,8 +34,13 @@ def list_gains(
     # Neutron unbinds a port for a moment when it changes the profile.
     port = before._replace(groups=after.groups)
     for _, carrier, resources, _ in carriers.carry(port):
+        has_old_totals = (
+            carrier.is_frozen and carrier.key in carrier.reporter.last_offered
+        )
         offered = {
-            k: v for k, v in resources.items() if k in carrier.inventories
+            name: amount
+            for name, amount in resources.items()
+            if name in carrier.inventories or has_old_totals
         }
         added = excess(offered, had)
         is_named = carrier.uuid in after.providers
@@ -61,7 +66,7 @@ def find_refusal(
             by_provider[gain.carrier.uuid].append(gain)
     for uuid, here in by_provider.items():
         carrier = here[0].carrier
-        if carrier.closed:
+        if carrier.closed or carrier.is_frozen:
             return Refusal(here[0], 'its host takes no new guarantee now')
         promised = loads[uuid].total
         used = _estimate_usage(loads[uuid], allocations.get(uuid, {}))

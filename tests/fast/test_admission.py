@@ -98,6 +98,12 @@ def test_a_closed_provider_admits_nothing(cloud, guests, port, server):
     assert guests.give(port, egress=1) == 409
 
 
+def test_a_frozen_provider_admits_nothing(cloud, guests, port, server):
+    cloud.report(amend(REPORT, inventory_defaults={'reserved': 'some'}))
+    assert guests.give(port, egress=40_000) == 409
+    assert guests.give(port, packets=10) == 200
+
+
 def test_a_rule_on_the_data_plane_only(cloud, guests, port, server):
     cloud.report(amend(REPORT, bandwidths={}))
     with cloud.proxy.recording() as requests:
