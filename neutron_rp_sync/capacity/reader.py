@@ -36,12 +36,13 @@ class Capacity:
         )
         named = self.directory.sources.list_named({h for _, h in rows if h})
         hypervisors = {
-            name
+            name.casefold()
             for each in named
             if each.host.casefold() in segments.hosts
             for name in each.hypervisors
         }
-        if reached := [each for each in hosts if each['host'] in hypervisors]:
+        reached = [h for h in hosts if h['host'].casefold() in hypervisors]
+        if reached:
             return reached, None
         reason = self._explain(wanted, hypervisors)
         return [], fit.on_segments(reason, wanted, segments, bool(hosts))
@@ -88,7 +89,7 @@ class Capacity:
         entries = [
             each
             for each in listing.entries.values()
-            if only is None or each.key.hypervisor in only
+            if only is None or each.key.hypervisor.casefold() in only
         ]
         roots = {e.provider.root: e.key.hypervisor for e in entries}
         fleet = fit.FleetCapacity(

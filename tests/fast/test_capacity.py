@@ -290,6 +290,30 @@ class TestReasons:
             assert why(5)[:2] == ('changed', 'cmp1')
 
 
+def test_a_routed_port_fits_a_hypervisor_in_any_case(cloud, synced, tenant):
+    network = tenant.network()
+    tenant.create(
+        'subnets',
+        'subnet',
+        network_id=network,
+        ip_version=4,
+        cidr='10.9.0.0/24',
+    )
+    port = tenant.show(tenant.port(fields={'network_id': network}, egress=5))
+    # As the segments plugin would.
+    segment = 'SELECT id FROM networksegments WHERE network_id = :network'
+    for statement in (
+        f'UPDATE subnets SET segment_id = ({segment}) '
+        'WHERE network_id = :network',
+        'REPLACE INTO segmenthostmappings (segment_id, host) '
+        f"VALUES (({segment}), 'cmp1')",
+    ):
+        cloud.sql(statement, network=network)
+    # On MySQL, Placement finds this provider by the agent's spelling.
+    cloud.update_provider('cmp1', name='CMP1')
+    assert [each['host'] for each in fit(cloud, port)['hosts']] == ['CMP1']
+
+
 @pytest.mark.long
 def test_the_fit_command(cloud, run, port, synced):
     cloud.allocate(BR_A, 1000)
