@@ -1,17 +1,16 @@
 """The ports that a provider carries: who must move before its device goes."""
 
 import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 from neutron_rp_sync.db import disabled, ports
 from neutron_rp_sync.fleet.directory import Entry
 from neutron_rp_sync.model.carriers import Carriers
 from neutron_rp_sync.model.guarantees import Amounts, Port, total
-from neutron_rp_sync.nova.client import Nova, NovaError
+from neutron_rp_sync.nova.client import BAD_REPLY_ERRORS, Nova, NovaError
 from neutron_rp_sync.sources.all import Sources
 
-# Seconds for each request. A NIC must not wait for Nova to be disabled.
+# Seconds for each request, so that a slow Nova does not hold up a disable.
 _PATIENCE = 5
 
 
@@ -26,12 +25,13 @@ def list_ports(
         if port.bound_trait and (carried := _carried(entry, carriers, port))
     ]
     names: dict[str, str] = {}
-    # Without them the list is whole all the same.
-    with contextlib.suppress(NovaError, ValueError, LookupError, TypeError):
+    # The ports are listed even if Nova does not name their servers.
+    with contextlib.suppress(NovaError, *BAD_REPLY_ERRORS):
         for host in {port.host for port, *_ in found if port.device_id}:
-            names.update(
-                _name_servers(nova.within(_PATIENCE), host, request_id)
+            servers = nova.within(_PATIENCE).list_servers(
+                request_id, host=host
             )
+            names.update((each['id'], each['name']) for each in servers)
     return [
         {
             'id': port.id,
@@ -60,15 +60,3 @@ def _carried(
     # The provider of an agent that was deleted is no carrier any more.
     uuids = [each.uuid for each in among] or [uuid] * (uuid in port.providers)
     return (total(groups), len(uuids) == 1) if uuid in uuids else None
-
-
-def _name_servers(
-    nova: Nova, host: str, request_id: str | None
-) -> Iterator[tuple[str, str]]:
-    query = {'all_tenants': '1', 'host': host}
-    while True:
-        page = nova.get('/servers/detail', request_id, **query)
-        yield from ((each['id'], each['name']) for each in page['servers'])
-        if not page.get('servers_links'):
-            return
-        query['marker'] = page['servers'][-1]['id']

@@ -1,6 +1,7 @@
 """Send one request to Nova, with Neutron's own [nova] options."""
 
 import copy
+from collections.abc import Iterator
 from typing import Any
 
 from oslo_config import cfg
@@ -9,6 +10,9 @@ from neutron_rp_sync import session
 
 # The first that shows the hosts of a cell that is down.
 _HEADERS = {'OpenStack-API-Version': 'compute 2.69'}
+# What reading a reply raises if something other than Nova has answered.
+BAD_REPLY_ERRORS = (ValueError, LookupError, TypeError, AttributeError)
+BAD_REPLY = "The reply is not JSON of Nova's kind."
 
 
 class NovaError(Exception):
@@ -76,3 +80,34 @@ class Nova:
             kind = {404: NovaNotFound, 500: NovaError}.get(status, NovaDown)
             raise kind(f'Nova answered {status} to GET {path}.')
         return reply.json()
+
+    def list_servers(
+        self, request_id: str | None, **query: str
+    ) -> Iterator[Any]:
+        """Yield the servers of all projects that match, page by page."""
+        query['all_tenants'] = '1'
+        return self._list(
+            '/servers/detail', 'servers', 'id', request_id, query
+        )
+
+    def list_migrations(
+        self, request_id: str | None, **query: str
+    ) -> Iterator[Any]:
+        return self._list(
+            '/os-migrations', 'migrations', 'uuid', request_id, query
+        )
+
+    def _list(
+        self,
+        path: str,
+        name: str,
+        marker_key: str,
+        request_id: str | None,
+        query: dict[str, str],
+    ) -> Iterator[Any]:
+        while True:
+            page = self.get(path, request_id, **query)
+            yield from page[name]
+            if not page.get(f'{name}_links'):
+                return
+            query['marker'] = page[name][-1][marker_key]

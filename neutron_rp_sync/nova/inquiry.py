@@ -4,7 +4,7 @@ import dataclasses
 import datetime
 import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 from urllib import parse
 
@@ -17,7 +17,14 @@ from neutron_rp_sync.model.consumers import (
     ConsumerType,
     is_uuid,
 )
-from neutron_rp_sync.nova.client import Nova, NovaDown, NovaError, NovaNotFound
+from neutron_rp_sync.nova.client import (
+    BAD_REPLY,
+    BAD_REPLY_ERRORS,
+    Nova,
+    NovaDown,
+    NovaError,
+    NovaNotFound,
+)
 
 Json = Mapping[str, Any]
 
@@ -89,8 +96,8 @@ class Inquiry:
             error, self.down = str(down), down
         except NovaError as failure:
             error = str(failure)
-        except (ValueError, LookupError, TypeError, AttributeError):
-            error = "The reply is not JSON of Nova's kind."
+        except BAD_REPLY_ERRORS:
+            error = BAD_REPLY
         return Consumer(ConsumerType.UNVERIFIED, error=error)
 
     def _get(self, path: str, **query: str) -> Any:
@@ -140,9 +147,7 @@ class Inquiry:
                 # Nova may have left their ports bound here.
                 {'project_id': str(found.project_id), 'status': OFFLOADED},
             )
-            for each in self._list(
-                '/servers/detail', 'servers', 'id', all_tenants='1', **query
-            )
+            for each in self._nova.list_servers(self._request_id, **query)
             if each['id'] != found.server_id and each['status'] != 'UNKNOWN'
         }
         return dataclasses.replace(found, neighbours=others)
@@ -197,19 +202,7 @@ class Inquiry:
             raise NovaError(_CELL_DOWN)
 
     def _migrations(self, **query: str) -> list[Json]:
-        return list(
-            self._list('/os-migrations', 'migrations', 'uuid', **query)
-        )
-
-    def _list(
-        self, path: str, name: str, key: str, **query: str
-    ) -> Iterator[Json]:
-        while True:
-            page = self._get(path, **query)
-            yield from page[name]
-            if not page.get(f'{name}_links'):
-                return
-            query['marker'] = page[name][-1][key]
+        return list(self._nova.list_migrations(self._request_id, **query))
 
 
 def _open(migrations: list[Json]) -> str | None:

@@ -4,6 +4,8 @@ import time
 from collections.abc import Collection
 
 from neutron_rp_sync.nova.client import (
+    BAD_REPLY,
+    BAD_REPLY_ERRORS,
     Nova,
     NovaAbsent,
     NovaDown,
@@ -37,8 +39,8 @@ class ComputeServices:
             if now - started > 1:
                 self._down = str(error), now + (now - started)
             raise
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise NovaError("The reply is not JSON of Nova's kind.") from None
+        except BAD_REPLY_ERRORS:
+            raise NovaError(BAD_REPLY) from None
 
     def _runs(self, name: str, request_id: str | None) -> bool:
         try:
