@@ -10,7 +10,10 @@ _ADMIN_OR_READER = (
 def _rule(
     name: str, description: str, *routes: str, check: str = 'rule:admin_only'
 ) -> policy.DocumentedRuleDefault:
-    """:param routes: each a method, and a path less ``/agent-resource-``."""
+    """Return a documented rule.
+
+    :param routes: each a method, and a path less ``/agent-resource-``.
+    """
     return policy.DocumentedRuleDefault(
         name=name,
         check_str=check,

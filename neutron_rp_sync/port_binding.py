@@ -55,7 +55,7 @@ class BindingAssistant:
         return own_answer(context) if owner is None else owner is mechanism
 
     def _decide(self, context: Any) -> object | None:
-        """Give the port's mechanism driver, or None to leave it to them."""
+        """Return the port's mechanism driver, or None to leave it to them."""
         try:
             on_host = self._sources.list_enabled_on(context.host)
             owner = _find_owner(_read_providers(context), on_host)
@@ -72,7 +72,7 @@ class BindingAssistant:
 
 
 def _read_providers(context: Any) -> set[str]:
-    """Give none for an allocation that is not as Nova writes it."""
+    """Return the providers in a port's profile; none if it is malformed."""
     allocation = context.current[portbindings.PROFILE].get('allocation')
     if not isinstance(allocation, dict) or not all(
         map(uuidutils.is_uuid_like, allocation.values())

@@ -12,7 +12,7 @@ from neutron_rp_sync.text import label
 
 
 class Gain(NamedTuple):
-    """What a port is to have on a provider, and Neutron won't allocate."""
+    """What a port is to have on a provider, with no allocation for it."""
 
     port: Port
     carrier: Carrier
@@ -29,7 +29,10 @@ class Refusal(NamedTuple):
 def list_gains(
     carriers: Carriers, before: Port, after: Port, neutron_allocates: bool
 ) -> Iterator[Gain]:
-    """:param neutron_allocates: on the providers that the port still names."""
+    """Yield what the port gains on each provider that carries it.
+
+    :param neutron_allocates: on the providers that the port still names.
+    """
     had = total(group.resources for group in before.groups)
     # Neutron unbinds a port for a moment when it changes the profile.
     port = before._replace(groups=after.groups)

@@ -239,7 +239,7 @@ def is_fault(difference: Difference, consumer: Consumer) -> bool:
 
 
 def list_strangers(difference: Difference, server: Consumer) -> list[Port]:
-    """List the ports that cannot be the server's, whatever they say."""
+    """List the ports of another project or host than the server's."""
     return [
         port
         for port in difference.ports

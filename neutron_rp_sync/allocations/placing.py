@@ -30,7 +30,10 @@ _SOON, _LATER = 10, 300
 
 
 class Placer:
-    """Any process may run it: two that meet on a server only waste work."""
+    """Allocates pending guarantees, one server at a time.
+
+    Any process may run it: two that meet on a server only waste work.
+    """
 
     def __init__(self, repairer: Repairer, workers: int) -> None:
         self._repairer = repairer

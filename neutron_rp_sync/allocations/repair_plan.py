@@ -84,7 +84,10 @@ def fingerprint(ports: Sequence[Port], allocation: Allocation) -> str:
 
 
 def plan(case: Case, named: bool = False) -> list[RepairStep]:
-    """:param named: whether the operator has named the consumer."""
+    """Return a step for each provider on which the consumer is at fault.
+
+    :param named: whether the operator has named the consumer.
+    """
     pairs = _pair(case)
     steps = {
         each.id: _step(case, each, named)
@@ -104,7 +107,8 @@ def plan(case: Case, named: bool = False) -> list[RepairStep]:
             # It keeps what its other ports need, or could not take along.
             kept = total([each.requested, excess(each.leaving, left)])
             spare = excess(step.after, kept)
-            after = excess(step.after, excess(spare, excess(spare, left)))
+            freed = {k: min(v, left.get(k, 0)) for k, v in spare.items()}
+            after = excess(step.after, freed)
             if after != step.after:
                 steps[each.id] = step._replace(after=after)
     return list(steps.values())

@@ -55,7 +55,7 @@ class Findings(Resource):
 
 
 def _walk(query: paging.Query, rows: Items) -> Items:
-    """Give every row that follows the marker."""
+    """Return every row that follows the marker."""
     first_key, ascending = query.order[0]
     if query.marker and first_key == 'id':
         # Findings come and go, and this order does not need the marker's row.

@@ -52,7 +52,7 @@ class Capacities(Resource):
 
 @dataclasses.dataclass(frozen=True)
 class Fits(Resource):
-    """There is one for each port, with the port's ID."""
+    """Where a port fits. Each has the ID of its port."""
 
     name = definition.FIT
     collection = definition.FITS

@@ -16,7 +16,7 @@ _CLOUD = 'cloud'
 
 @dataclasses.dataclass(frozen=True)
 class StatusReports(Resource):
-    """There is one, for the whole cloud."""
+    """The health of the cloud, as the one item of a collection."""
 
     name = definition.STATUS
     collection = definition.STATUSES

@@ -39,5 +39,8 @@ def filter_only(convert: Callable[[Any], Any] = str) -> dict[str, Any]:
 
 
 def all_pages() -> dict[str, Any]:
-    """For a list of which one page costs as much to make as the whole."""
+    """Describe the parameter that turns paging off.
+
+    It is for lists of which one page costs as much as the whole.
+    """
     return filter_only(converters.convert_to_boolean)

@@ -14,7 +14,10 @@ Items = list[Item]
 
 
 class Resource:
-    """Override what the resource has. The rest is answered with a 405."""
+    """The base of our REST resources.
+
+    A method that is not overridden is answered with a 405.
+    """
 
     name: ClassVar[str]
     collection: ClassVar[str]
@@ -40,7 +43,10 @@ class Resource:
         raise _not_allowed()
 
     def make_plugin_methods(self) -> dict[str, Callable[..., Any]]:
-        """Give them all: Neutron answers 500 for one that a plugin lacks."""
+        """Return every method that Neutron may call, by its name.
+
+        Neutron answers 500 for one that a plugin lacks.
+        """
         name = self.name
 
         def get_items(context: Any, **query: Any) -> Items:
@@ -107,7 +113,7 @@ def identify_caller(context: Any) -> dict[str, str | None]:
 
 
 def _decode(id: str) -> str:
-    """WSGI reads a path as Latin-1, and Neutron's router leaves it so."""
+    """Decode an ID as UTF-8. Neutron's router leaves it as Latin-1."""
     return id.encode('latin-1').decode(errors='replace')
 
 

@@ -58,5 +58,7 @@ def _carried(
             c.carrier for c in carriers.carry(port) if not c.carrier.key.device
         ]
     # The provider of an agent that was deleted is no carrier any more.
-    uuids = [each.uuid for each in among] or [uuid] * (uuid in port.providers)
+    if not among:
+        return (total(groups), True) if uuid in port.providers else None
+    uuids = [each.uuid for each in among]
     return (total(groups), len(uuids) == 1) if uuid in uuids else None

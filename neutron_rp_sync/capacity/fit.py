@@ -287,7 +287,7 @@ def _no_vnic_type(
     group: RequestGroup, reaching: Sequence[ProviderCapacity]
 ) -> MisfitReason:
     (wanted,) = sums.vnic_types(group.traits)
-    offered = sums.vnic_types({t for s in reaching for t in s.traits})
+    offered = sums.vnic_types({t for p in reaching for t in p.traits})
     what = 'device on its network' if group.is_bandwidth else 'packet rate'
     return MisfitReason(
         Misfit.VNIC_TYPE,

@@ -50,7 +50,7 @@ class Capacity:
     def _find_hosts(
         self, wanted: Sequence[fit.RequestGroup]
     ) -> list[dict[str, Any]]:
-        """Give each host that has a candidate, with its roomiest one."""
+        """Return each host that has a candidate, with its roomiest one."""
         placement = self.directory.placement
         found = candidates.find(placement, wanted)
         if not found:

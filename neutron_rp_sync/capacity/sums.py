@@ -56,7 +56,7 @@ def sums(
     names: Mapping[str, list[str]],
     by_host: bool = False,
 ) -> list[dict[str, Any]]:
-    """Give a row for each network, agent type and class."""
+    """Return a row for each network, agent type and class."""
     groups: dict[_Key, list[ProviderCapacity]] = collections.defaultdict(list)
     for provider in providers:
         host = provider.hypervisor if by_host else None
@@ -76,7 +76,7 @@ def sums(
 def _networks(
     provider: ProviderCapacity, names: Mapping[str, list[str]]
 ) -> Iterator[tuple[Kind, str | None]]:
-    """A bridge that carries the tunnel too serves two networks."""
+    """Yield a provider's networks: its physnet, the tunnel, or both."""
     for trait in provider.traits:
         if trait == constants.TRAIT_NETWORK_TUNNEL:
             yield Kind.TUNNEL, None
@@ -107,7 +107,7 @@ def _row(
         'agent_type': agent_type,
         'resource_class': resource_class,
         'vnic_types': vnic_types(
-            {t for each in {s.traits for s in providers} for t in each}
+            {t for each in {p.traits for p in providers} for t in each}
         ),
         'capacity': sum(usage.capacity for usage in usages),
         'used': sum(usage.used for usage in usages),

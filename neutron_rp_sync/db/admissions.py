@@ -34,7 +34,7 @@ def read_counts(
 def count_one_more(
     connection: sa.Connection, counts: Mapping[str, int]
 ) -> None:
-    """Have Neutron retry the update if another was admitted meanwhile.
+    """Raise the counts, or have Neutron retry if one of them has moved.
 
     A lock would not do: the transaction would go on reading its old snapshot,
     and Galera has no cluster-wide lock. Two writes of one row always conflict.
@@ -75,7 +75,7 @@ def add_reserved(connection: sa.Connection, port_ids: Collection[str]) -> None:
 def note_reserved(
     connection: sa.Connection, port_ids: Collection[str]
 ) -> None:
-    """Make ports due at once."""
+    """Mark ports as reserved, and due to be placed at once."""
     update = admissions.update().where(_port_id.in_(port_ids))
     connection.execute(update.values(due_ms=0, is_reserved=True))
 
@@ -94,7 +94,10 @@ def list_due() -> list[Pending]:
 def postpone(
     connection: sa.Connection, rows: Collection[Pending], seconds: int
 ) -> list[Pending]:
-    """Return the new rows, but for those that another worker has changed."""
+    """Make rows due later, and return them as they are now.
+
+    A row that another worker has changed is left alone, and left out.
+    """
     now: int = connection.execute(sa.select(engine.Clock())).scalar_one()
     due_ms = now + 1000 * seconds
     return [

@@ -62,7 +62,7 @@ def read_resources_synced() -> dict[str, bool | None]:
 
 
 def read_newest_indexes() -> dict[str, int]:
-    """Give the highest Raft index that was stored, for each cluster."""
+    """Return the highest Raft index that was stored, for each cluster."""
     query = (
         sa.select(chassis.c.sb_cluster, sa.func.max(chassis.c.sb_index))
         .where(chassis.c.sb_cluster.is_not(None))

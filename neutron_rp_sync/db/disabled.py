@@ -57,6 +57,6 @@ def add(
 
 @engine.transaction
 def remove(connection: sa.Connection, uuid: str) -> bool:
-    """Tell whether it was disabled."""
+    """Enable a provider. Return whether it was disabled."""
     delete = disabled_providers.delete().where(_COLUMNS.provider_id == uuid)
     return bool(connection.execute(delete).rowcount)

@@ -56,7 +56,10 @@ def page(
     limit: int | None,
     marker: int | None,
 ) -> list[dict[str, Any]]:
-    """:param marker: an ID. Its row may have been purged since."""
+    """Return the events that match, after the marker.
+
+    :param marker: an ID. Its row may have been purged since.
+    """
     ids = history.c.id
     query = (
         sa.select(history)

@@ -33,7 +33,10 @@ FIRST_START = Task('first_start', dict)
 
 @dataclasses.dataclass(frozen=True)
 class LastRuns:
-    """A task whose row is damaged counts as one that has never run."""
+    """The results of some tasks, and their ages.
+
+    A task whose row is damaged counts as one that has never run.
+    """
 
     # By the task's name, its result and the seconds since.
     _runs: Mapping[str, tuple[Any, float]]

@@ -85,7 +85,7 @@ def to_sync(row: Mapping[Any, Any]) -> Sync:
 def select_taking_part(
     tables: Tables, agent_types: Collection[str]
 ) -> sa.Select[Any]:
-    """Select no column yet."""
+    """Return a query of the reporters that take part, with no column yet."""
     return (
         sa.select()
         .select_from(tables.joined)
@@ -176,7 +176,7 @@ def _select(agent_types: AgentTypes, filters: Filters) -> sa.Subquery:
 
 
 def _sort_key(column: sa.ColumnElement[Any]) -> sa.ColumnElement[Any]:
-    """Give a key that is never NULL, so that a marker can be compared."""
+    """Return a key that is never NULL, so that a marker can be compared."""
     if isinstance(column.type, sa.Boolean):
         return sa.func.coalesce(sa.type_coerce(column, sa.Integer), -1)
     if isinstance(column.type, sa.DateTime):

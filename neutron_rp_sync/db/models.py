@@ -29,7 +29,7 @@ def _counter(name: str) -> sa.Column[int]:
 
 
 def _sync_columns(reporters: sa.Table) -> list[sa.Column[Any]]:
-    """Give the columns of a SyncState, which says what they mean."""
+    """Return the columns of a SyncState, which says what they mean."""
     return [
         sa.Column(
             'agent_id',

@@ -20,8 +20,8 @@ LOG = log.getLogger(__name__)
 
 # Seconds between passes, for the whole deployment.
 INTERVAL = 10
-# A pass closes this many reporters, or this share of them if that is more.
-_MOST, _SHARE = 10, 20
+# A pass closes _MOST reporters, or one in _ONE_IN if that is more.
+_MOST, _ONE_IN = 10, 20
 # A watcher that can read OVN's database says so three times in this time.
 _WATCHER_SILENCE = 45
 
@@ -37,7 +37,11 @@ class Closer:
                 self.wake([work])
 
     def list_blind(self) -> list[ProviderNaming]:
-        """List the namings whose absent reporters may only seem absent."""
+        """List the drivers whose orphans must not be closed now.
+
+        While no reporter is alive, or OVN cannot be read, one that is absent
+        may only seem so.
+        """
         if not liveness.count(self.sources.agent_types).alive:
             return self.sources.namings
         return (
@@ -55,7 +59,7 @@ class Closer:
         if dead and self._is_ovn_unreadable():
             dead = [key for key in dead if key.source != CHASSIS]
         if dead and (fleet := liveness.count(self.sources.agent_types)).alive:
-            most = max(_MOST, fleet.total // _SHARE)
+            most = max(_MOST, fleet.total // _ONE_IN)
             if len(dead) > most:
                 LOG.warning(
                     '%d agents are down; closing %d now', len(dead), most

@@ -79,7 +79,10 @@ class Listing:
 
     @functools.cached_property
     def loads(self) -> Mapping[str, Load]:
-        """By provider. It reads every port, so ask only the whole cloud's."""
+        """The load of each provider, by its UUID.
+
+        It reads every port, so it suits only a listing of the whole cloud.
+        """
         return sum_up(self.carriers, ports.everywhere())
 
     def summary(self, entry: Entry) -> Summary:
@@ -94,7 +97,10 @@ class Directory:
     placement: Placement
 
     def of_cloud(self, fleet: Sequence[Reporter] | None = None) -> Listing:
-        """:param fleet: if it was read already."""
+        """List every provider of ours.
+
+        :param fleet: if it was read already.
+        """
         snapshot = Snapshot.of_cloud(self.placement)
         fleet = self.sources.list_all() if fleet is None else fleet
         return self._describe(snapshot, fleet, disabled.list_all())
@@ -148,7 +154,11 @@ class Directory:
         )
 
     def read_totals(self, entry: Entry, summary: Summary) -> dict[str, int]:
-        """A summary has no totals. Take the report's, if the two agree."""
+        """Return the total of each class, which a summary lacks.
+
+        They are the report's if it agrees with the summary, and otherwise are
+        read from Placement.
+        """
         offer = entry.offer
         reported = offer.inventories if offer else {}
         if not all(
@@ -198,7 +208,10 @@ class Directory:
         fleet: Sequence[Reporter] | None,
         all_disabled: Mapping[str, disabled.DisabledProvider],
     ) -> Listing:
-        """:param fleet: None to read only the agents that matter."""
+        """Match each provider of ours with its reporter.
+
+        :param fleet: None to read only the agents that matter.
+        """
         lost = [
             Provider(uuid, disabled_as.name, None, 0)
             for uuid, disabled_as in all_disabled.items()

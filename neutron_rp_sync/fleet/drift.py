@@ -27,7 +27,11 @@ def list_behind(fleet: Sequence[Reporter]) -> list[ReporterKey]:
 
 
 class Drift:
-    """What the listing shows. ``compare_contents`` adds what it hides."""
+    """The reporters whose providers differ from what they last wrote.
+
+    Names, parents and generations are compared at once. ``compare_contents``
+    adds traits and capacity.
+    """
 
     def __init__(self, listing: Listing) -> None:
         self.behind = set(list_behind(listing.fleet))

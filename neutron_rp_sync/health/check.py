@@ -40,9 +40,8 @@ class HealthCheck:
         # Leave out what is switched off: its last word would never clear.
         stages = _STAGES if self.audit_interval else {}
         has_ovn = CHASSIS in self.sources.agent_types
-        runs = last_run.read(
-            WORKER, FIRST_START, *stages.values(), *[OVN] * has_ovn
-        )
+        watchers = [OVN] if has_ovn else []
+        runs = last_run.read(WORKER, FIRST_START, *stages.values(), *watchers)
         return Facts(
             agents=counts.count(self.sources.agent_types),
             disabled_providers=len(disabled.list_ids()),

@@ -63,7 +63,11 @@ class Facts:
 
     @property
     def has_unchecked_differences(self) -> bool:
-        """A fault may be one interval old when it is first seen."""
+        """Whether differences have waited too long for a second audit.
+
+        The limit is one interval shorter than for an overdue audit: a fault
+        may be that old when it is first seen.
+        """
         found, age = self.allocations, self.stage_ages.get('allocations') or 0
         return bool(
             found
@@ -97,7 +101,7 @@ def find_alarms(facts: Facts) -> list[Alarm]:
 
 
 def judge(alarms: Sequence[Alarm]) -> Level:
-    """:param alarms: the worst first."""
+    """Return the cloud's level, given its alarms with the worst first."""
     return alarms[0].level if alarms else Level.OK
 
 

@@ -177,7 +177,10 @@ class Carriers:
     def _find_agents(
         self, port: Port, devices: Sequence[Carrier]
     ) -> list[Carrier]:
-        """A packet rate goes with the agent of the port's bridge."""
+        """Find the agent providers that may carry a port's packet rate.
+
+        It goes with the agent of the port's bridge.
+        """
         is_nic = port.vif_type in _NIC_VIF_TYPES
         local = [c for c in self._list_for(port) if c.key.device is None]
         named = [c for c in local if c.uuid in port.providers][:1]
@@ -260,6 +263,9 @@ def _open(carriers: Iterable[Carrier]) -> list[Carrier]:
 
 
 def _one_for_each_device(nics: Iterable[Carrier]) -> list[Carrier]:
-    """A NIC of a renamed host has a closed provider, and an open one."""
+    """Keep one provider for each NIC, an open one if there is one.
+
+    A NIC of a renamed host has a closed provider, and an open one.
+    """
     open_last = sorted(nics, key=lambda nic: nic.is_open)
     return list({nic.key.device: nic for nic in open_last}.values())

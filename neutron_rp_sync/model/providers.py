@@ -112,7 +112,7 @@ class Usage(NamedTuple):
 
     @property
     def free(self) -> int:
-        """A provider that is overcommitted takes nothing from the others."""
+        """What is left: never below 0, so that it can be summed."""
         return max(self.capacity - self.used, 0)
 
 

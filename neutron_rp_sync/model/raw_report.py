@@ -46,7 +46,7 @@ class RawReport:
 
     @functools.cached_property
     def digest(self) -> str:
-        """Changes with all that the wanted tree is made from."""
+        """A hash of all that the wanted providers are made from."""
         return make_digest(
             self.host,
             self.options,
@@ -59,7 +59,10 @@ class RawReport:
 
 
 def make_digest(*values: object) -> str:
-    """Digests are stored: a change here makes every agent sync again."""
+    """Return a short hash of the values.
+
+    Digests are stored: a change here makes every agent sync again.
+    """
     text = json.dumps(values, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 

@@ -33,7 +33,7 @@ class Reporter:
 
     @property
     def start_order(self) -> tuple[bool, datetime.datetime, int, str]:
-        """Of two that report one provider, the greater one decides."""
+        """A sort key. Of two that report one provider, the last decides."""
         return not self.closed, self.started_at, self.sync.started_ms, self.id
 
     @functools.cached_property

@@ -58,7 +58,10 @@ class ReadPolicy:
 
 @dataclasses.dataclass(frozen=True)
 class SyncState:
-    """Codes are plain strings here: a later release may have stored them."""
+    """What is pending for a reporter, and how its last attempt ended.
+
+    Codes are plain strings here: a later release may have stored them.
+    """
 
     resources_synced: bool | None = None
     # What is pending.
@@ -101,7 +104,7 @@ class SyncState:
 
     @property
     def leased(self) -> bool:
-        """A worker is at it, or has died at it."""
+        """Whether a worker has claimed it. That worker may have died."""
         return self.lease_token is not None
 
     @property
@@ -124,7 +127,10 @@ class SyncState:
 
     @property
     def read_policy(self) -> ReadPolicy:
-        """Honour all that is pending. ``trigger`` is only the last of it."""
+        """How much to read, to honour every request that is pending.
+
+        ``trigger`` names only the last of them.
+        """
         thorough = (
             self.manual_revision is not None
             or self.pending is Priority.OPERATOR
@@ -222,7 +228,10 @@ def after_attempt(
     newest_digest: str | None,
     now: datetime.datetime,
 ) -> SyncState:
-    """:param newest_digest: of the report that is stored at this moment."""
+    """Return the state that an attempt's outcome leaves.
+
+    :param newest_digest: of the report that is stored at this moment.
+    """
     state = dataclasses.replace(
         state, lease_token=None, finished_revision=attempt.revision
     )

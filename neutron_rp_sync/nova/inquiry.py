@@ -153,7 +153,10 @@ class Inquiry:
         return dataclasses.replace(found, neighbours=others)
 
     def _unfinished(self, uuid: str, actions: list[Json]) -> str | None:
-        """:param actions: the newest first."""
+        """Say which action the server has not finished, if any.
+
+        :param actions: the newest first.
+        """
         for action in actions:
             on_port = action['action'] in _PORT_ACTIONS
             if on_port or action is actions[0]:

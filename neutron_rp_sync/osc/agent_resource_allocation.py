@@ -129,7 +129,7 @@ class ListAllocations(output.Lister):
         )
 
     def _check_host(self, args: argparse.Namespace) -> None:
-        """A host that is misspelt must not pass for a sound one."""
+        """Say if the host has no provider: its name may be misspelt."""
         if not lookup.providers(self.client, host=args.host, fields='id'):
             hints = lookup.provider_hints(self.client, args.host)
             fact = f'The host {quote(args.host)} has no provider to check.'

@@ -103,7 +103,10 @@ class ListEvents(output.Lister):
         return events
 
     def _identify(self, typed: str) -> Resource | None:
-        """Ask the history itself who is meant: the agent may be deleted."""
+        """Return the filter for the agent that is meant, if it has events.
+
+        The history itself is asked, since the agent may have been deleted.
+        """
         spellings = [typed, arguments.as_uuid(typed) or typed]
         readings: list[Resource] = [
             {'agent_id': spellings},
@@ -147,7 +150,7 @@ def _change(event: Resource, whole: bool) -> Iterator[str]:
 
 
 def _count_vnic_types(lines: list[str]) -> Iterator[str]:
-    """Each device has the same few, which would fill the screen."""
+    """Fold the lines of vnic traits, which would fill the screen."""
     yield from (line for line in lines if _VNIC_TYPE not in line)
     for verb in ('add', 'remove'):
         start = f'{verb} {_VNIC_TYPE}'

@@ -347,7 +347,7 @@ class PruneProviders(_Changing):
 def _reason_to_keep(
     prune: Resource, gone: set[str], forced: bool
 ) -> str | None:
-    """Take the server's word, less the children that went just now."""
+    """Say why a provider must stay, now that those in ``gone`` went."""
     left = [c['name'] for c in prune['children'] if c['id'] not in gone]
     devices = some_of(name.rpartition(':')[2] for name in left)
     refusal: str | None = None if forced else prune['refusal']

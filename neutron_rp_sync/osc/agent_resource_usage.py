@@ -44,7 +44,10 @@ class ListUsage(output.Lister):
         return self.table(args, chosen, _FIELDS, _BRIEF, {}, render.in_units)
 
     def _find_project(self, args: argparse.Namespace) -> str:
-        """An ID needs no Keystone, and its project may have been deleted."""
+        """Return the project's ID.
+
+        One that was typed is not looked up: its project may have been deleted.
+        """
         manager, typed = self.app.client_manager, str(args.project)
         if arguments.as_uuid(typed):
             return typed

@@ -152,7 +152,7 @@ def provider_hints(
 def option_hint(
     option: str, typed: str | None, known: Iterable[str | None]
 ) -> str:
-    """Give a hint for an option that ignores letter case, if it is wrong."""
+    """Return a hint for an option that ignores letter case, if it is wrong."""
     names = set(filter(None, known))
     if not typed or typed.casefold() in map(str.casefold, names):
         return ''

@@ -46,7 +46,7 @@ def cell(args: argparse.Namespace, value: Any, lines: Lines | None) -> Any:
 
 
 def _flatten(args: argparse.Namespace, field: str, value: Any) -> Any:
-    """Give one word for a value, so that awk can count the columns."""
+    """Return one word for a value, so that awk can count the columns."""
     if args.formatter not in ('value', 'csv'):
         return value
     if field == 'agent_type':
@@ -137,7 +137,7 @@ class Reporting:
 
     @contextlib.contextmanager
     def tolerating_failure(self) -> Iterator[None]:
-        """One bad argument does not stop the others."""
+        """Note a failure, so that one bad argument stops no other."""
         try:
             yield
         except exceptions.CommandError as error:

@@ -30,7 +30,7 @@ class ShowSyncState(hooks.CommandHook):
         return parsed_args
 
     def after(self, parsed_args: argparse.Namespace, return_code: Any) -> Any:
-        """For a command that shows data, ``return_code`` is that data."""
+        """Add our fields to ``return_code``, which is the command's data."""
         try:
             return self._extended(parsed_args, *return_code)
         except Exception as error:  # It would fail the built-in command.
@@ -61,7 +61,7 @@ class ShowSyncState(hooks.CommandHook):
 
 
 def _harmless(args: argparse.Namespace, value: object) -> object:
-    """The built-in fields hold host and device names too."""
+    """Make a built-in field printable: it may hold a host's name."""
     if isinstance(value, str):
         return output.cell(args, value, None)
     if (

@@ -30,7 +30,10 @@ class Awaited:
         return some_of(render.agent(self.syncs[a]) for a in self._revisions)
 
     def wait(self, seconds: float, **filters: object) -> None:
-        """:param filters: if given, they match every agent that was added."""
+        """Poll until every sync has finished, or the time is up.
+
+        :param filters: if given, they match every agent that was added.
+        """
         deadline = time.monotonic() + seconds
         total, pause = len(self._revisions), 0.1
         try:

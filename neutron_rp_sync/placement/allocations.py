@@ -13,7 +13,7 @@ from neutron_rp_sync.placement.transport import Request
 
 @dataclasses.dataclass(frozen=True)
 class AllocationClient:
-    """Every method may raise one of the kinds of ``problems.SyncError``."""
+    """The calls for allocations. Each may raise a ``problems.SyncError``."""
 
     placement: Placement
 
@@ -25,7 +25,10 @@ class AllocationClient:
             return {}
 
     def of_consumer(self, uuid: str) -> Allocation:
-        """:param uuid: a port's device_id too, which may be any text."""
+        """Read a consumer's allocation; an empty one if it has none.
+
+        :param uuid: a port's device_id too, which may be any text.
+        """
         if not is_uuid(uuid):
             return Allocation({})
         path = f'/allocations/{uuid}'

@@ -26,7 +26,10 @@ class NearMatches:
         self._roots: list[str] = []
 
     def find(self, name: str, fresh: bool) -> list[str]:
-        """:param fresh: an operator may just have added the hypervisor."""
+        """List the hypervisors whose names are other spellings of this.
+
+        :param fresh: an operator may just have added the hypervisor.
+        """
         age = time.monotonic() - max(self._started, default=0)
         if self._lock.acquire(timeout=max(_LONGEST_WAIT - age, 0)):
             try:

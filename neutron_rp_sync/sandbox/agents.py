@@ -33,7 +33,10 @@ def ovs(
     tunnel: int | None = None,
     packet_rate: int | None = None,
 ) -> State:
-    """:param bridges: kbit/s each way; the n-th bridge is on physnet<n>."""
+    """Return the heartbeat of an OVS agent.
+
+    :param bridges: kbit/s each way; the n-th bridge is on physnet<n>.
+    """
     rates = {**bridges, 'rp_tunnelled': tunnel} if tunnel else bridges
     return state(
         host,
@@ -61,7 +64,10 @@ def ovs(
 
 
 def sriov(host: str, nics: Mapping[str, int]) -> State:
-    """:param nics: kbit/s each way; they alternate between two physnets."""
+    """Return the heartbeat of an SR-IOV agent.
+
+    :param nics: kbit/s each way; they alternate between two physnets.
+    """
     names = list(nics)
     return state(
         host,

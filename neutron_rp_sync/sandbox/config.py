@@ -24,7 +24,7 @@ def write(path: pathlib.Path, *layers: Ini) -> pathlib.Path:
 
 
 def neutron(folder: pathlib.Path) -> Ini:
-    """Give what every form of Neutron here has in common."""
+    """Return what every form of Neutron here has in common."""
     return {
         'DEFAULT': {
             'host': 'sandbox',

@@ -65,7 +65,7 @@ class Plane(abc.ABC):
 
     @abc.abstractmethod
     def client_environment(self) -> dict[str, str]:
-        """Give the variables that point ``openstack`` at this plane."""
+        """Return the variables that point ``openstack`` at this plane."""
 
     def stop(self) -> None:
         self.processes.kill_all()

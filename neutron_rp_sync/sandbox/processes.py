@@ -43,7 +43,7 @@ def script(name: str) -> str:
 
 
 def environment(**extra: str) -> dict[str, str]:
-    """Give an environment that points at no real cloud and at no proxy."""
+    """Return an environment that points at no real cloud and at no proxy."""
     kept = {
         name: value
         for name, value in os.environ.items()

@@ -80,7 +80,10 @@ def _run(worker: Any) -> None:
 
 
 def _lock_sqlite_early(engine: Any) -> None:
-    """A reader that turns writer gets "database is locked", with no wait."""
+    """Have each transaction take the write lock as it begins.
+
+    A reader that turns writer gets "database is locked", with no wait.
+    """
     import sqlalchemy
 
     threads: dict[object, int] = {}

@@ -22,7 +22,10 @@ LOG = log.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class AgentRowListener:
-    """Writes none of our tables inside Neutron's transaction."""
+    """Acts on a changed report, a disabled agent and a deleted one.
+
+    It writes none of our tables inside Neutron's transaction.
+    """
 
     agents: AgentSource
     wake: Wake

@@ -50,7 +50,7 @@ class AgentSource(Source):
         return self.parse_heartbeat({**row.fields, 'configurations': stored})
 
     def parse_heartbeat(self, agent: Mapping[str, Any]) -> RawReport | None:
-        """Give None if the agent takes no part."""
+        """Return the heartbeat's report; None if the agent takes no part."""
         naming = self.namings.get(agent['agent_type'])
         if not (
             naming

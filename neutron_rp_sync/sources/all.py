@@ -16,7 +16,7 @@ from neutron_rp_sync.sources.orphans import OrphanSource
 
 
 class Sources:
-    """Lists are in start order."""
+    """The reporters of every source. Lists of them are in start order."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self._sources = {source.name: source for source in sources}
@@ -88,7 +88,10 @@ class Sources:
         )
 
     def index_newcomers(self) -> None:
-        """Index what in-tree has synced, or a peer might withdraw it."""
+        """Index the reporters that only the in-tree plugin has synced.
+
+        Otherwise a peer would not find them, and withdraw their capacity.
+        """
         indexed = host_index.list_keys()
         host_index.add([r for r in self.list_all() if r.key not in indexed])
 

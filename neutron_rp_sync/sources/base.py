@@ -41,4 +41,7 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def read_report(self, row: reporters.Row) -> RawReport | None:
-        """Give None if the row takes no part. Never raise, nor do I/O."""
+        """Return the row's report; None if it takes no part.
+
+        It must neither raise nor do I/O.
+        """

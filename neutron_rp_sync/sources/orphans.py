@@ -42,7 +42,10 @@ class OrphanSource(Source):
         self.namings = removed | self._loaded
 
     def _remember_namespaces(self) -> dict[str, str]:
-        """A driver's providers outlive its place in mechanism_drivers."""
+        """Store and return the namespace of each driver ever loaded.
+
+        A driver's providers outlive its place in mechanism_drivers.
+        """
         task = last_run.NAMESPACES
         before = last_run.read(task).result(task) or {}
         known = {k: v for k, v in before.items() if uuidutils.is_uuid_like(v)}

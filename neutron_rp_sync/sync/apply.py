@@ -13,7 +13,10 @@ from neutron_rp_sync.sync.plan import Plan
 
 
 def apply(plan: Plan, placement: Placement, lease: Lease) -> Outcome:
-    """Raise nothing: the writes made before a failure must be known."""
+    """Make the plan's writes, and return the outcome.
+
+    It never raises: the writes made before a failure must be known.
+    """
     writer = _Writer(plan, placement, lease)
     stopped_by = plan.stopped_by
     if not stopped_by:

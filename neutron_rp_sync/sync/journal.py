@@ -20,7 +20,10 @@ LOG = log.getLogger(__name__)
 def record(
     reporter: Reporter, attempt: Attempt, outcome: Outcome, request_id: str
 ) -> None:
-    """:param reporter: as it was before the attempt."""
+    """Log an attempt's writes and result, and add them to the history.
+
+    :param reporter: as it was before the attempt.
+    """
     state = reporter.sync
     who = printable(
         f'{reporter.agent_type} {reporter.id} on {quote(reporter.host)}'

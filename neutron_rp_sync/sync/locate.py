@@ -27,7 +27,10 @@ class Locator:
         return self._placement.by_name(hypervisor)
 
     def find_hypervisors_under(self, root: Provider) -> set[str]:
-        """A host that was renamed still has providers with its old name."""
+        """Return the hypervisors that our providers in a tree are named for.
+
+        A host that was renamed still has providers with its old name.
+        """
         members = self._list(root.uuid).values()
         keys = map(self._report.naming.identify, members)
         return {key.hypervisor for key in keys if key}

@@ -41,7 +41,10 @@ class Observer:
     def observe(
         self, reporter: Reporter, last_written: LastWritten, policy: ReadPolicy
     ) -> Plan:
-        """Write nothing and raise nothing: what goes wrong is in the plan."""
+        """Read Placement, and return the plan.
+
+        It writes nothing and never raises: what goes wrong is in the plan.
+        """
         if not (reporter.raw and reporter.report):
             return Plan(None, last_written)
         reading = _Reading(
@@ -169,7 +172,7 @@ class _Reading:
 
     @contextlib.contextmanager
     def _tolerating_refusal(self) -> Iterator[None]:
-        """A fault under one hypervisor holds back no other."""
+        """Note a refusal, so that the other hypervisors are still read."""
         try:
             yield
         except (problems.Rejected, problems.Stale) as refusal:

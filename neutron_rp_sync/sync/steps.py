@@ -182,7 +182,11 @@ def _traits(
 def _reported(
     wanted: Wanted, observed: Observed, record: WrittenProvider | None
 ) -> Inventories | None:
-    """Let what a frozen provider has, less our own doing, be its report."""
+    """Return the inventories to start from.
+
+    For a frozen provider they are those in Placement, less what we have added
+    to ``reserved``.
+    """
     if not wanted.frozen:
         return wanted.inventories
     own = record.own_reserved if record else {}

@@ -136,7 +136,7 @@ def build(
 def of_orphan(
     provider: Provider, key: ProviderKey, reason: str | None
 ) -> Wanted:
-    """Absence only closes: an orphan keeps its totals and its traits."""
+    """Return an orphan as it is wanted: closed, with its totals and traits."""
     return Wanted(
         provider.uuid,
         provider.name,

@@ -11,7 +11,10 @@ _RATE = qos.RULE_TYPE_MINIMUM_PACKET_RATE
 
 
 class PacketRateDriver(base.DriverBase):
-    """The QoS plugin accepts a rule for a port if any one driver does."""
+    """A QoS driver that declares the packet rate rule for OVN's ports.
+
+    The QoS plugin accepts a rule for a port if any one driver does.
+    """
 
     def __init__(self) -> None:
         # With OVN's own rules: the list of rule types has what all share.

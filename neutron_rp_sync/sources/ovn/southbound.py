@@ -57,7 +57,7 @@ class Reading:
 
 
 class Southbound:
-    """Belongs to one thread. Every wait has an end."""
+    """One thread's connection. Each of its waits has a timeout."""
 
     def __init__(self) -> None:
         if key := ovn_conf.get_ovn_sb_private_key():

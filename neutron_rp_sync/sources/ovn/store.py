@@ -205,7 +205,7 @@ def _is_storable(name: str) -> bool:
 
 @functools.lru_cache
 def _warn_of_name(quoted: str) -> None:
-    """Cached, so that each name is logged once."""
+    """Log that a chassis is skipped. The cache makes that once a name."""
     LOG.warning(
         'The OVN chassis %s is not synced. Its name must have 1 to %d '
         'characters, with none above U+FFFF and no space at its end',

@@ -21,7 +21,7 @@ class Footprint:
 
     host: str
     hypervisors: frozenset[str]
-    # The bridges that a fault holds back. None stands for all.
+    # The bridges that a fault freezes. None stands for all.
     frozen: frozenset[str | None]
     frozen_rates: bool
 
@@ -51,7 +51,7 @@ class LiveChassis:
                 self._by_host[footprint.host].append(footprint)
 
     def cut(self, host: str, stored: Mapping[str, Any]) -> dict[str, Any]:
-        """Give what is left of a vanished chassis' configurations."""
+        """Return what is left of a vanished chassis' configurations."""
         places = stored.get(constants.RP_HYPERVISORS, {})
 
         def successors(named: Iterable[str]) -> list[Footprint]:
