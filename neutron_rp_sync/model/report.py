@@ -240,8 +240,18 @@ def _device(
             subject,
             f'is on the physnet {quote(physnet)}, too long a name for a trait',
         )
-    vnic_traits = raw.naming.vnic_traits
-    return {key: Offer(inventories, vnic_traits | traits, physnet)}
+    all_traits = raw.naming.vnic_traits | traits
+    return {key: _share_offer(tuple(inventories.items()), all_traits, physnet)}
+
+
+@functools.lru_cache(1024)
+def _share_offer(
+    inventories: tuple[tuple[str, Inventory], ...],
+    traits: frozenset[str],
+    physnet: str | None,
+) -> Offer:
+    """Give devices that are alike one offer: an audit holds 100,000."""
+    return Offer(dict(inventories), traits, physnet)
 
 
 def _packet_rate(

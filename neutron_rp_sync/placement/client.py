@@ -73,6 +73,7 @@ class Placement:
             {name: value for name, value in query.items() if value}
         )
         shared_traits: dict[frozenset[str], frozenset[str]] = {}
+        shared: dict[object, Summary] = {}
 
         def compact(item: dict[str, Any]) -> object:
             # As they are parsed: a large cloud has 100,000 of these.
@@ -81,7 +82,10 @@ class Placement:
             if 'traits' in item:
                 traits = frozenset(item['traits'])
                 traits = shared_traits.setdefault(traits, traits)
-                return Summary(traits, item['resources'])
+                return shared.setdefault(
+                    (traits, *item['resources'].items()),
+                    Summary(traits, item['resources']),
+                )
             return None if 'allocations' in item else item
 
         key = 'provider_summaries'
@@ -153,9 +157,12 @@ class Placement:
     def _search(self, action: str, **query: str) -> list[Provider]:
         path = f'{_PROVIDERS}?{parse.urlencode(query)}'.removesuffix('?')
         key = 'resource_providers'
+        shared: dict[str | None, str | None] = {}
 
         def compact(item: dict[str, Any]) -> object:
             if 'uuid' in item:
+                for name in ('parent_provider_uuid', 'root_provider_uuid'):
+                    item[name] = shared.setdefault(item[name], item[name])
                 return _provider(item)
             return item if key in item else None  # A link.
 
