@@ -6,6 +6,11 @@ plugin. With this one it writes nothing, and goes on binding ports.
 
 from typing import Any
 
+from neutron.plugins.ml2.drivers.ovn.mech_driver.ovsdb import ovsdb_monitor
+from neutron.plugins.ml2.drivers.ovn.mech_driver.ovsdb.extensions import (
+    placement as ovn_placement,
+)
+
 from neutron_rp_sync.sources.ovn import cms_options
 
 
@@ -22,6 +27,7 @@ class SilentClient:
         the list is never out of date, and an outage fails no binding.
         """
         southbound = self._mechanism.sb_ovn
+        self._stop_following_chassis(southbound.idl)
         # When Neutron starts, ML2/OVN asks once for each chassis.
         version = southbound.idl.change_seqno
         if self._listing[0] != version:
@@ -32,6 +38,17 @@ class SilentClient:
             }
             self._listing = version, [{'name': n, 'uuid': None} for n in names]
         return {'resource_providers': self._listing[1]}
+
+    def _stop_following_chassis(self, idl: Any) -> None:
+        """Spare ML2/OVN a list of the whole fleet at each chassis' change.
+
+        It asks for that only to write. Its first question is the first sign
+        that this process has connected to OVN.
+        """
+        if isinstance(idl, ovsdb_monitor.OvnSbIdl):
+            idl.notify_handler.unwatch_event(
+                ovn_placement.ChassisBandwidthConfigEvent(self._mechanism)
+            )
 
     def _write_nothing(self, *args: object, **kwargs: object) -> None:
         pass
