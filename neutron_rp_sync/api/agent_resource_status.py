@@ -51,8 +51,8 @@ class StatusReports(Resource):
                 'host': facts.worker.host if facts.worker else None,
             },
             'disabled_providers': facts.disabled_providers,
-            'closed_agents': dict(facts.agents.closed),
             'problems': [alarm.to_dict() for alarm in alarms],
+            'closed_agents': dict(facts.agents.closed),
         }
 
 

@@ -8,6 +8,3 @@ upgrade:
     ports under its consumers: the text under the table has both. A script that
     reads a table should use ``-f value``, ``-f json`` or ``-c``, which only gain
     columns, at the end.
-  - |
-    ``sync status`` has ``closed_agents`` before ``problems``. A script that
-    counts the lines of its ``-f value`` should use ``-c problems``.

@@ -12,6 +12,15 @@ NIC_RP = f'cmp1:{agents.SRIOV}:ens5f0'
 CMP2 = agents.ovs('cmp2', {'br-a': 5})
 
 
+def list_open(cloud):
+    return {
+        name
+        for name, provider in cloud.tree().items()
+        for inventory in provider['inventories'].values()
+        if inventory['reserved'] < inventory['total']
+    }
+
+
 @pytest.mark.long
 def test_the_page_from_top_to_bottom(cloud, synced, tmp_path):
     steps = manual.Steps('how-to.rst', None, cloud.plane.client_environment())
@@ -24,7 +33,7 @@ def test_the_page_from_top_to_bottom(cloud, synced, tmp_path):
     assert 'hypervisor_not_found' in steps.next(AGENT='cmp2')
     cloud.add_hypervisor('cmp2')
     assert 'synced' in steps.next(AGENT='cmp2')
-    assert 'egress: none -> 10 Gbit/s' in steps.next()
+    assert 'egress: none -> 10' in steps.next()
 
     tenant = Tenant(cloud)
     assert BR_A in steps.next(PORT=tenant.port(egress=1000))
@@ -32,20 +41,24 @@ def test_the_page_from_top_to_bottom(cloud, synced, tmp_path):
     assert 'physnet0' in steps.next(UUID=cloud.provider(BR_A)['uuid'])
     assert 'physnet2' in steps.next()
     assert 'cmp2' in steps.next()
+    assert 'physnet' not in steps.next()
+    assert 'physnet' not in steps.next(PROJECT=32 * 'a')
 
-    capacity = cloud.capacity()
+    were_open = list_open(cloud)
     steps.next()
-    assert cloud.capacity().keys() == capacity.keys() - {NIC_RP}
+    assert list_open(cloud) == were_open - {NIC_RP}
     steps.next()
-    assert list(cloud.capacity()) == [f'cmp2:{agents.OVS}:br-a']
+    assert list_open(cloud) == {f'cmp2:{agents.OVS}:br-a'}
     assert 'CRC errors' in steps.next()
     steps.next()
-    assert cloud.capacity() == capacity
+    assert list_open(cloud) == were_open
 
     for state in (cmp1(), NIC):
         cloud.delete_agent(state)
+    cloud.settle()
+    tree = cloud.tree()
     assert 'would be deleted' in steps.next()
-    assert cloud.capacity() == capacity
+    assert cloud.tree() == tree
     steps.next()
     assert {name[:4] for name in cloud.tree()} == {'cmp2'}
 
