@@ -154,7 +154,7 @@ history = _table(
     **_BINARY,
 )
 
-audits = _table(
+schedules = _table(
     'rp_sync_audit',
     sa.Column('id', sa.Integer, primary_key=True, autoincrement=False),
     _counter('started_ms'),

@@ -3,7 +3,7 @@
 import sqlalchemy as sa
 
 from neutron_rp_sync.db import engine
-from neutron_rp_sync.db.models import audits
+from neutron_rp_sync.db.models import schedules
 
 AUDIT, CLOSING = 1, 2
 
@@ -11,14 +11,14 @@ AUDIT, CLOSING = 1, 2
 @engine.transaction
 def claim(connection: sa.Connection, task: int, interval: int) -> bool:
     row = connection.execute(
-        sa.select(audits.c.started_ms, engine.Clock()).where(
-            audits.c.id == task
+        sa.select(schedules.c.started_ms, engine.Clock()).where(
+            schedules.c.id == task
         )
     ).first()
     if row is None:
         # The loser of this race meets a duplicate key, and tries again.
         connection.execute(
-            audits.insert().values(id=task, started_ms=engine.Clock())
+            schedules.insert().values(id=task, started_ms=engine.Clock())
         )
         return True
     started, now = row
@@ -28,8 +28,8 @@ def claim(connection: sa.Connection, task: int, interval: int) -> bool:
         return False
     # Keep to the grid, so that a late start does not delay all that follow.
     claimed = connection.execute(
-        audits.update()
-        .where(audits.c.id == task, audits.c.started_ms == started)
+        schedules.update()
+        .where(schedules.c.id == task, schedules.c.started_ms == started)
         .values(started_ms=now - (now - started) % period)
     )
     return claimed.rowcount == 1

@@ -34,7 +34,7 @@ LOG = log.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class Audit:
-    """A stage stores its result only if it has read all that it should."""
+    """Runs the stages. Each stores its result only if it has succeeded."""
 
     directory: Directory
     wake: Wake
@@ -57,11 +57,12 @@ class Audit:
             for key in drift.list_behind(fleet):
                 self.wake([queue.request(key, Trigger.AUDIT)])
             listing = self.directory.of_cloud(fleet)
-            found = self._queue_drift(listing)
+            counts = self._queue_drift(listing)
             self.directory.sources.reindex(fleet)
             deleted_agents.purge(
                 {e.key.hypervisor for e in listing.entries.values()}
             )
+            found = counts
         if listing:
             for task, run in self.stages.items():
                 with _stage(task, failures):
@@ -87,19 +88,19 @@ class Audit:
         try:
             found.compare_contents(self.settings.offloaded_physnets)
         finally:
-            for key in sorted(found.misplaced):
+            for key in sorted(found.out_of_place):
                 self.wake([queue.request(key, Trigger.AUDIT)])
             for key, hypervisors in sorted(found.recheck.items()):
                 read_all = key in found.hidden_by_generation
                 self.wake([queue.recheck(key, hypervisors, read_all)])
         open_orphans = found.list_open_orphans()
-        blind = self.closer.list_blind() if open_orphans else ()
+        uncertain = self.closer.list_uncertain() if open_orphans else ()
         for entry in open_orphans:
-            if entry.disabled or entry.naming not in blind:
+            if entry.disabled or entry.naming not in uncertain:
                 self.wake(
                     [orphans.request(entry.naming, entry.key, Trigger.AUDIT)]
                 )
-        differ = found.misplaced | found.behind
+        differ = found.out_of_place | found.behind
         return len(differ), len(found.recheck.keys() - differ)
 
 

@@ -36,7 +36,7 @@ class Closer:
             for work in self._run():
                 self.wake([work])
 
-    def list_blind(self) -> list[ProviderNaming]:
+    def list_uncertain(self) -> list[ProviderNaming]:
         """List the drivers whose orphans must not be closed now.
 
         While no reporter is alive, or OVN cannot be read, one that is absent

@@ -35,7 +35,7 @@ class Drift:
 
     def __init__(self, listing: Listing) -> None:
         self.behind = set(list_behind(listing.fleet))
-        self.misplaced: set[ReporterKey] = set()
+        self.out_of_place: set[ReporterKey] = set()
         # With the hypervisors that the recheck must look under as well.
         self.recheck: dict[ReporterKey, set[str]] = collections.defaultdict(
             set
@@ -51,8 +51,8 @@ class Drift:
         for reporter in self._idle:
             if not reporter.raw or reporter.key in self.behind:
                 continue
-            if self._is_misplaced(reporter):
-                self.misplaced.add(reporter.key)
+            if self._is_out_of_place(reporter):
+                self.out_of_place.add(reporter.key)
             elif self._is_in_doubt(reporter):
                 self.recheck.setdefault(reporter.key, set())
         self._assign_strays()
@@ -90,7 +90,7 @@ class Drift:
             )
         ]
 
-    def _is_misplaced(self, reporter: Reporter) -> bool:
+    def _is_out_of_place(self, reporter: Reporter) -> bool:
         listed = self._snapshot.providers
         return any(
             record.offered

@@ -27,7 +27,7 @@ def owns_trait(trait: str) -> bool:
 
 
 def physnet_names(physnets: Iterable[str | None]) -> dict[str, list[str]]:
-    """Give, for each trait, the physnets that make it."""
+    """Return, for each trait, the physnets that make it."""
     names = collections.defaultdict(list)
     for physnet in sorted(filter(None, set(physnets))):
         names[placement_utils.physnet_trait(physnet)].append(physnet)

@@ -218,7 +218,7 @@ def _device(
         constants.RP_INVENTORY_DEFAULTS,
     )
     try:
-        key = _device_position(raw, subject, name)
+        key = _device_key(raw, subject, name)
     except _Invalid:
         if inventories:
             raise
@@ -250,7 +250,7 @@ def _share_offer(
     traits: frozenset[str],
     physnet: str | None,
 ) -> Offer:
-    """Give devices that are alike one offer: an audit holds 100,000."""
+    """Return one offer for all devices alike: an audit holds 100,000."""
     return Offer(dict(inventories), traits, physnet)
 
 
@@ -272,7 +272,7 @@ def _packet_rate(
     return {ProviderKey(hypervisor): offer}
 
 
-def _device_position(raw: RawReport, subject: str, name: str) -> ProviderKey:
+def _device_key(raw: RawReport, subject: str, name: str) -> ProviderKey:
     hypervisor = _option(raw, constants.RP_HYPERVISORS).get(name)
     if hypervisor is None:
         hypervisor = raw.host

@@ -31,6 +31,10 @@ class NovaNotFound(NovaError):
     pass
 
 
+# The statuses that say nothing of the next request.
+_ERRORS = {400: NovaError, 404: NovaNotFound, 409: NovaError, 500: NovaError}
+
+
 class Nova:
     def __init__(self, conf: cfg.ConfigOpts, timeout: int) -> None:
         self._conf, self._seconds = conf, timeout
@@ -77,7 +81,7 @@ class Nova:
                 'options needs the admin role.'
             )
         if not reply.ok:
-            kind = {404: NovaNotFound, 500: NovaError}.get(status, NovaDown)
+            kind = _ERRORS.get(status, NovaDown)
             raise kind(f'Nova answered {status} to GET {path}.')
         return reply.json()
 

@@ -87,10 +87,10 @@ def _held_back(rows: Sequence[Resource]) -> Iterator[str]:
         network = render.in_units(row)['physnet']
         words = row['host'], network, *_agent_type(row['agent_type'])
         where = ' '.join(filter(None, words))
-        for reason, count in row.get('closed', {}).items():
+        for reason, count in row['closed'].items():
             some = '1 provider is' if count == 1 else f'{count} providers are'
             yield f'{where}: {some} closed, because {why_closed(reason)}.'
-        if reserved := row.get('reserved'):
+        if reserved := row['reserved']:
             by_class = {row['resource_class']: reserved}
             yield f'{where}: {render.reserved(by_class)}.'
 

@@ -297,12 +297,11 @@ class PruneProviders(_Changing):
         live_hosts, rows = set(), []
         for provider in chosen:
             prune = provider['prune']
-            # A server of 1.1 does not ask Nova, and has no such field.
-            forced = args.force and prune.get('forcible')
+            forced = args.force and prune['forcible']
             reason = _reason_to_keep(prune, gone, forced)
             if reason and args.providers:
                 self.failures.append(f'{provider["name"]} is left: {reason}.')
-            if reason and prune.get('forcible') and not args.force:
+            if reason and prune['forcible'] and not args.force:
                 (self.failures if args.providers else self.footer).append(
                     _FORCE
                 )
@@ -311,7 +310,7 @@ class PruneProviders(_Changing):
                 result, reason = self._delete(provider, forced)
             if not reason:
                 gone.add(provider['id'])
-                if prune.get('forcible', prune['host_alive']):
+                if prune['forcible']:
                     live_hosts.add(provider['hypervisor'])
             rows.append({**provider, 'result': result, 'reason': reason})
         self.footer = list(dict.fromkeys(self.footer))

@@ -111,7 +111,7 @@ class ListSyncs(output.Lister):
             {**sync, 'problems': _codes(sync)}
             for sync in syncs
             if _is_in(args.state, sync)
-            and (sync.get('closed') or not args.closed)
+            and (sync['closed'] or not args.closed)
             and args.warning in (None, *_codes(sync))
         ]
         for sync in listed:

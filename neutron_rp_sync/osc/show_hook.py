@@ -54,7 +54,7 @@ class ShowSyncState(hooks.CommandHook):
                 args, sync['warnings'], render.problems
             ),
             'last_synced_at': sync['last_synced_at'],
-            'closed_reason': sync.get('closed_reason'),
+            'closed_reason': sync['closed_reason'],
         }
         kept = [_harmless(args, value) for value in values]
         return (*names, *added), (*kept, *added.values())

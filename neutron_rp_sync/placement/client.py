@@ -36,7 +36,7 @@ class Placement:
     transport: Transport
 
     def within(self, seconds: float) -> 'Placement':
-        """Give a client all of whose calls together end in that time."""
+        """Return a client all of whose calls together end in that time."""
         deadline = time.monotonic() + seconds
         return Placement(Transport(self.transport.service, deadline))
 

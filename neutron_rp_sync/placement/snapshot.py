@@ -38,7 +38,7 @@ class Snapshot:
         return cls(placement, placement.all_providers(), whole_cloud=True)
 
     def summary(self, uuid: str) -> Summary:
-        """Give the contents of a listed provider; none if it has gone since.
+        """Return the contents of a listed provider; none if it has gone since.
 
         Once Placement has failed, this raises with no further request.
         """

@@ -282,6 +282,9 @@ class _Reading:
         self, wanted: tree.Wanted, record: WrittenProvider | None
     ) -> bool:
         provider = self.present.get(wanted.key)
+        # The audit cannot judge a frozen one, and leaves that to its sync.
+        if wanted.frozen and not self._policy.cheap:
+            return True
         return not (
             record
             and provider

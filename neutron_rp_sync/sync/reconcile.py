@@ -84,7 +84,7 @@ class Reconciler:
             return [*rechecks, self._finish(lease, claimed, outcome)]
 
     def preview(self, reporter: Reporter) -> Plan:
-        """Give the plan that a resync would apply."""
+        """Return the plan that a resync would apply."""
         state = sync_state.with_hypervisors(
             sync_state.after_request(
                 reporter.sync, Trigger.MANUAL, timeutils.utcnow()
@@ -111,7 +111,7 @@ class Reconciler:
         )
 
     def _index(self, reporter: Reporter) -> None:
-        """Let its peers find it, before it reads what they may withdraw."""
+        """Index a new report, so that peers withdraw nothing that it has."""
         if (
             reporter.raw
             and reporter.raw.digest != reporter.sync.report_digest
@@ -120,7 +120,7 @@ class Reconciler:
             host_index.add([reporter])
 
     def _reload(self, reporter: Reporter) -> Reporter:
-        """An agent that was deleted is noticed at the next use of a lease."""
+        """Read the reporter anew. The lease notices one that is deleted."""
         row = reporters.get(reporter.key)
         return self.sources.to_reporter(row) if row else reporter
 

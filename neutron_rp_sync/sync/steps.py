@@ -210,6 +210,8 @@ def _inventories(
     found = {
         k: v for k, v in observed.inventories.items() if not owns_class(k)
     }
+    # A report at fault may hide which ports a reservation is for.
+    kept = around.record.reserved if wanted.frozen and around.record else {}
     for name in sorted({*reported, *observed.inventories} - found.keys()):
         stored = observed.inventories.get(name)
         # A port that came or went between two readings is no shortfall.
@@ -225,9 +227,11 @@ def _inventories(
             bool(wanted.closed),
             around.reserve_withdrawn,
         ):
-            found[name] = (
-                stored if stored and new.reads_back_as(stored) else new
+            stays = stored and (
+                new.reads_back_as(stored)
+                or (name in kept and new.reserved < stored.reserved)
             )
+            found[name] = stored if stored and stays else new
     return found
 
 

@@ -9,8 +9,9 @@ features:
 upgrade:
   - |
     An update of a port, a network or a QoS rule gets 409 if it gives a bound port
-    a guarantee that does not fit on its host. Hosts that report no capacity are
-    not affected. Have your automation expect ``GuaranteeRefused``.
+    a guarantee that does not fit on its host, or if that host's provider is closed
+    or its report is at fault. Hosts that report no capacity are not affected.
+    Have your automation expect ``GuaranteeRefused``.
   - |
     The audit now allocates for ``unplaced`` ports of servers at rest. To see
     which those are, run ``allocation list --finding unplaced`` before you

@@ -198,6 +198,23 @@ def test_a_report_at_fault_keeps_the_reservation(cloud, tenant, server):
     assert (free(cloud), free(cloud, AGENT_RP, PACKETS)) == (500, 85)
 
 
+def test_a_lost_mapping_keeps_the_reservation(cloud, tenant, server):
+    tenant.bind(tenant.port(egress=1500), str(uuid.uuid4()), 'cmp1')
+    cloud.audit()
+    unmapped = {**HOST['configurations'], 'bridge_mappings': {}}
+    sync = cloud.report({**HOST, 'configurations': unmapped})
+    assert sync['error_code'] == 'invalid_report'
+    cloud.audit()
+    assert free(cloud) == 500
+
+
+def test_a_port_that_comes_during_a_fault_is_reserved(cloud, tenant, server):
+    cloud.report(amend(HOST, inventory_defaults={'reserved': 'some'}))
+    tenant.bind(tenant.port(egress=1500), str(uuid.uuid4()), 'cmp1')
+    cloud.audit()
+    assert free(cloud) == 500
+
+
 def test_a_chassis_that_takes_over_from_an_agent(cloud, server):
     options = f'{ovn.cms_options(a=10_000)},{ovn.RATE}=cmp1:100'
     set_enabled(cloud, HOST, False)

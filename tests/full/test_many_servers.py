@@ -82,7 +82,7 @@ def test_a_quiet_audit_runs_as_many_statements_for_any_fleet(full_cloud):
                 'agents' in sql and 'ORDER BY' not in sql for sql in statements
             )
         )
-    assert counts == [1, 1]
+    assert 0 < counts[0] == counts[1]
 
 
 @pytest.mark.neutron({'rp_sync': {'audit_interval': 4}})

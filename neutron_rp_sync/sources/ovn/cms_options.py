@@ -69,14 +69,14 @@ def is_gateway(other_config: Mapping[str, str]) -> bool:
 
 
 def hypervisors(other_config: Mapping[str, str]) -> set[str]:
-    """Give the hypervisors that a chassis names, whatever else is wrong."""
+    """Return the hypervisors that a chassis names, whatever else is wrong."""
     pieces = _pieces(other_config.get(CMS_OPTIONS, ''))
     pairs = map(_pair, _find(_HYPERVISORS, pieces).items)
     return {pair[1] for pair in pairs if pair}
 
 
 def split(other_config: Mapping[str, str], host: str = '') -> dict[str, Any]:
-    """Give an agent's ``configurations``, plus ``faults``. Never raises."""
+    """Return an agent's ``configurations``, plus ``faults``. Never raises."""
     for key in (CMS_OPTIONS, BRIDGE_MAPPINGS):
         if (length := len(other_config.get(key, ''))) > MAX_LENGTH:
             text = f'has {length} characters, and the limit is {MAX_LENGTH}'
@@ -188,7 +188,7 @@ def load_faults(configurations: Mapping[str, Any]) -> tuple[Fault, ...]:
 def _unreadable(
     faults: list[Fault], places: Mapping[str, str] | None = None
 ) -> dict[str, Any]:
-    """Give a report that holds back every bridge."""
+    """Return a report that holds back every bridge."""
     return {
         _BANDWIDTHS: {},
         _HYPERVISORS: places or {},
