@@ -9,9 +9,8 @@ upgrade:
     What they stored is kept. Follow :ref:`the steps <upgrade>`, which stop every
     old Neutron process before a new one starts.
   - |
-    The ``openstack`` commands no longer work with a server of 1.0, and
-    ``allocation repair`` not with one of 1.1. Keep the old client until the
-    servers are upgraded.
+    The ``openstack`` commands no longer work with a server of 1.0 or 1.1. Keep
+    the old client until the servers are upgraded.
   - |
     The server needs requests 2.32.2 or later and oslo.upgradecheck, and the
     client python-dateutil. pip installs them; add them to a package of your own.
