@@ -14,14 +14,17 @@ def differences(cloud):
     def is_ours(thing, name, kind, *rest):
         return kind != 'table' or name.startswith('rp_sync_')
 
+    # Neutron's metadata is whole only if all its models were imported.
+    metadata = sa.MetaData()
+    for name, table in models.agents.metadata.tables.items():
+        if name == 'agents' or name.startswith('rp_sync_'):
+            table.to_metadata(metadata)
     with cloud.plane.neutron_db.connect() as connection:
         context = migration.MigrationContext.configure(
             connection,
             opts={'include_object': is_ours, 'compare_type': True},
         )
-        return autogenerate.compare_metadata(
-            context, models.agent_syncs.metadata
-        )
+        return autogenerate.compare_metadata(context, metadata)
 
 
 @pytest.mark.neutron(IN_TREE)
