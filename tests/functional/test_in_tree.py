@@ -91,5 +91,5 @@ def test_what_the_in_tree_plugin_left_is_withdrawn_then_pruned(cloud):
     assert cloud.capacity() == {BR_A: both(TEN_G), BR_B: {EGRESS: 1000}}
     assert list(cloud.read(BR_B, 'allocations')) == [server]
     prune = 'network', 'agent', 'provider', 'prune', '--all'
-    assert 'SIGHUP' in cloud.openstack(*prune, warns=True).stderr
+    assert 'deleted' in cloud.openstack(*prune).stdout
     assert sorted(cloud.tree()) == [AGENT_RP, BR_A, BR_B]
