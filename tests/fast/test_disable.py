@@ -10,7 +10,6 @@ from tests.harness.cloud import (
     BR_A,
     BR_B,
     EGRESS,
-    PACKETS,
     PROVIDERS,
     TEN_G,
     both,
@@ -72,10 +71,11 @@ def test_its_server_keeps_its_allocation_and_can_move(cloud, run, synced):
     (row,) = run.json('provider set --disable', BR_A)
     assert (row['Disabled'], row['Servers']) == (True, 1)
     assert list(cloud.read(BR_A, 'allocations')) == [server]
-    assert '1 Mbit/s used, closed' in run('provider list').stdout
+    assert f'{BR_A} is disabled' in run('provider list').stdout
     cloud.release(cloud.migrate(BR_A, server))
     cloud.audit()
-    assert cloud.totals(BR_A) == {}
+    assert cloud.totals(BR_A) == both(TEN_G)
+    assert cloud.list_open() == {BR_B}
 
 
 @pytest.mark.long
@@ -84,15 +84,14 @@ def test_a_host_is_every_agent_and_the_packet_rate(cloud, run, synced):
     cloud.report(agents.sriov('cmp1', {'ens1': 5}))
     cloud.add_hypervisor('cmp2')
     cloud.report(agents.ovs('cmp2', {'br-a': 5}))
-    before = cloud.capacity()
+    before, were_open = cloud.tree(), cloud.list_open()
     run('provider set --host CMP1 --disable')
-    assert list(cloud.capacity()) == [f'cmp2:{agents.OVS}:br-a']
+    assert cloud.list_open() == {f'cmp2:{agents.OVS}:br-a'}
     run('provider set --host cmp1 --enable')
-    assert cloud.capacity() == before
+    assert cloud.tree() == before
 
     run('provider set --disable', AGENT_RP, note='only the packet rate')
-    assert before.pop(AGENT_RP) == {PACKETS: 500}
-    assert cloud.capacity() == before
+    assert were_open - cloud.list_open() == {AGENT_RP}
 
 
 @pytest.mark.long
@@ -105,9 +104,9 @@ def test_a_chassis_is_drained_like_an_agent(stepped_cloud, run):
         run('provider set --disable', bridge)
         fleet.remove('Old.1')
         fleet.report('new', options)
-        assert cloud.capacity() == {}
+        assert not cloud.list_open()
         run('provider set --enable', bridge)
-        assert cloud.capacity() == {bridge: both(10)}
+        assert cloud.list_open() == {bridge}
         assert run.column('Free', 'capacity list') == [10, 10]
         assert 'disable' in run.column('Action', 'sync history Old.1')
 

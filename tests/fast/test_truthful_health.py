@@ -160,7 +160,8 @@ def test_a_damaged_sync_is_passed_over(cloud, synced, column):
 @pytest.mark.long
 def test_containers_do_not_crowd_out_a_leak(cloud, stand_in, synced, tenant):
     kind = tenant.network(), tenant.policy(egress=1), 1
-    many_ports.insert_ports(cloud, {'cmp1': None}, [kind], 600)
+    bridge = cloud.provider(BR_A)['uuid']
+    many_ports.insert_ports(cloud, {'cmp1': bridge}, [kind], 600)
     try:
         server = stand_in.add_server()
         assert cloud.try_allocate(BR_A, TEN_G * 9 // 10, consumer=server)
@@ -168,6 +169,6 @@ def test_containers_do_not_crowd_out_a_leak(cloud, stand_in, synced, tenant):
             cloud.audit()
         assert 'allocation_leaked' in problems(cloud)
         cloud.audit()
-        assert problems(cloud) == {'allocation_leaked': 'warning'}
+        assert problems(cloud)['allocation_leaked'] == 'warning'
     finally:
         many_ports.delete_ports(cloud, kind[0])

@@ -12,15 +12,6 @@ NIC_RP = f'cmp1:{agents.SRIOV}:ens5f0'
 CMP2 = agents.ovs('cmp2', {'br-a': 5})
 
 
-def list_open(cloud):
-    return {
-        name
-        for name, provider in cloud.tree().items()
-        for inventory in provider['inventories'].values()
-        if inventory['reserved'] < inventory['total']
-    }
-
-
 @pytest.mark.long
 def test_the_page_from_top_to_bottom(cloud, synced, tmp_path):
     steps = manual.Steps('how-to.rst', None, cloud.plane.client_environment())
@@ -44,14 +35,14 @@ def test_the_page_from_top_to_bottom(cloud, synced, tmp_path):
     assert 'physnet' not in steps.next()
     assert 'physnet' not in steps.next(PROJECT=32 * 'a')
 
-    were_open = list_open(cloud)
+    were_open = cloud.list_open()
     steps.next()
-    assert list_open(cloud) == were_open - {NIC_RP}
+    assert cloud.list_open() == were_open - {NIC_RP}
     steps.next()
-    assert list_open(cloud) == {f'cmp2:{agents.OVS}:br-a'}
+    assert cloud.list_open() == {f'cmp2:{agents.OVS}:br-a'}
     assert 'CRC errors' in steps.next()
     steps.next()
-    assert list_open(cloud) == were_open
+    assert cloud.list_open() == were_open
 
     for state in (cmp1(), NIC):
         cloud.delete_agent(state)

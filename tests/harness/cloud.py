@@ -409,6 +409,15 @@ class Cloud:
             if provider['inventories']
         }
 
+    def list_open(self):
+        """List the providers of which anything is not reserved."""
+        return {
+            name
+            for name, provider in self.tree().items()
+            for inventory in provider['inventories'].values()
+            if inventory['reserved'] < inventory['total']
+        }
+
     def try_allocate(self, name, amount, resource_class=EGRESS, consumer=None):
         """Return the new consumer, or None if Placement refuses."""
         consumer = str(consumer or uuid.uuid4())

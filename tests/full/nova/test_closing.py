@@ -5,7 +5,7 @@ import pytest
 from neutron_rp_sync.sandbox import agents
 from tests.harness import allocations, liveness, status
 from tests.harness.cloud import EGRESS, amend, eventually
-from tests.harness.servers import KBPS, agent, bridge
+from tests.harness.servers import HOSTS, KBPS, agent, bridge
 
 long = pytest.mark.long
 GUARANTEE = {EGRESS: 1000}
@@ -44,6 +44,9 @@ def close(cloud):
     for state, _ in closed:
         cloud.heartbeat(state)
         liveness.set_enabled(cloud, state, True)
+        if state['host'] not in HOSTS:
+            cloud.report(agents.ovs(state['host'], {}))
+            cloud.delete_agent(state)
     cloud.settle()
 
 
@@ -100,7 +103,6 @@ def test_a_tenant_resizes_and_unshelves_beside_a_dead_agent(
         servers.delete(server)
     finally:
         nova.retire('spare')
-        cloud.report(agents.ovs('spare', {}))
 
 
 @long
