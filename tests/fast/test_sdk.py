@@ -43,6 +43,7 @@ def test_each_field_and_filter_of_the_api_is_there():
     for name, kind in RESOURCES.items():
         attributes = defined[name].items()
         shown = {key for key, how in attributes if how['is_visible']}
+        shown.discard('tenant_id')  # Neutron adds it beside project_id.
         assert set(kind().to_dict()) == shown | {'id', 'name', 'location'}
         if kind.allow_list:
             filters = {key for key, how in attributes if how.get('is_filter')}
