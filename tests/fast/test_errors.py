@@ -274,7 +274,8 @@ def test_a_broken_history_does_not_hold_up_a_result(cloud, synced):
     finally:
         cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_history')
     assert 'to the history' in cloud.log()
-    cloud.expect_exception('to the history')
+    # Real periodic tasks may miss the table too.
+    cloud.expect_exception('to the history', 'rp_sync_history')
 
 
 def test_a_broken_table_does_not_fail_the_heartbeat(cloud, synced):
@@ -284,7 +285,7 @@ def test_a_broken_table_does_not_fail_the_heartbeat(cloud, synced):
     finally:
         cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_agents')
     assert 'left to the next heartbeat' in cloud.log()
-    cloud.expect_exception('left to the next heartbeat')
+    cloud.expect_exception('left to the next heartbeat', 'rp_sync_agents')
     cloud.report(cmp1(a=5))
     assert cloud.totals(BR_A) == both(5)
 

@@ -179,6 +179,8 @@ def test_chassis_count_like_agents(cloud, run):
         cloud.audit()
         assert check(run, 0) == 'OK: agents: 1 synced.'
 
+        cloud.add_hypervisor('cmp2')
+        fleet.report('ch2', ovn.cms_options('cmp2', a=10), host='cmp2')
         # Its row goes whenever ovn-controller is restarted.
         fleet.remove('ch1')
         assert problems(cloud) == {}

@@ -156,7 +156,10 @@ def test_a_disabled_provider_is_drained(cloud, servers, tenant, shell):
         for port in map(tenant.show, ports):
             assert port['binding:host_id'] == 'cmp2'
             assert port['binding:vif_type'] == 'ovs'
-        assert_freed(cloud)
+        cloud.audit()
+        assert_closed(cloud)
+        assert cloud.read(OLD, 'allocations') == {}
+        assert allocations.findings(cloud) == []
     finally:
         shell('provider set --host cmp1 --enable')
     assert OLD in cloud.candidates('physnet0', 10_000)
