@@ -100,7 +100,14 @@ class Carriers:
         for reporter in reporters:
             for name in {name.casefold() for name in reporter.names}:
                 self._by_name[name].append(reporter)
-        self.on_host = functools.lru_cache(4096)(self._on_host)
+        # An lru_cache would make a cycle, and keep an audit's fleet alive.
+        self._by_host: dict[str, list[Carrier]] = {}
+
+    def on_host(self, host: str) -> list[Carrier]:
+        """List the providers of a host's agents, and of its hypervisors."""
+        if host not in self._by_host:
+            self._by_host[host] = self._find_on_host(host)
+        return self._by_host[host]
 
     def carry(self, port: Port) -> list[Carried]:
         """List the providers that carry a bound port's guarantee.
@@ -206,8 +213,7 @@ class Carriers:
             or vnic in each.reporter.naming.vnic_traits
         ]
 
-    def _on_host(self, host: str) -> list[Carrier]:
-        """List the providers of a host's agents, and of its hypervisors."""
+    def _find_on_host(self, host: str) -> list[Carrier]:
         own = [
             r for r in self._by_name.get(host, ()) if r.host.casefold() == host
         ]

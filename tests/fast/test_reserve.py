@@ -163,11 +163,10 @@ def test_an_unchanged_restart_reads_no_port(cloud, server):
 def test_a_renamed_bridge(cloud, server):
     with cloud.proxy.recording() as requests:
         cloud.report(agents.ovs('cmp1', {'br-new': 10_000}, packet_rate=100))
-    assert (
-        most_ever_offered(requests)
-        == free(cloud, f'{AGENT_RP}:br-new')
-        == 2000
-    )
+    new = f'{AGENT_RP}:br-new'
+    provider = cloud.provider(new)['uuid']
+    to_new = [each for each in requests if provider in each.path]
+    assert most_ever_offered(to_new) == free(cloud, new) == 2000
     assert free(cloud, AGENT_RP, PACKETS) == 90
 
 

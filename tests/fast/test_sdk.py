@@ -41,9 +41,9 @@ def test_each_field_and_filter_of_the_api_is_there():
             defined[name].update(attributes)
     assert set(RESOURCES) == set(defined)
     for name, kind in RESOURCES.items():
+        defined[name].pop('tenant_id', None)  # Neutron adds it.
         attributes = defined[name].items()
         shown = {key for key, how in attributes if how['is_visible']}
-        shown.discard('tenant_id')  # Neutron adds it beside project_id.
         assert set(kind().to_dict()) == shown | {'id', 'name', 'location'}
         if kind.allow_list:
             filters = {key for key, how in attributes if how.get('is_filter')}

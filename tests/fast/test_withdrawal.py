@@ -61,6 +61,7 @@ def test_an_allocated_bridge_is_pinned_and_can_migrate(cloud):
     assert list(cloud.read(BR_B, 'allocations')) == [migration]
 
 
+@pytest.mark.stepped
 @pytest.mark.parametrize('reserve', [True, False])
 def test_a_pin_keeps_its_traits_until_nothing_is_allocated(
     cloud, synced, reserve
