@@ -81,6 +81,6 @@ def test_a_new_environment(source, repository, built, tmp_path, monkeypatch):
     ]
 
     run(*install, f'neutron-rp-sync[sandbox] @ {url}')
-    assert 'OK: agents: 3 synced' in run(
+    assert '2.5 Gbit/s reserved' in run(
         commands / 'neutron-rp-sync-sandbox', 'demo'
     )
