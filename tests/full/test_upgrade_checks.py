@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from neutron_rp_sync.sandbox import config
+from neutron_rp_sync.sandbox import config, processes
 from tests.harness import nova_stand_in
 from tests.harness.proxy import Reply
 
@@ -23,7 +23,7 @@ def compute():
 
 
 @pytest.fixture
-def check(embedded_cloud, compute, tmp_path):
+def check(full_cloud, compute, tmp_path):
     def check(**groups):
         extra = config.write(
             tmp_path / 'extra.conf', {'nova': compute.options}, groups
@@ -31,10 +31,13 @@ def check(embedded_cloud, compute, tmp_path):
         done = subprocess.run(
             [
                 pathlib.Path(sys.executable).with_name('neutron-status'),
-                f'--config-file={embedded_cloud.plane.folder}/neutron.conf',
+                f'--config-file={full_cloud.plane.folder}/neutron-api.conf',
                 f'--config-file={extra}',
                 *('upgrade', 'check', '--json'),
             ],
+            env=processes.environment(
+                PYTHONPATH=full_cloud.plane.python_path(None)
+            ),
             capture_output=True,
             text=True,
             check=False,
@@ -49,18 +52,19 @@ def check(embedded_cloud, compute, tmp_path):
     return check
 
 
+@pytest.mark.series
 def test_a_sound_cloud_passes(check, compute):
     with compute.proxy.recording() as asked:
         code, results = check()
     assert results == [(SUCCESS, None)] * 4
-    assert code < FAILURE  # Neutron's own checks warn of the sandbox.
+    assert code < FAILURE  # Neutron's own checks warn of this cloud.
     assert len(asked) == 1
 
 
 @pytest.mark.long
-def test_each_fault_is_named(embedded_cloud, check, compute):
-    embedded_cloud.kill()
-    embedded_cloud.sql('ALTER TABLE rp_sync_agents RENAME TO hidden')
+def test_each_fault_is_named(full_cloud, check, compute):
+    full_cloud.kill()
+    full_cloud.sql('ALTER TABLE rp_sync_agents RENAME TO hidden')
     try:
         with compute.proxy.injecting(Reply(403)):
             code, results = check(
@@ -68,8 +72,8 @@ def test_each_fault_is_named(embedded_cloud, check, compute):
                 rp_sync={'assist_binding': False},
             )
     finally:
-        embedded_cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_agents')
-        embedded_cloud.restart()
+        full_cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_agents')
+        full_cloud.restart()
     codes, (plugins, database, options, access) = zip(*results, strict=True)
     assert (code, codes) == (FAILURE, (FAILURE, FAILURE, WARNING, WARNING))
     assert "Remove 'placement'" in plugins
