@@ -252,25 +252,25 @@ def test_a_real_controller_is_closed_while_it_is_stopped(site, cloud):
     with ovn.controller(site.central, 'real2', host) as controller:
         ovn.after(cloud, 'real2', controller.start)
         controller.set(**{'ovn-cms-options': cms_options(host, a=5000)})
-        eventually(lambda: cloud.candidates('physnet0') == [bridge])
+        eventually(lambda: cloud.list_open() == {bridge})
         cloud.settle()
         tree = cloud.tree()
         controller.stop()
-        eventually(lambda: cloud.candidates('physnet0') == [], 30)
+        eventually(lambda: cloud.candidates('physnet0') == [])
         ovn.wait_for(
             cloud, 'real2', state='synced', closed_reason='agent_down'
         )
         controller.start()
-        eventually(lambda: cloud.tree() == tree, 30)
+        eventually(lambda: cloud.tree() == tree)
 
 
 @pytest.mark.long
 def test_a_chassis_that_has_crashed_is_closed(site, cloud, synced):
     site.add('bystander', None, host='net1')
     site.central.set_responsive('ch1', False)
-    eventually(lambda: cloud.candidates('physnet0') == [], 30)
+    eventually(lambda: cloud.candidates('physnet0') == [])
     site.central.set_responsive('ch1', True)
-    eventually(lambda: cloud.candidates('physnet0') == [BR_A], 30)
+    eventually(lambda: cloud.candidates('physnet0') == [BR_A])
 
 
 def test_the_agents_api_shows_resources_synced(site, cloud, synced):

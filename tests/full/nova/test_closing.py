@@ -37,7 +37,6 @@ def close(cloud):
                 for each in provider['inventories'].values()
                 if name.startswith(prefix)
             ),
-            30,
         )
 
     yield close
