@@ -8,7 +8,7 @@ READY ?= $(VENV)/.ready
 BIN = $(VENV)/bin
 PYTEST = $(BIN)/pytest -m 'not long' $(ARGS)
 RUN = $(BIN)/python -W ignore -m
-TWO_AT_A_TIME = $(MAKE) -k -j2 --output-sync --no-print-directory
+TOGETHER = $(MAKE) -k --output-sync --no-print-directory
 # pip compiles nothing here, so what is imported must be compiled only once.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -30,8 +30,8 @@ sandbox: .venv/.sandbox
 ## test         All that CI runs.
 # Two at a time: the full plane, and beside it the rest in turn.
 test:
-	@$(TWO_AT_A_TIME) bindep $(READY)
-	@$(TWO_AT_A_TIME) -o bindep \
+	@$(TOGETHER) -j2 bindep $(READY)
+	@$(TOGETHER) -j2 -o bindep \
 		full lint fast functional unit docs oldest packaging
 
 ## lint         ruff, mypy and import-linter.
@@ -66,8 +66,8 @@ bindep:
 
 ## test-long    The long tests, Neutron 26 to 29, and the next three.
 test-long: bindep $(READY) $(ALL_SERIES:%=.venv-%/.ready) .venv-tempest/.ready
-	@$(TWO_AT_A_TIME) -o bindep \
-		test-series long-full tempest chaos fast-on-full simulate long-fast
+	@JOBS=1 $(TOGETHER) -j3 -o bindep \
+		test-series long-full tempest chaos simulate fast-on-full long-fast
 
 long-fast: $(READY)
 	$(BIN)/pytest -m long --ignore=tests/full $(ARGS)
@@ -81,7 +81,7 @@ fast-on-full: bindep $(READY)
 		--ignore=tests/functional/test_sandbox.py --form=full $(ARGS)
 
 test-series: bindep $(ALL_SERIES:%=.venv-%/.ready)
-	@NEWEST=$(NEWEST) tools/test-series.sh $(ALL_SERIES)
+	@NEWEST=$(NEWEST) OLDEST=$(OLDEST) tools/test-series.sh $(ALL_SERIES)
 
 ## simulate     10,000 faults on a stepped clock.
 simulate: $(READY)

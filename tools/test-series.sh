@@ -16,7 +16,10 @@ if [ "$1" = --one ]; then
     [ "$2" != "$NEWEST" ] || exit $failed
     run embedded -m 'not long' tests/unit tests/functional
     # Apart, since it loads Neutron into pytest's own process.
-    run fast -m 'not long' tests/fast
+    # Between the oldest and the newest, only what hooks into Neutron differs.
+    chosen='not long and (smoke or series)'
+    [ "$2" != "$OLDEST" ] || chosen='not long'
+    run fast -m "$chosen" tests/fast
     exit $failed
 fi
 

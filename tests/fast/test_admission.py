@@ -22,6 +22,8 @@ from tests.harness.cloud import (
 )
 from tests.harness.guests import REPORT
 
+pytestmark = pytest.mark.series
+
 long = pytest.mark.long
 EIGHT = {EGRESS: 8000}
 DIRECT = {'binding:vnic_type': 'direct'}

@@ -22,7 +22,7 @@ from tests.harness.cloud import (
 from tests.harness.liveness import kill, run_pass, set_enabled
 from tests.harness.proxy import Reply, writes
 
-pytestmark = pytest.mark.stepped
+pytestmark = [pytest.mark.series, pytest.mark.stepped]
 
 # While no agent at all is alive, nothing is closed.
 BYSTANDER = agents.ovs('net1', {})

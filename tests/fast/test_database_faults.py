@@ -14,7 +14,7 @@ from tests.harness.proxy import Gate
 from tests.harness.stepped import LEASE_TIME
 from tests.harness.workers import Worker
 
-pytestmark = pytest.mark.stepped
+pytestmark = [pytest.mark.series, pytest.mark.stepped]
 
 
 @contextlib.contextmanager

@@ -28,6 +28,8 @@ from tests.harness.cloud import (
     codes,
 )
 
+pytestmark = pytest.mark.series
+
 FQDN = 'short.example.org'
 
 
