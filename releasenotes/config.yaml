@@ -1,3 +1,4 @@
 ---
 default_branch: main
-unreleased_version_title: Unreleased
+# The notes since the last tag. It is the version in setup.cfg.
+unreleased_version_title: 2.0.0
