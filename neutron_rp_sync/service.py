@@ -56,6 +56,7 @@ from neutron_rp_sync.sources.ovn.watcher import WatcherWorker
 from neutron_rp_sync.sync import preflight
 from neutron_rp_sync.sync.reconcile import Reconciler
 from neutron_rp_sync.sync.workers import Pool
+from neutron_rp_sync.worker_group import WorkerGroup
 
 LOG = log.getLogger(__name__)
 
@@ -72,6 +73,8 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         compat.declare_native_listing(self)
         self.supported_extension_aliases = extensions.list_aliases()
         check.note_start()
+        self._background = WorkerGroup()
+        self.add_worker(self._background)
 
         placement = Placement(
             Transport.load(cfg.CONF, settings.request_timeout)
@@ -156,7 +159,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         self._placement_client = SilentClient(source.mechanism)
         self._qos_driver = qos_driver.register()
         store = ChassisStore(source, wake)
-        self.add_worker(WatcherWorker(store))
+        self._background.members.append(WatcherWorker(store))
         AgentsApi(source.mechanism, store).subscribe()
         # ML2/OVN hides this extension of the agents API.
         self.supported_extension_aliases.append(agent_resources_synced.ALIAS)
@@ -177,7 +180,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             except Exception:
                 LOG.exception('The %s failed; it will run again', name)
 
-        self.add_worker(
+        self._background.members.append(
             compat.periodic_worker(f'rp_sync {name}', guarded, seconds)
         )
 

@@ -68,7 +68,8 @@ def _whole_neutron(config_file: str) -> Application:
     api = load_neutron(config_file)
     directory.get_plugin().start_rpc_state_reports_listener()
     if plugin := directory.get_plugin(constants.PLACEMENT_REPORT):
-        for worker in plugin.get_workers():
+        (group,) = plugin.get_workers()
+        for worker in group.members:
             threading.Thread(target=_run, args=[worker], daemon=True).start()
     return _with_heartbeats(api)
 

@@ -3,6 +3,7 @@
 import json
 
 import pytest
+from neutron_lib.plugins import constants, directory
 
 from neutron_rp_sync.db import last_run
 from neutron_rp_sync.sandbox import agents
@@ -143,6 +144,14 @@ def test_its_own_mistake_holds_nothing_against_a_successor(cloud, fleet):
     fleet.report('next', cms_options(a=11))
     assert cloud.capacity() == {BR_A: both(11)}
     assert ovn.sync(cloud, 'old')['state'] == 'synced'
+
+
+def test_all_background_work_takes_one_place_in_the_launcher(stepped_cloud):
+    plugin = directory.get_plugin(constants.PLACEMENT_REPORT)
+    before = len(plugin.get_workers())
+    with chassis.enabled(stepped_cloud):
+        (group,) = plugin.get_workers()[before:]
+        assert len(group.members) > len(stepped_cloud.plane.periodic_tasks)
 
 
 def test_it_does_not_yield_to_a_dead_chassis(cloud, fleet):

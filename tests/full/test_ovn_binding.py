@@ -23,7 +23,8 @@ UNKNOWN = str(uuid.UUID(int=1))
 
 PLUGINS = {
     'in-tree': IN_TREE,
-    'assisted': {},
+    # Otherwise a withdrawn bridge is read at each pass, as on Neutron 26.
+    'assisted': {'rp_sync': {'reserve_withdrawn': True}},
 }
 # By situation, host and provider: the vif_type with each of PLUGINS.
 TABLE = {

@@ -31,7 +31,7 @@ class Fleet:
     def store(self):
         """That of the plugin which started last."""
         plugin = directory.get_plugin(constants.PLACEMENT_REPORT)
-        workers = plugin.get_workers()
+        workers = plugin.get_workers()[-1].members
         return [w for w in workers if isinstance(w, WatcherWorker)][-1].store
 
     def put(self, name, options, host='cmp1', mappings=ovn.MAPPINGS):
