@@ -84,11 +84,20 @@ class Drift:
             for entry in self._listing.entries.values()
             if entry.is_unattended
             and self._listing.summary(entry).has_room
-            and not any(
-                entry.key.hypervisor in self.recheck.get(each.key, ())
-                for each in entry.neighbours
-            )
+            and not self._is_left_to_a_recheck(entry)
         ]
+
+    def _is_left_to_a_recheck(self, entry: Entry) -> bool:
+        provider, hypervisor = entry.provider, entry.key.hypervisor
+        root = self._snapshot.providers.get(provider.root or '')
+        # A sync misses what has no record and was moved to another tree.
+        can_be_found = provider.uuid in self._recorded or (
+            root is not None and root.name.casefold() == hypervisor.casefold()
+        )
+        return can_be_found and any(
+            hypervisor in self.recheck.get(each.key, ())
+            for each in entry.neighbours
+        )
 
     def _is_out_of_place(self, reporter: Reporter) -> bool:
         listed = self._snapshot.providers

@@ -220,6 +220,17 @@ def test_the_first_change_after_a_switch_withdraws_the_old_tree(cloud, synced):
     assert cloud.capacity() == {f'dpu1:{OVS}:br-a': both(TEN_G)}
 
 
+def test_a_dropped_bridge_that_no_sync_can_find_is_closed(cloud, synced):
+    cloud.add_hypervisor('cmp2')
+    elsewhere = cloud.provider('cmp2')['uuid']
+    cloud.update_provider(BR_B, parent_provider_uuid=elsewhere)
+    # As if the sync that made it had died before it stored its record.
+    cloud.sql('UPDATE rp_sync_agents SET memory = NULL')
+    cloud.report(cmp1(b=None))
+    cloud.audit()
+    assert cloud.list_open() == {BR_A}
+
+
 def test_a_changed_server_option_is_applied(cloud, synced):
     cloud.restart({'ml2': {'tunnelled_network_rp_name': 'br-a'}})
     cloud.audit()
