@@ -68,8 +68,8 @@ def _whole_neutron(config_file: str) -> Application:
     api = load_neutron(config_file)
     directory.get_plugin().start_rpc_state_reports_listener()
     if plugin := directory.get_plugin(constants.PLACEMENT_REPORT):
-        (group,) = plugin.get_workers()
-        for worker in group.members:
+        groups = plugin.get_workers()  # The in-tree plugin has none.
+        for worker in (each for group in groups for each in group.members):
             threading.Thread(target=_run, args=[worker], daemon=True).start()
     return _with_heartbeats(api)
 
