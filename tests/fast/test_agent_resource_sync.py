@@ -287,8 +287,8 @@ def test_only_what_needs_placement_is_a_503_without_it(cloud, synced):
             assert 'refused' in reply.text
 
 
-@pytest.mark.neutron({'rp_sync': {'request_timeout': 2}})
 def test_a_silent_placement_is_a_503_after_one_timeout(cloud, synced):
+    cloud.restart({'rp_sync': {'request_timeout': 2}})
     with cloud.proxy.recording() as requests, cloud.proxy.injecting(Gate()):
         reply = cloud.neutron.request('GET', f'{SYNCS}/{synced["id"]}/plan')
     assert (reply.status_code, len(requests)) == (503, 1)

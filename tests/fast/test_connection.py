@@ -84,8 +84,8 @@ def test_keystone_is_named_when_it_is_down(cloud, synced, fault):
     assert 'not-to-be-logged' not in sync['error_message'] + cloud.log()
 
 
-@pytest.mark.neutron({'rp_sync': {'request_timeout': 2}})
 def test_a_reply_that_trickles_ends_the_attempt(cloud, synced):
+    cloud.restart({'rp_sync': {'request_timeout': 2}})
     with cloud.proxy.injecting(Reply(200, trickle=0.1)):
         sync = cloud.report(cmp1(a=5))
     assert sync['error_code'] == 'placement_unreachable'

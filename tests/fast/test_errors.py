@@ -333,8 +333,8 @@ def test_physnets_that_share_a_trait_are_named(cloud, synced, pair):
         assert repr(physnet) in sync['warnings'][0]['message']
 
 
-@pytest.mark.neutron({'rp_sync': {'request_timeout': 2}})
 def test_a_silent_placement_does_not_hold_the_heartbeat(cloud, synced):
+    cloud.restart({'rp_sync': {'request_timeout': 2}})
     with cloud.proxy.injecting(Gate()) as gate:
         cloud.heartbeat(cmp1(a=5))
         gate.wait()
