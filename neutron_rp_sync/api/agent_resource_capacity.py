@@ -11,11 +11,14 @@ from oslo_utils import uuidutils
 from neutron_rp_sync.api.definitions import (
     agent_resource_capacity as definition,
 )
-from neutron_rp_sync.api.exceptions import PlacementUnavailable
+from neutron_rp_sync.api.exceptions import (
+    AgentResourceFitBusy,
+    PlacementUnavailable,
+)
 from neutron_rp_sync.api.paging import Query, make_id
 from neutron_rp_sync.api.resource import Item, Items, Resource
 from neutron_rp_sync.capacity import fit
-from neutron_rp_sync.capacity.reader import Capacity
+from neutron_rp_sync.capacity.reader import Capacity, claim_owners_turn
 from neutron_rp_sync.codes import Misfit
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.text import quote
@@ -71,6 +74,8 @@ class Fits(Resource):
             raise exceptions.PortNotFound(port_id=quote(id))
         sees_hosts = policy.check(context, f'{rule}:hosts', target)
         wanted = fit.read_groups(port.get('resource_request'))
+        if wanted and not (sees_hosts or claim_owners_turn()):
+            raise AgentResourceFitBusy
         try:
             hosts, why = (
                 self.capacity.fit_port(port, wanted) if wanted else ([], None)

@@ -24,6 +24,10 @@ class AgentResourceStatusNotFound(exceptions.NotFound):
     message = "There is no status report %(id)s. The only one is 'cloud'."
 
 
+class AgentResourceFitBusy(exceptions.ServiceUnavailable):
+    message = "Another port's fit was asked for just now. Ask again later."
+
+
 class PlacementUnavailable(exceptions.ServiceUnavailable):
     message = '%(code)s: %(cause)s'
 

@@ -8,10 +8,14 @@ import os_traits
 
 from neutron_rp_sync.capacity import candidates, fit, sums
 from neutron_rp_sync.capacity.sums import ProviderCapacity
+from neutron_rp_sync.db import host_index, schedule
 from neutron_rp_sync.db import segments as segment_db
 from neutron_rp_sync.fleet.directory import Directory, Entry, Listing
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Inventories, Usage, physnet_names
+
+# A few times fewer than a fit reads in a second.
+_AGENTS_PER_SECOND = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -124,6 +128,15 @@ class Capacity:
             return self.directory.placement.inventories(entry.provider)
         except problems.Stale:
             return {}  # Deleted since.
+
+
+def claim_owners_turn() -> bool:
+    """Tell whether a port's owner may have a fit now.
+
+    A fit reads the whole cloud, so the pause between two grows with it.
+    """
+    pause = len(host_index.list_keys()) // _AGENTS_PER_SECOND
+    return not pause or schedule.claim(schedule.OWNERS_FIT, pause)
 
 
 def sum_up(listing: Listing, by_host: bool = False) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import schedules
 
-AUDIT, CLOSING = 1, 2
+AUDIT, CLOSING, OWNERS_FIT = 1, 2, 3
 
 
 @engine.transaction

@@ -2,6 +2,7 @@
 
 import pytest
 
+from neutron_rp_sync.capacity import reader
 from tests.harness.allocations import FINDINGS, REPAIRS
 from tests.harness.cloud import BR_A, BR_B, PROVIDERS, SYNCS, TEN_G
 from tests.harness.proxy import Reply, placement_error
@@ -54,6 +55,19 @@ def test_the_owner_gets_yes_or_no_with_the_cause(cloud, tenant, ask):
     for fault in (Reply(503), placement_error(400, f'{BR_A} is broken')):
         with cloud.proxy.injecting(fault):
             assert ask('GET', f'{BASE}-fits/{small}').status_code == 503
+
+
+def test_owners_take_turns_in_a_large_cloud(cloud, tenant, ask, monkeypatch):
+    monkeypatch.setattr(reader, '_AGENTS_PER_SECOND', 1)
+    path = f'{BASE}-fits/{tenant.port(egress=5)}'
+    assert ask('GET', path).status_code == 200
+    with cloud.proxy.recording() as requests:
+        refused = ask('GET', path)
+    assert (refused.status_code, requests) == (503, [])
+    assert refused.json()['NeutronError']['type'] == 'AgentResourceFitBusy'
+    assert cloud.neutron.request('GET', path).status_code == 200  # An admin.
+    cloud.tick(1)
+    assert ask('GET', path).status_code == 200
 
 
 def test_no_other_route_tells_anything(cloud, synced, tenant, ask):
