@@ -8,7 +8,7 @@ from oslo_config import cfg
 from oslo_upgradecheck.upgradecheck import Code, Result
 
 from neutron_rp_sync import conf
-from neutron_rp_sync.nova.client import Nova, NovaAbsent, NovaError
+from neutron_rp_sync.nova import client
 from neutron_rp_sync.sync import preflight
 
 _OUR_NAMES = {'rp_sync', 'neutron_rp_sync.service.ResourceProviderSyncPlugin'}
@@ -55,13 +55,14 @@ def _find_removed_options() -> str | None:
 
 
 def _find_nova_fault() -> str | None:
-    nova = Nova(cfg.CONF, conf.load(cfg.CONF).request_timeout)
+    nova = client.Nova(cfg.CONF, conf.load(cfg.CONF).request_timeout)
     try:
-        nova.get('/os-migrations', None, limit='1')  # For admins only.
-    except NovaAbsent:
+        # For admins only.
+        next(nova.list_migrations(None, limit='1'), None)
+    except client.NovaAbsent:
         pass
-    except NovaError as error:
+    except client.NovaError as error:
         return str(error)
-    except ValueError:
-        return "Nova's reply is not JSON."
+    except client.BAD_REPLY_ERRORS:
+        return client.BAD_REPLY
     return None
