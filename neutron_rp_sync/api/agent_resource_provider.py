@@ -14,7 +14,7 @@ from neutron_rp_sync.capacity import carried
 from neutron_rp_sync.db import ports as port_db
 from neutron_rp_sync.fleet import directory
 from neutron_rp_sync.fleet.directory import Entry, Listing
-from neutron_rp_sync.fleet.disable import Disabler
+from neutron_rp_sync.fleet.disable import Disabler, NotClosedYet
 from neutron_rp_sync.fleet.prune import Pruner, StillNeeded
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Observed
@@ -96,7 +96,12 @@ class Providers(Resource):
             # To disable it again, with no reason given, keeps the old one.
             reason = entry.disabled.reason if entry.disabled else None
             reason = (body.get('disabled_reason', reason) or '').strip()
-            self.disabler.disable(entry, reason or None, caller)
+            try:
+                self.disabler.disable(entry, reason or None, caller)
+            except NotClosedYet as cause:
+                raise exceptions.AgentResourceProviderNotClosed(
+                    cause=cause
+                ) from None
             return self.show(context, id)
         self.disabler.enable(entry, caller)
         with contextlib.suppress(exceptions.AgentResourceProviderNotFound):

@@ -20,6 +20,13 @@ class AgentResourceProviderInUse(exceptions.InUse):
     message = 'Resource provider %(name)s cannot be deleted: %(reason)s.'
 
 
+class AgentResourceProviderNotClosed(exceptions.ServiceUnavailable):
+    message = (
+        'The change is stored, but may not be in Placement yet. The server '
+        'keeps trying. %(cause)s'
+    )
+
+
 class AgentResourceStatusNotFound(exceptions.NotFound):
     message = "There is no status report %(id)s. The only one is 'cloud'."
 

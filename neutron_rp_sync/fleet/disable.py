@@ -1,13 +1,22 @@
 """Disable or enable a provider. Its sync writes that to Placement."""
 
 import dataclasses
+import time
 
 from neutron_rp_sync.codes import Action, Trigger
-from neutron_rp_sync.db import disabled, orphans, queue
+from neutron_rp_sync.db import disabled, orphans, queue, reporters
 from neutron_rp_sync.fleet.directory import Entry
 from neutron_rp_sync.fleet.events import Caller, record
+from neutron_rp_sync.model.sync_state import ReporterKey
 from neutron_rp_sync.sources.base import Wake
 from neutron_rp_sync.sync.reconcile import Reconciler
+
+# How often and how long to wait for another worker's sync of an orphan.
+_LOOKS, _PAUSE = 50, 0.2
+
+
+class NotClosedYet(Exception):
+    """Its argument is the cause."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,14 +36,26 @@ class Disabler:
                 entry.naming, entry.key, Trigger.MANUAL, caller
             )
         ):
-            # Here and now: the caller has no agent's sync to wait for.
-            self.wake(self.reconciler.sync(work.key))
+            self._close_orphan(work.key)
 
     def enable(self, entry: Entry, caller: Caller) -> None:
         if disabled.remove(entry.provider.uuid):
             record(Action.ENABLE, entry, caller)
         # Even if it was enabled: an earlier call may have died here.
         self._request_syncs(entry, caller)
+
+    def _close_orphan(self, key: ReporterKey) -> None:
+        """Sync it now, since the caller has no agent's sync to wait for."""
+        for _ in range(_LOOKS):
+            self.wake(self.reconciler.sync(key))
+            row = reporters.get(key)
+            if row and row.sync.requested:
+                time.sleep(_PAUSE)
+            elif row and row.sync.error_code:
+                raise NotClosedYet(row.sync.error_message)
+            else:
+                return
+        raise NotClosedYet('Another sync of it is still running.')
 
     def _request_syncs(self, entry: Entry, caller: Caller) -> None:
         """Ask every agent that may write it, or it might write it back."""

@@ -208,6 +208,20 @@ def test_it_says_so_if_placement_has_not_taken_it(cloud, run, synced):
     assert cloud.candidates('physnet0') == []
 
 
+def test_it_says_so_of_an_orphan_too(stepped_cloud, run, synced):
+    cloud, refusal = stepped_cloud, placement_error(500, 'Oops')
+    gate = Gate(lambda request: request.is_write, once=True)
+    cloud.delete_agent(cmp1())
+    with cloud.proxy.injecting(lambda r: refusal if r.is_write else None):
+        run('provider set --disable', BR_A, status=1, note='Oops')
+    with cloud.proxy.injecting(gate):
+        cloud.tick(60)
+        gate.wait()
+        run('provider set --disable', BR_A, status=1, note='still running')
+    cloud.settle()
+    assert cloud.candidates('physnet0') == []
+
+
 def test_a_slow_disable_of_an_orphan_does_not_outlast_its_enable(
     stepped_cloud, synced
 ):
