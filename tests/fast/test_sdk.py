@@ -3,12 +3,18 @@
 import collections
 import importlib
 import inspect
+import re
+import textwrap
+import time
+import types
 
 import openstack
 import pytest
 from openstack import exceptions
 
 from neutron_rp_sync import extensions, sdk
+from neutron_rp_sync.sandbox import agents
+from tests.harness import manual
 from tests.harness.cloud import BR_A, BR_B, TEN_G, both, cmp1
 
 pytestmark = [pytest.mark.smoke, pytest.mark.stepped]
@@ -97,12 +103,20 @@ def test_a_provider_is_drained_and_pruned(cloud, network, synced, tenant):
     assert cloud.provider(BR_B) is None
 
 
-def test_a_repair(cloud, network, guests, tenant):
+def test_the_manuals_example(cloud, network, guests, tenant, capsys):
+    page = (manual.SOURCE / 'python.rst').read_text()
+    example = re.search(r'code-block:: python\n((?:\n| .*\n)+)', page)[1]
     server = guests.boot(tenant.port(egress=5), allocated={})
-    (finding,) = sdk.AgentResourceAllocation.list(network, finding='missing')
-    repair = sdk.AgentResourceAllocationRepair
-    first = repair(consumer_id=finding.consumer_id).create(network)
-    cloud.tick(first.wait)
-    second = repair(consumer_id=server, seen=first.seen).create(network)
-    assert [step['result'] for step in second.steps] == ['repaired']
+    cloud.report(agents.sriov('cmp1', {'ens5f0': 9}))
+    cloud.report(early := agents.ovs('cmp2', {'br-a': 9}))
+    cloud.add_hypervisor('cmp2')
+    with pytest.MonkeyPatch.context() as patch:
+        connection = types.SimpleNamespace(network=network)
+        patch.setattr(openstack, 'connect', lambda: connection)
+        patch.setattr(time, 'sleep', cloud.clock.advance)
+        exec(textwrap.dedent(example), {})
+    cloud.settle()
+    assert "'result': 'repaired'" in capsys.readouterr().out
+    assert cloud.sync(early)['state'] == 'synced'
+    assert not [name for name in cloud.list_open() if 'ens5f0' in name]
     assert guests.held(server) == {BR_A: {'NET_BW_EGR_KILOBIT_PER_SEC': 5}}
