@@ -56,7 +56,7 @@ class Audit:
             fleet = self.directory.sources.list_all()
             for key in drift.list_behind(fleet):
                 self.wake([queue.request(key, Trigger.AUDIT)])
-            listing = self.directory.of_cloud(fleet)
+            listing = self.directory.for_audit(fleet)
             counts = self._queue_drift(listing)
             self.directory.sources.reindex(fleet)
             deleted_agents.purge(

@@ -1,6 +1,7 @@
 """Placement's providers that are ours, each with the agent that reports it."""
 
 import collections
+import contextlib
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
@@ -96,13 +97,23 @@ class Directory:
     sources: Sources
     placement: Placement
 
-    def of_cloud(self, fleet: Sequence[Reporter] | None = None) -> Listing:
-        """List every provider of ours.
+    def of_cloud(self) -> Listing:
+        """List every provider of ours."""
+        snapshot = Snapshot.of_cloud(self.placement)
+        fleet = self.sources.list_all()
+        return self._describe(snapshot, fleet, disabled.list_all())
 
-        :param fleet: if it was read already.
+    def for_audit(self, fleet: Sequence[Reporter]) -> Listing:
+        """List every provider of ours, with the summaries read first.
+
+        So their long reply is freed before the fleet's reports are parsed.
         """
         snapshot = Snapshot.of_cloud(self.placement)
-        fleet = self.sources.list_all() if fleet is None else fleet
+        ours = filter(self.sources.identify, snapshot.providers.values())
+        if first := next(ours, None):
+            # The snapshot raises it again, in each stage that needs a summary.
+            with contextlib.suppress(problems.SyncError):
+                snapshot.summary(first.uuid)
         return self._describe(snapshot, fleet, disabled.list_all())
 
     def search(self, filters: Mapping[str, Sequence[Any]]) -> Listing:

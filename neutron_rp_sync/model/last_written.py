@@ -37,7 +37,7 @@ class WrittenProvider(NamedTuple):
     # It is to take no port, and would take one if a server left.
     watched: bool = False
     # The vnic traits that SR-IOV served on its physnet.
-    left_to_nics: Sequence[str] = ()
+    left_to_nics: Sequence[str] = []
 
     @property
     def is_settled(self) -> bool:

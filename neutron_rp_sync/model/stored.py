@@ -51,12 +51,19 @@ def _converter(kind: Any) -> Callable[[Any], Any]:
             _check, int | float if kind is float else kind
         )
     fields = {k: _converter(v) for k, v in typing.get_type_hints(kind).items()}
+    # Rather than a copy of an empty one in each of an audit's 100,000 values.
+    defaults = getattr(kind, '_field_defaults', {}).items()
 
     def build(value: Any) -> Any:
         if isinstance(value, list):
             value = dict(zip(fields, value, strict=False))
-        known = _check(dict, value).keys() & fields.keys()
-        return kind(**{name: fields[name](value[name]) for name in known})
+        return kind(
+            **{
+                name: fields[name](each)
+                for name, each in _check(dict, value).items()
+                if name in fields and (name, each) not in defaults
+            }
+        )
 
     return build
 
