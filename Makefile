@@ -14,7 +14,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: help demo sandbox test lint docs unit fast functional full packaging \
 	oldest bindep test-long test-series simulate chaos tempest bench \
-	bench-scale long-fast long-full fast-on-full clean
+	long-fast long-full fast-on-full clean
 
 help:
 	@sed -n 's/^## //p' Makefile
@@ -67,7 +67,7 @@ bindep:
 ## test-long    The long tests, Neutron 26 to 29, and the next three.
 test-long: bindep $(READY) $(ALL_SERIES:%=.venv-%/.ready) .venv-tempest/.ready
 	@JOBS=1 $(TOGETHER) -j3 -o bindep \
-		test-series long-full tempest chaos simulate fast-on-full long-fast
+		test-series long-full fast-on-full long-fast tempest chaos simulate
 
 long-fast: $(READY)
 	$(BIN)/pytest -m long --ignore=tests/full $(ARGS)
@@ -96,11 +96,9 @@ chaos: bindep $(READY)
 tempest: bindep $(READY) .venv-tempest/.ready
 	$(RUN) tests.long.tempest .venv-tempest $(ARGS)
 
-## bench        Against the in-tree plugin. ONLY=ovn runs one benchmark.
-bench: ONLY ?= agents ovn binding
-## bench-scale  Costs at ten times the size. It takes ONLY too.
-bench-scale: ONLY ?= scale allocations operating usage
-bench bench-scale: bindep $(READY)
+## bench        The figures of the manual. ONLY=ovn runs one benchmark.
+bench: ONLY ?= agents ovn binding scale operating usage allocations
+bench: bindep $(READY)
 	set -e; for each in $(ONLY); do $(RUN) tests.long.bench_$$each $(ARGS); done
 
 ## clean        Delete the environments and what was built.

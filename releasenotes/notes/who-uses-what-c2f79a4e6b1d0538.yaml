@@ -13,10 +13,10 @@ features:
 upgrade:
   - |
     A reader of a port's project may now ask ``capacity fit``, and is told yes or
-    no. To keep that from tenants, set ``get_agent_resource_fit`` to
-    ``rule:admin_only``. Hosts and amounts need the new rule
-    ``get_agent_resource_fit:hosts``: if you have overridden the first rule to
-    show them to others than admins, override the new one too.
+    no; in a large cloud, such readers take turns. To keep that from tenants, set
+    ``get_agent_resource_fit`` to ``rule:admin_only``. Hosts and amounts need
+    the new rule ``get_agent_resource_fit:hosts``: if you have overridden the first
+    rule to show them to others than admins, override the new one too.
   - |
     A project's reader may list its own usage. To keep that from tenants, set
     ``get_agent_resource_usage`` to ``rule:admin_only``.
