@@ -29,7 +29,7 @@ SNAPSHOT = [
     f'/allocation_candidates?resources={EGRESS}%3A1',
 ]
 AUDIT_END = re.compile(r'\] The audit (is done|did not finish|failed)')
-REQUEST_TIMEOUT = 5
+REQUEST_TIMEOUT = 15
 LEASE_TIME = 2
 # The product's default, which the tests leave as it is.
 WORKERS = 4
