@@ -14,7 +14,7 @@ from neutron_rp_sync.fleet.directory import Directory, Entry, Listing
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Inventories, Usage, physnet_names
 
-# A few times fewer than a fit reads in a second.
+# A fit is a few times quicker than this, so Placement mostly rests.
 _AGENTS_PER_SECOND = 100
 
 

@@ -51,7 +51,7 @@ def _converter(kind: Any) -> Callable[[Any], Any]:
             _check, int | float if kind is float else kind
         )
     fields = {k: _converter(v) for k, v in typing.get_type_hints(kind).items()}
-    # Rather than a copy of an empty one in each of an audit's 100,000 values.
+    # Left out below, so that an audit's 100,000 records share them.
     defaults = getattr(kind, '_field_defaults', {}).items()
 
     def build(value: Any) -> Any:
