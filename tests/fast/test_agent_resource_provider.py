@@ -205,6 +205,7 @@ def test_delete_takes_only_unused_orphans(cloud, synced):
     assert cloud.tree() == {}
 
 
+@pytest.mark.stepped  # Real workers would close it first.
 def test_an_allocation_that_beats_a_delete_is_named(cloud, synced):
     cloud.delete_agent(cmp1())
     servers = []

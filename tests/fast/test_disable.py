@@ -124,6 +124,7 @@ def test_an_orphan_is_closed_though_no_agent_syncs_it(cloud, run, synced):
     assert cloud.candidates('physnet0') == []
 
 
+@pytest.mark.stepped  # Real workers would close it first.
 def test_an_orphan_is_closed_though_a_server_lands_meanwhile(cloud, synced):
     cloud.delete_agent(cmp1())
     path, servers = f'{PROVIDERS}/{cloud.provider(BR_A)["uuid"]}', []
