@@ -63,13 +63,18 @@ def restart(cloud, options, size):
     }
 
 
+def processor_seconds(pid):
+    # The clock of clock_getcpuclockid(3). psutil counts in steps of 10 ms.
+    return time.clock_gettime(~pid << 3 | 2)
+
+
 def used_seconds(cloud):
     """Give the processor time that each of Neutron's processes has used."""
     used = {}
     for label, name in PROCESSES.items():
         parent = psutil.Process(cloud.plane.processes.running[name].pid)
         used[label] = sum(
-            sum(process.cpu_times()[:2])
+            processor_seconds(process.pid)
             for process in (parent, *parent.children(recursive=True))
         )
     return collections.Counter(used)
