@@ -103,10 +103,12 @@ def test_a_provider_is_drained_and_pruned(cloud, network, synced, tenant):
     assert cloud.provider(BR_B) is None
 
 
-def test_the_manuals_example(cloud, network, guests, tenant, capsys):
+def test_the_manuals_example(cloud, network, guests, tenant):
     page = (manual.SOURCE / 'python.rst').read_text()
     example = re.search(r'code-block:: python\n((?:\n| .*\n)+)', page)[1]
     server = guests.boot(tenant.port(egress=5), allocated={})
+    (finding,) = sdk.AgentResourceAllocation.list(network, finding='missing')
+    assert finding.consumer_id == server
     cloud.report(agents.sriov('cmp1', {'ens5f0': 9}))
     cloud.report(early := agents.ovs('cmp2', {'br-a': 9}))
     cloud.add_hypervisor('cmp2')
@@ -114,9 +116,9 @@ def test_the_manuals_example(cloud, network, guests, tenant, capsys):
         connection = types.SimpleNamespace(network=network)
         patch.setattr(openstack, 'connect', lambda: connection)
         patch.setattr(time, 'sleep', cloud.clock.advance)
-        exec(textwrap.dedent(example), {})
+        exec(textwrap.dedent(example), names := {})
     cloud.settle()
-    assert "'result': 'repaired'" in capsys.readouterr().out
+    assert [step['result'] for step in names['second'].steps] == ['repaired']
     assert cloud.sync(early)['state'] == 'synced'
     assert not [name for name in cloud.list_open() if 'ens5f0' in name]
     assert guests.held(server) == {BR_A: {'NET_BW_EGR_KILOBIT_PER_SEC': 5}}
