@@ -3,6 +3,7 @@
 import pytest
 
 from neutron_rp_sync.sandbox.agents import OVS
+from tests.harness import fleet
 from tests.harness.cloud import (
     AGENT_RP,
     BR_A,
@@ -236,6 +237,19 @@ def test_a_changed_server_option_is_applied(cloud, synced):
     cloud.audit()
     assert 'CUSTOM_NETWORK_TUNNEL_PROVIDER' in cloud.read(BR_A, 'traits')
     assert cloud.candidates('physnet0') == [BR_A]
+
+
+def test_a_quiet_audit_runs_as_many_statements_for_any_fleet(stepped_cloud):
+    cloud, counts = stepped_cloud, []
+    states = fleet.create(cloud, 6)
+    for some in (states[:1], states[1:]):
+        for state in some:
+            cloud.report(state)
+        cloud.audit()  # The very first also creates the rows of its results.
+        with cloud.watching_sql() as statements:
+            cloud.audit()
+        counts.append(len(statements))
+    assert 0 < counts[0] == counts[1]
 
 
 def test_an_audit_that_raises_does_not_end_the_loop(stepped_cloud):

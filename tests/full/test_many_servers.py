@@ -68,23 +68,6 @@ def test_the_syncs_of_a_process_share_one_token(full_cloud):
     assert len({request.token for request in requests}) <= 3
 
 
-def test_a_quiet_audit_runs_as_many_statements_for_any_fleet(full_cloud):
-    cloud, counts = full_cloud, []
-    states = fleet.create(cloud, 6)
-    for some in (states[:1], states[1:]):
-        for state in some:
-            cloud.report(state)
-        with cloud.plane.mariadb.logging('periodic') as statements:
-            cloud.audit()
-        # Leave out what runs at every tick, audit or not.
-        counts.append(
-            sum(
-                'agents' in sql and 'ORDER BY' not in sql for sql in statements
-            )
-        )
-    assert 0 < counts[0] == counts[1]
-
-
 @pytest.mark.neutron({'rp_sync': {'audit_interval': 4}})
 def test_the_audit_keeps_one_schedule_for_all_servers(full_cloud):
     cloud = full_cloud
