@@ -135,7 +135,7 @@ def claim_owners_turn() -> bool:
 
     A fit reads the whole cloud, so the pause between two grows with it.
     """
-    pause = len(host_index.list_keys()) // _AGENTS_PER_SECOND
+    pause = host_index.count_reporters() // _AGENTS_PER_SECOND
     return not pause or schedule.claim(schedule.OWNERS_FIT, pause)
 
 

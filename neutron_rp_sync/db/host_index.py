@@ -29,6 +29,11 @@ def list_keys() -> set[ReporterKey]:
     return set(map(ReporterKey._make, engine.fetch(_KEYS)))
 
 
+def count_reporters() -> int:
+    query = sa.select(sa.func.count(_COLUMNS.reporter_id.distinct()))
+    return int(engine.fetch(query)[0][0])
+
+
 def add(reporters: Collection[Reporter]) -> None:
     rows = [
         (_digest(name), *each.key) for each in reporters for name in each.names
