@@ -71,7 +71,6 @@ class Admission:
         self._updates: weakref.WeakKeyDictionary[Any, _Update] = (
             weakref.WeakKeyDictionary()
         )
-        self._rebinding: dict[str, Sequence[str]] = {}
 
     def subscribe(self) -> None:
         # Before and after the QoS plugin's callbacks.
@@ -233,14 +232,13 @@ class Admission:
     def _finish(
         self, resource: str, event: str, trigger: Any, payload: Any
     ) -> None:
-        admitted = self._updates.pop(payload.context, _Update()).admitted
-        admitted = admitted or self._rebinding.pop(payload.resource_id, ())
+        update = self._updates.pop(payload.context, _Update())
         vif_type = payload.latest_state.get(portbindings.VIF_TYPE)
-        if admitted and vif_type == portbindings.VIF_TYPE_UNBOUND:
+        if update.admitted and vif_type == portbindings.VIF_TYPE_UNBOUND:
             # ML2 binds it next, and then publishes this event again.
-            self._rebinding[payload.resource_id] = admitted
+            self._updates[payload.context] = update
         else:
-            self._start(admitted)
+            self._start(update.admitted)
 
     def _start(self, port_ids: Sequence[str]) -> None:
         try:
