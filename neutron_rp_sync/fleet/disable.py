@@ -1,7 +1,8 @@
 """Disable or enable a provider. Its sync writes that to Placement."""
 
 import dataclasses
-import time
+
+import tenacity
 
 from neutron_rp_sync.codes import Action, Trigger
 from neutron_rp_sync.db import disabled, orphans, queue, reporters
@@ -11,12 +12,13 @@ from neutron_rp_sync.model.sync_state import ReporterKey
 from neutron_rp_sync.sources.base import Wake
 from neutron_rp_sync.sync.reconcile import Reconciler
 
-# How often and how long to wait for another worker's sync of an orphan.
-_LOOKS, _PAUSE = 50, 0.2
-
 
 class NotClosedYet(Exception):
     """Its argument is the cause."""
+
+
+class _StillRunning(NotClosedYet):
+    pass
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,18 +46,20 @@ class Disabler:
         # Even if it was enabled: an earlier call may have died here.
         self._request_syncs(entry, caller)
 
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(_StillRunning),
+        stop=tenacity.stop_after_attempt(50),
+        wait=tenacity.wait_fixed(0.2),
+        reraise=True,
+    )
     def _close_orphan(self, key: ReporterKey) -> None:
         """Sync it now, since the caller has no agent's sync to wait for."""
-        for _ in range(_LOOKS):
-            self.wake(self.reconciler.sync(key))
-            row = reporters.get(key)
-            if row and row.sync.requested:
-                time.sleep(_PAUSE)
-            elif row and row.sync.error_code:
-                raise NotClosedYet(row.sync.error_message)
-            else:
-                return
-        raise NotClosedYet('Another sync of it is still running.')
+        self.wake(self.reconciler.sync(key))
+        row = reporters.get(key)
+        if row and row.sync.requested:
+            raise _StillRunning('Another sync of it is still running.')
+        if row and row.sync.error_code:
+            raise NotClosedYet(row.sync.error_message)
 
     def _request_syncs(self, entry: Entry, caller: Caller) -> None:
         """Ask every agent that may write it, or it might write it back."""
