@@ -83,6 +83,14 @@ def test_each_fault_is_named(full_cloud, check, compute):
 
 
 @pytest.mark.long
+@pytest.mark.parametrize('body', [b'<html>Sign in</html>', b'{}', b'[]'])
+def test_a_reply_that_is_not_novas_is_a_fault(check, compute, body):
+    with compute.proxy.injecting(Reply(200, body)):
+        _, (*_, access) = check()
+    assert access == (WARNING, "The reply is not JSON of Nova's kind.")
+
+
+@pytest.mark.long
 def test_installed_and_unused_holds_nothing_up(check):
     _, results = check(
         DEFAULT={'service_plugins': 'placement'},
