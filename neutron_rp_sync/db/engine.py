@@ -28,13 +28,14 @@ def transaction(
 ) -> Callable[_P, _T]:
     """Run a function in a transaction of its own, again after a deadlock.
 
-    It gives up within seconds, where Neutron's own decorator takes minutes:
-    a heartbeat may be waiting, and what is pending stays pending.
+    It tries for about eight seconds, since Galera may refuse writes for a few
+    when a node leaves or joins. Neutron's own decorator takes minutes, but a
+    heartbeat may be waiting, and what is pending stays pending.
     """
 
     @tenacity.retry(
         retry=tenacity.retry_if_exception(_is_retriable),
-        stop=tenacity.stop_after_attempt(8),
+        stop=tenacity.stop_after_attempt(20),
         wait=tenacity.wait_random_exponential(0.05, max=1),
         reraise=True,
     )
