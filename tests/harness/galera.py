@@ -1,5 +1,6 @@
 """The full form on three Galera nodes, with Neutron's servers on each."""
 
+import itertools
 import os
 import re
 import shutil
@@ -142,4 +143,7 @@ def find_failures_on_conflicts(log):
     Galera reports a conflict as a deadlock, error 1213. One that was retried
     is logged at DEBUG or not at all; one that reached a caller is an ERROR.
     """
-    return re.findall(r'^.* (?:ERROR|CRITICAL) .*\(1213, .*$', log, re.M)
+    lines = re.finditer(r'^(.*) (?:ERROR|CRITICAL) .*\(1213, .*$', log, re.M)
+    # The lines of one traceback have the same time and process.
+    records = itertools.groupby(lines, key=lambda line: line[1])
+    return [next(record)[0] for _, record in records]
