@@ -5,6 +5,7 @@ import itertools
 import threading
 
 import pytest
+from oslo_db import exception as db_exception
 
 from neutron_rp_sync.db import queue
 from neutron_rp_sync.sandbox import agents
@@ -61,6 +62,20 @@ def test_a_lease_is_renewed_again_after_an_error(cloud, synced, monkeypatch):
         eventually(lambda: expiry() != before, 10)
     cloud.settle()
     assert errors == []
+    assert cloud.totals(BR_A) == both(5)
+
+
+def test_a_sync_outlasts_a_dozen_deadlocks_in_a_row(cloud, synced):
+    def deadlock(statement):
+        if statement.startswith('UPDATE rp_sync_agents') and errors:
+            raise errors.pop()
+
+    errors = [db_exception.DBDeadlock() for _ in range(12)]
+    cloud.heartbeat(cmp1(a=5))
+    with cloud.watching_sql(deadlock):
+        cloud.settle()
+    assert errors == []
+    assert cloud.sync(cmp1())['resources_synced'] is True
     assert cloud.totals(BR_A) == both(5)
 
 
