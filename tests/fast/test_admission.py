@@ -24,7 +24,6 @@ from tests.harness.guests import REPORT
 
 pytestmark = pytest.mark.series
 
-long = pytest.mark.long
 EIGHT = {EGRESS: 8000}
 DIRECT = {'binding:vnic_type': 'direct'}
 NIC = f'cmp1:{agents.SRIOV}:ens0'
@@ -92,7 +91,6 @@ def test_a_boot_that_is_only_allocated_counts(cloud, guests, port, server):
     assert guests.give(port, egress=7000) == 200
 
 
-@long
 def test_a_closed_provider_admits_nothing(cloud, guests, port, server):
     agent = f'/v2.0/agents/{cloud.agent(REPORT)["id"]}'
     cloud.neutron.call('PUT', agent, json={'agent': {'admin_state_up': False}})
@@ -114,7 +112,6 @@ def test_a_rule_on_the_data_plane_only(cloud, guests, port, server):
     assert requests == pending(cloud) == brief(cloud) == []
 
 
-@long
 @pytest.mark.parametrize('kind', ['port', 'network'])
 def test_a_refusal_leaves_what_neutron_allocates_alone(
     cloud, guests, tenant, kind
@@ -136,7 +133,6 @@ def test_a_refusal_leaves_what_neutron_allocates_alone(
     assert tenant.show(port)['binding:profile']['pci_slot']
 
 
-@long
 def test_a_port_falls_back_on_its_networks_policy(cloud, guests, tenant):
     """The QoS plugin then frees the port's whole allocation."""
     network = tenant.network(qos_policy_id=tenant.policy(egress=8000))
@@ -168,7 +164,6 @@ def test_no_policy_of_a_network_empties_a_profile(
     assert guests.held(server) == {}
 
 
-@long
 def test_one_port_of_a_hundred_does_not_fit(
     cloud, guests, tenant, port, server
 ):
@@ -227,7 +222,6 @@ def test_neutron_is_killed_after_the_commit(
     assert (guests.held(server), guests.free()) == ({BR_A: EIGHT}, 2000)
 
 
-@long
 @pytest.mark.parametrize('down', ['Placement', 'Nova'])
 def test_a_service_is_down(cloud, stand_in, guests, port, server, down):
     service = cloud.proxy if down == 'Placement' else stand_in.proxy
@@ -241,7 +235,6 @@ def test_a_service_is_down(cloud, stand_in, guests, port, server, down):
     assert (guests.held(server), guests.free()) == ({BR_A: EIGHT}, 2000)
 
 
-@long
 def test_the_server_starts_to_move(cloud, stand_in, guests, port, server):
     def migrate_first(request):
         if request.is_write and 'inventories' not in request.path:
@@ -258,7 +251,6 @@ def test_the_server_starts_to_move(cloud, stand_in, guests, port, server):
     assert pending(cloud)
 
 
-@long
 @pytest.mark.parametrize(
     'edit',
     [
@@ -288,7 +280,6 @@ def test_a_member_disowns_a_port_first(cloud, guests, tenant, edit):
     assert guests.free() == 2000
 
 
-@long
 def test_a_strangers_server_is_given_nothing(cloud, guests, port, server):
     stranger = guests.boot(project='other')
     assert guests.put('port', port, device_id=stranger).ok
@@ -297,7 +288,6 @@ def test_a_strangers_server_is_given_nothing(cloud, guests, port, server):
     assert (guests.held(stranger), guests.free()) == ({}, 2000)
 
 
-@long
 def test_a_port_gains_its_networks_policy_by_its_owner(
     cloud, guests, tenant, port, server
 ):
@@ -311,7 +301,6 @@ def test_a_port_gains_its_networks_policy_by_its_owner(
     assert guests.held(server) == {BR_A: EIGHT}
 
 
-@long
 def test_the_rules_of_a_disowned_ports_policy_change(
     cloud, guests, tenant, port, server
 ):
@@ -333,7 +322,6 @@ def test_the_rules_of_a_disowned_ports_policy_change(
     assert (guests.held(server), guests.named(port)) == ({BR_A: EIGHT}, [BR_A])
 
 
-@long
 @pytest.mark.parametrize(
     'nics', [['ens0'], ['ens0', 'other', 'ens2']], ids=len
 )
@@ -358,7 +346,6 @@ def test_an_sr_iov_port(cloud, guests, tenant, nics):
         assert 'a detach or a revert can fail' in found['cure']
 
 
-@long
 def test_what_stays_reserved(cloud, stand_in, guests, tenant):
     """A container's port, and one that is bound on a second segment."""
     container = tenant.port()
@@ -399,7 +386,6 @@ def test_the_audit_places_what_was_never_admitted(cloud, guests, tenant):
     assert guests.named(port) == [BR_A]
 
 
-@long
 def test_an_update_that_changes_no_policy_runs_none_of_our_sql(
     cloud, guests, tenant
 ):
@@ -429,7 +415,6 @@ def test_an_update_that_changes_no_policy_runs_none_of_our_sql(
         sa.event.remove(cloud.plane.engine, 'before_cursor_execute', note)
 
 
-@long
 def test_a_cloud_with_no_nova_only_reserves(cloud, synced, tenant, port):
     tenant.bind(port, str(uuid.uuid4()), 'cmp1')
     tenant.update(port, qos_policy_id=tenant.policy(egress=8000))
@@ -438,7 +423,6 @@ def test_a_cloud_with_no_nova_only_reserves(cloud, synced, tenant, port):
     assert pending(cloud) == []
 
 
-@long
 def test_neutron_binds_the_port_again_for_its_own_part(
     cloud, stand_in, guests, tenant
 ):

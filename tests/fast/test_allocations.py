@@ -220,7 +220,6 @@ def test_an_inactive_binding_does_not_count(cloud, boot):
     assert brief(cloud) == []
 
 
-@pytest.mark.long
 def test_host_is_the_providers(cloud, boot):
     """The port is on cmp1, and names a bridge of cmp2's hypervisor."""
     cloud.add_hypervisor('hv2')
@@ -241,7 +240,6 @@ def test_host_is_the_providers(cloud, boot):
     assert findings(cloud, host='網\U0001f600%') == []
 
 
-@pytest.mark.long
 def test_only_what_the_host_offers_is_unplaced(cloud, tenant):
     port, server = tenant.port('physnet1', egress=1), str(uuid.uuid4())
     tenant.bind(port, server, 'cmp1')
@@ -263,7 +261,6 @@ def test_host_finds_faults_that_cancel_out(cloud, boot):
     ]
 
 
-@pytest.mark.long
 def test_requests_follow_the_findings(cloud, boot, tenant):
     def count():
         with cloud.proxy.recording() as requests:
@@ -310,7 +307,6 @@ def test_a_device_id_stays_text(cloud, tenant):
     assert not [each for each in requests if '1+1' in each.path]
 
 
-@pytest.mark.long
 def test_placement_is_down(cloud, boot):
     server = boot()
     with cloud.proxy.injecting(proxy.Reply(503)):

@@ -16,7 +16,6 @@ from tests.harness.allocations import (
 from tests.harness.cloud import AGENT_RP, BR_A, BR_B, EGRESS, amend
 from tests.harness.guests import KBPS, REPORT
 
-long = pytest.mark.long
 FOUR, EIGHT = {EGRESS: 4000}, {EGRESS: 8000}
 BR_NEW = f'{AGENT_RP}:br-new'
 RENAMED = agents.ovs('cmp1', {'br-new': KBPS, 'br-b': KBPS}, KBPS, 1000)
@@ -49,7 +48,6 @@ def test_requests_to_nova_do_not_grow_with_the_leaks(cloud, stand_in, missing):
     assert counts[0] == counts[1]
 
 
-@long
 def test_a_port_may_have_been_moved_from_a_server_that_leaks(
     cloud, stand_in, guests, missing
 ):
@@ -90,7 +88,6 @@ def test_a_reservation_becomes_the_allocation_on_a_full_bridge(
     assert max(offered) == (0 if may_reshape else 4000)
 
 
-@long
 def test_a_repair_takes_nothing_of_the_operators_reserved(
     cloud, guests, missing
 ):
@@ -106,7 +103,6 @@ def test_a_repair_takes_nothing_of_the_operators_reserved(
     assert '3999 of 4500 are free' in reason(repair(cloud, missing))
 
 
-@long
 def test_a_sync_gets_in_before_the_write(cloud, guests, missing):
     cloud.allocate(BR_A, 6000)
 
@@ -148,7 +144,6 @@ def test_a_port_is_moved_to_its_renamed_bridge(cloud, guests, tenant):
     assert (guests.free(BR_NEW), brief(cloud)) == (2000, [])
 
 
-@long
 def test_a_port_that_cannot_be_moved_keeps_its_allocation(cloud, guests, port):
     server = guests.boot(port, allocated={EGRESS: 4500})
     cloud.report(agents.ovs('cmp1', {'br-new': 3999}))
@@ -157,7 +152,7 @@ def test_a_port_that_cannot_be_moved_keeps_its_allocation(cloud, guests, port):
     assert (guests.held(server), guests.named(port)) == ({BR_A: FOUR}, [BR_A])
 
 
-@pytest.mark.parametrize('on', ['bridge', pytest.param('NIC', marks=long)])
+@pytest.mark.parametrize('on', ['bridge', 'NIC'])
 def test_a_profile_that_lost_its_allocation(cloud, guests, tenant, on):
     provider, port = BR_A, tenant.port(egress=4000)
     if on == 'NIC':
@@ -175,7 +170,7 @@ def test_a_profile_that_lost_its_allocation(cloud, guests, tenant, on):
     assert guests.named(port) == [provider]
 
 
-@pytest.mark.parametrize('leak', [4000, pytest.param(5000, marks=long)])
+@pytest.mark.parametrize('leak', [4000, 5000])
 def test_a_member_gives_a_port_to_a_stranger_who_leaks(
     cloud, guests, port, leak
 ):
@@ -188,7 +183,6 @@ def test_a_member_gives_a_port_to_a_stranger_who_leaks(
     assert guests.held(stranger) == {}
 
 
-@long
 @pytest.mark.parametrize('project', ['other', 'tenant'])
 def test_no_edit_of_a_port_is_critical(cloud, guests, tenant, port, project):
     second = tenant.port(egress=1000)
@@ -204,7 +198,6 @@ def test_no_edit_of_a_port_is_critical(cloud, guests, tenant, port, project):
     }
 
 
-@long
 def test_a_lost_allocation_is_critical(cloud, missing):
     assert audit_twice(cloud) == {'allocation_missing': 'critical'}
 
@@ -222,7 +215,6 @@ def test_an_offloaded_servers_port_blocks_nobody(
     assert audit_twice(cloud) == {'allocation_missing': 'warning'}
 
 
-@long
 def test_a_port_that_failed_to_bind(cloud, guests, tenant, run):
     port = tenant.port('physnet3', egress=4000)
     server = guests.boot(port, allocated=FOUR)
@@ -241,7 +233,6 @@ def test_a_port_that_failed_to_bind(cloud, guests, tenant, run):
     )
 
 
-@long
 def test_a_consumer_that_is_no_server_is_freed_by_name(
     cloud, stand_in, guests, tenant
 ):
@@ -274,13 +265,11 @@ def test_a_consumer_that_is_no_server_is_freed_by_name(
     assert brief(cloud) == []
 
 
-@long
 def test_a_server_in_a_cell_that_is_down(cloud, stand_in, missing):
     stand_in.in_down_cell.add('cmp1')
     assert 'A cell of Nova' in reason(repair(cloud, missing, named=True))
 
 
-@long
 def test_no_server_hides_a_finding_for_ever(cloud, stand_in, guests, missing):
     lost = [('missing', missing, FOUR, {})]
     for state in ('RESCUE', 'SHELVED'):

@@ -13,8 +13,6 @@ from tests.harness import galera, planes, uwsgi
 from tests.harness.cloud import BR_A, EGRESS, cmp1
 from tests.harness.tenant import Tenant
 
-pytestmark = pytest.mark.long
-
 
 @contextlib.contextmanager
 def second_api(plane):
@@ -69,6 +67,7 @@ def test_on_one_database_server(full_cloud):
     race(full_cloud)
 
 
+@pytest.mark.long
 @pytest.mark.needs(*galera.PROGRAMS)
 def test_on_galera():
     with planes.running(galera.OnGalera) as cloud:
