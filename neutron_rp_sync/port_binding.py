@@ -18,7 +18,7 @@ from oslo_log import log
 from oslo_utils import uuidutils
 
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
-from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.reporters.reporter import Reporter
 from neutron_rp_sync.sources.all import Sources
 
 LOG = log.getLogger(__name__)

@@ -11,9 +11,9 @@ from oslo_config import cfg
 from oslo_context import context
 from oslo_log import log
 
-from neutron_rp_sync import compat, conf, extensions
+from neutron_rp_sync import compat, conf, extensions, preflight
+from neutron_rp_sync.admission.callbacks import Admission
 from neutron_rp_sync.allocations import audit as allocation_audit
-from neutron_rp_sync.allocations.admission import Admission
 from neutron_rp_sync.allocations.finder import Finder
 from neutron_rp_sync.allocations.placing import Placer
 from neutron_rp_sync.allocations.repair import Repairer
@@ -26,26 +26,29 @@ from neutron_rp_sync.api.agent_resource_status import Metrics, StatusReports
 from neutron_rp_sync.api.agent_resource_sync import Syncs
 from neutron_rp_sync.api.agent_resource_usage import Usages
 from neutron_rp_sync.api.resource import Resource
+from neutron_rp_sync.audit.run import Audit
 from neutron_rp_sync.capacity import audit as capacity_audit
 from neutron_rp_sync.capacity.reader import Capacity
-from neutron_rp_sync.db import history, last_run, orphans
-from neutron_rp_sync.fleet.audit import Audit
-from neutron_rp_sync.fleet.closing import Closer
-from neutron_rp_sync.fleet.directory import Directory
-from neutron_rp_sync.fleet.disable import Disabler
-from neutron_rp_sync.fleet.prune import Pruner
+from neutron_rp_sync.closing.brakes import Closer
 from neutron_rp_sync.health import check
+from neutron_rp_sync.history import store as history
 from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.nova.services import ComputeServices
+from neutron_rp_sync.periodic import last_run
+from neutron_rp_sync.periodic.workers import WorkerGroup
 from neutron_rp_sync.placement.allocations import AllocationClient
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.placement.transport import Transport
 from neutron_rp_sync.port_binding import BindingAssistant
+from neutron_rp_sync.providers.directory import Directory
+from neutron_rp_sync.providers.disable import Disabler
+from neutron_rp_sync.providers.prune import Pruner
+from neutron_rp_sync.queue import orphans
+from neutron_rp_sync.queue.pool import Pool, Wake
 from neutron_rp_sync.sources.agent_rows import AgentRowListener
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sources.all import Sources
-from neutron_rp_sync.sources.base import Wake
 from neutron_rp_sync.sources.heartbeats import AgentListener
 from neutron_rp_sync.sources.ovn import qos_driver
 from neutron_rp_sync.sources.ovn.agents_api import AgentsApi
@@ -53,10 +56,7 @@ from neutron_rp_sync.sources.ovn.placement_client import SilentClient
 from neutron_rp_sync.sources.ovn.source import ChassisSource
 from neutron_rp_sync.sources.ovn.store import ChassisStore
 from neutron_rp_sync.sources.ovn.watcher import WatcherWorker
-from neutron_rp_sync.sync import preflight
 from neutron_rp_sync.sync.reconcile import Reconciler
-from neutron_rp_sync.sync.workers import Pool
-from neutron_rp_sync.worker_group import WorkerGroup
 
 LOG = log.getLogger(__name__)
 

@@ -7,9 +7,8 @@ from neutron_lib.utils import upgrade_checks
 from oslo_config import cfg
 from oslo_upgradecheck.upgradecheck import Code, Result
 
-from neutron_rp_sync import conf
+from neutron_rp_sync import conf, preflight
 from neutron_rp_sync.nova import client
-from neutron_rp_sync.sync import preflight
 
 _OUR_NAMES = {'rp_sync', 'neutron_rp_sync.service.ResourceProviderSyncPlugin'}
 _REMOVED = [cfg.StrOpt('assist_binding'), cfg.StrOpt('sync_ovn_chassis')]

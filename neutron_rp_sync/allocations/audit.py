@@ -8,14 +8,14 @@ from collections.abc import Iterable
 
 from oslo_log import log
 
-from neutron_rp_sync.allocations import findings
+from neutron_rp_sync.allocations import findings, pending
 from neutron_rp_sync.allocations.finder import Finder
 from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.codes import Finding
-from neutron_rp_sync.db import admissions, last_run
-from neutron_rp_sync.fleet.directory import Listing
-from neutron_rp_sync.model.last_runs import AllocationResult
-from neutron_rp_sync.model.raw_report import make_digest
+from neutron_rp_sync.model.stored import make_digest
+from neutron_rp_sync.periodic import last_run
+from neutron_rp_sync.periodic.results import AllocationResult
+from neutron_rp_sync.providers.directory import Listing
 
 LOG = log.getLogger(__name__)
 
@@ -58,7 +58,7 @@ def inspect(finder: Finder, listing: Listing) -> AllocationResult:
         for request in each.difference.arriving
     ]
     if unplaced:
-        admissions.add_reserved(unplaced)
+        pending.add_reserved(unplaced)
     for digest in asked:
         verdicts.pop(digest, None)  # To the end of the line.
         verdicts[digest] = faults.get(digest, _EXPLAINED)
@@ -83,7 +83,7 @@ def _count_lost(
     confirmed: Iterable[Difference], differences: Iterable[Difference]
 ) -> int:
     """Count the missing allocations that no edit of a port can explain."""
-    admitted = admissions.list_ids()
+    admitted = pending.list_ids()
     others = {
         each.id: each
         for each in differences

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.codes import Finding
+from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.model.consumers import (
     OFFLOADED,
     Allocation,
     Consumer,
     ConsumerType,
 )
-from neutron_rp_sync.model.guarantees import Port
 from neutron_rp_sync.text import quote, some_of
 
 _REPAIR = 'openstack network agent allocation repair'

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from neutron_rp_sync.allocations import cures, findings, provider_sets
 from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.allocations.requests import ProviderSet
-from neutron_rp_sync.db import ports as port_db
-from neutron_rp_sync.fleet.directory import Directory, Listing
+from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.model.consumers import Consumer
 from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.nova.inquiry import Inquiry
 from neutron_rp_sync.placement.allocations import AllocationClient
+from neutron_rp_sync.providers.directory import Directory, Listing
 
 _BATCH = 50
 _NOVA_REQUESTS_AT_ONCE = 4

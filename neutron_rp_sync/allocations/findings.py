@@ -13,13 +13,14 @@ from neutron_rp_sync.allocations.requests import (
     ResourceRequest,
 )
 from neutron_rp_sync.codes import Finding
+from neutron_rp_sync.guarantees.port import Port
+from neutron_rp_sync.model.amounts import Amounts, excess, ours, total
 from neutron_rp_sync.model.consumers import (
     OFFLOADED,
     Allocation,
     Consumer,
     ConsumerType,
 )
-from neutron_rp_sync.model.guarantees import Amounts, Port, excess, ours, total
 from neutron_rp_sync.model.providers import Allocated
 
 # By provider, and then by consumer.

@@ -9,16 +9,16 @@ from neutron_lib.api.definitions import portbindings
 from oslo_context import context
 from oslo_log import log
 
-from neutron_rp_sync.allocations import repair
+from neutron_rp_sync.allocations import pending, repair
+from neutron_rp_sync.allocations.pending import Pending
 from neutron_rp_sync.allocations.repair import Repairer
+from neutron_rp_sync.closing import disabled
 from neutron_rp_sync.codes import Finding
-from neutron_rp_sync.db import admissions, disabled
-from neutron_rp_sync.db import ports as port_db
-from neutron_rp_sync.db.admissions import Pending
+from neutron_rp_sync.guarantees import reader as port_db
+from neutron_rp_sync.guarantees.carriers import Carriers
+from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.carriers import Carriers
 from neutron_rp_sync.model.consumers import ConsumerType
-from neutron_rp_sync.model.guarantees import Port
 from neutron_rp_sync.nova.client import NovaAbsent
 from neutron_rp_sync.nova.inquiry import Inquiry
 from neutron_rp_sync.text import quote
@@ -51,11 +51,11 @@ class Placer:
 
     def run(self) -> None:
         """Try once to place each port that is due."""
-        due = admissions.list_due()
+        due = pending.list_due()
         # The process that admitted these has died.
         if unreserved := [row.port_id for row in due if not row.is_reserved]:
             self._reserve(unreserved)
-            due = admissions.list_due()
+            due = pending.list_due()
         if not due:
             return
         ports = {
@@ -63,7 +63,7 @@ class Placer:
             for port in port_db.of_ids([row.port_id for row in due])
             if port.groups
         }
-        admissions.remove([row for row in due if row.port_id not in ports])
+        pending.remove([row for row in due if row.port_id not in ports])
         by_device = collections.defaultdict(list)
         for row in due:
             if port := ports.get(row.port_id):
@@ -71,7 +71,7 @@ class Placer:
         inquiry = Inquiry(self._repairer.finder.nova, None)
         try:
             for rows in by_device.values():
-                if claimed := admissions.postpone(rows, _SOON):
+                if claimed := pending.postpone(rows, _SOON):
                     self._attempt(inquiry, claimed, ports)
         except problems.SyncError as error:
             LOG.warning('Cannot place a guarantee yet: %s', error)
@@ -94,7 +94,7 @@ class Placer:
             self._repairer.wake,
             (each.carrier for port in ports for each in carriers.carry(port)),
         )
-        admissions.note_reserved(port_ids)
+        pending.note_reserved(port_ids)
 
     def _attempt(
         self,
@@ -104,8 +104,8 @@ class Placer:
     ) -> None:
         kept = self._place(inquiry, [ports[row.port_id] for row in rows])
         if kept is not None:
-            admissions.postpone([r for r in rows if r.port_id in kept], _LATER)
-            admissions.remove([r for r in rows if r.port_id not in kept])
+            pending.postpone([r for r in rows if r.port_id in kept], _LATER)
+            pending.remove([r for r in rows if r.port_id not in kept])
 
     def _place(
         self, inquiry: Inquiry, ports: Sequence[Port]

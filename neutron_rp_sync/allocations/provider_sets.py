@@ -3,9 +3,9 @@
 from collections.abc import Collection
 
 from neutron_rp_sync.allocations.requests import HostProvider, ProviderSet
-from neutron_rp_sync.db import disabled
-from neutron_rp_sync.fleet.directory import Directory, Entry, Listing
-from neutron_rp_sync.model.carriers import Carriers
+from neutron_rp_sync.closing import disabled
+from neutron_rp_sync.guarantees.carriers import Carriers
+from neutron_rp_sync.providers.directory import Directory, Entry, Listing
 
 
 def of_cloud(listing: Listing) -> ProviderSet:

@@ -8,21 +8,27 @@ from typing import NamedTuple
 
 from oslo_log import log
 
-from neutron_rp_sync.allocations import findings, provider_sets, repair_plan
+from neutron_rp_sync.allocations import (
+    findings,
+    profiles,
+    provider_sets,
+    repair_plan,
+)
 from neutron_rp_sync.allocations.finder import Finder
 from neutron_rp_sync.allocations.repair_plan import Case, RepairStep
 from neutron_rp_sync.codes import Action
-from neutron_rp_sync.db import history, profiles, queue
-from neutron_rp_sync.db import ports as port_db
+from neutron_rp_sync.guarantees import reader as port_db
+from neutron_rp_sync.guarantees.carriers import Carrier
+from neutron_rp_sync.guarantees.port import Port
+from neutron_rp_sync.history import store as history
+from neutron_rp_sync.history.event import Event
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.carriers import Carrier
 from neutron_rp_sync.model.consumers import Allocation
-from neutron_rp_sync.model.guarantees import Port
-from neutron_rp_sync.model.history import Event
 from neutron_rp_sync.model.providers import Inventories, Provider
 from neutron_rp_sync.nova.inquiry import Inquiry
 from neutron_rp_sync.placement.refusals import InternalError
-from neutron_rp_sync.sources.base import Wake
+from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.queue.pool import Wake
 from neutron_rp_sync.text import quote, some_of
 
 LOG = log.getLogger(__name__)
@@ -228,7 +234,7 @@ class Repairer:
 def reserve(wake: Wake, carriers: Iterable[Carrier | None]) -> None:
     """Have the syncs of these providers work out their reservations anew."""
     keys = {carrier.reporter.key for carrier in carriers if carrier}
-    wake([queue.recheck(key, read_all=True) for key in sorted(keys)])
+    wake([queue_store.recheck(key, read_all=True) for key in sorted(keys)])
 
 
 def _name_providers(steps: Sequence[RepairStep]) -> str | None:

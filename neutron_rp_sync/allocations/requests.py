@@ -4,8 +4,9 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from neutron_rp_sync.model.carriers import Carrier, Carriers
-from neutron_rp_sync.model.guarantees import Amounts, Group, Port, ours
+from neutron_rp_sync.guarantees.carriers import Carrier, Carriers
+from neutron_rp_sync.guarantees.port import Group, Port
+from neutron_rp_sync.model.amounts import Amounts, ours
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Provider, Summary, Usage
 

@@ -15,7 +15,7 @@ from neutron_rp_sync.api.definitions import (
 from neutron_rp_sync.api.resource import Item, Resource
 from neutron_rp_sync.codes import RepairResult
 from neutron_rp_sync.db import engine
-from neutron_rp_sync.sources.base import Wake
+from neutron_rp_sync.queue.pool import Wake
 
 # Seconds between the looks. The client waits, so that no API worker does.
 _WAIT = 10

@@ -10,7 +10,7 @@ from neutron_rp_sync.api.definitions import (
 )
 from neutron_rp_sync.api.paging import Query
 from neutron_rp_sync.api.resource import Items, Resource
-from neutron_rp_sync.db import history
+from neutron_rp_sync.history import store as history
 
 
 class Events(Resource):

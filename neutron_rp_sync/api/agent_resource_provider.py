@@ -10,15 +10,14 @@ from neutron_rp_sync.api import exceptions, paging, views
 from neutron_rp_sync.api.definitions import agent_resource_provider_disable
 from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
-from neutron_rp_sync.capacity import carried
-from neutron_rp_sync.db import ports as port_db
-from neutron_rp_sync.fleet import directory
-from neutron_rp_sync.fleet.directory import Entry, Listing
-from neutron_rp_sync.fleet.disable import Disabler, NotClosedYet
-from neutron_rp_sync.fleet.prune import Pruner, StillNeeded
+from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Observed
 from neutron_rp_sync.nova.client import Nova
+from neutron_rp_sync.providers import carried, directory
+from neutron_rp_sync.providers.directory import Entry, Listing
+from neutron_rp_sync.providers.disable import Disabler, NotClosedYet
+from neutron_rp_sync.providers.prune import Pruner, StillNeeded
 from neutron_rp_sync.text import quote
 
 _LONGEST_REASON = 255

@@ -9,12 +9,14 @@ from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.api.paging import Query, spell_ids
 from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
 from neutron_rp_sync.codes import Action, Trigger
-from neutron_rp_sync.db import history, listing, queue
-from neutron_rp_sync.model.history import Event
-from neutron_rp_sync.model.report import Report
-from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.history import store as history
+from neutron_rp_sync.history.event import Event
+from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.reporters import listing
+from neutron_rp_sync.reporters.report import Report
+from neutron_rp_sync.reporters.reporter import Reporter
 from neutron_rp_sync.sources.all import Sources
-from neutron_rp_sync.sources.base import Wake
 from neutron_rp_sync.sync.reconcile import Reconciler
 from neutron_rp_sync.text import quote
 
@@ -67,7 +69,7 @@ class Syncs(Resource):
                 )
             ]
         )
-        work = queue.request(
+        work = queue_store.request(
             reporter.key, Trigger.MANUAL, report.hypervisors_to_search, caller
         )
         try:

@@ -7,8 +7,8 @@ from neutron import policy
 from neutron_rp_sync.api.definitions import agent_resource_usage as definition
 from neutron_rp_sync.api.paging import Query, make_id
 from neutron_rp_sync.api.resource import Items, Resource
-from neutron_rp_sync.capacity import usage
-from neutron_rp_sync.db import ports
+from neutron_rp_sync.guarantees import reader as port_db
+from neutron_rp_sync.guarantees import usage
 
 _IDENTITY = ('project_id', 'kind', 'physnet', 'resource_class')
 
@@ -24,7 +24,9 @@ class Usages(Resource):
         # Neutron would drop the other rows too, but after the paging.
         if not policy.check(context, f'get_{self.name}', {'project_id': ''}):
             projects = [context.project_id]
-        found = ports.of_projects(projects) if projects else ports.everywhere()
+        found = (
+            port_db.of_projects(projects) if projects else port_db.everywhere()
+        )
         return query.page(
             {'id': make_id(row, _IDENTITY), **row}
             for row in usage.sum_up(found)

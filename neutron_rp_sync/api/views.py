@@ -5,12 +5,12 @@ import datetime
 from collections.abc import Iterator
 from typing import Any
 
+from neutron_rp_sync.closing import disabled
 from neutron_rp_sync.codes import ClosedReason
-from neutron_rp_sync.db import disabled
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Observed, owns_class
-from neutron_rp_sync.model.reporter import Reporter
 from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.reporters.reporter import Reporter
 from neutron_rp_sync.sync.plan import Plan
 
 

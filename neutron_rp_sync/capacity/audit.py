@@ -1,17 +1,17 @@
 """The audit's stage for capacity: what the status and the metrics need."""
 
 from neutron_rp_sync.capacity import reader
-from neutron_rp_sync.db import last_run
-from neutron_rp_sync.fleet.directory import Listing
+from neutron_rp_sync.guarantees.ledger import Load
 from neutron_rp_sync.model import stored
-from neutron_rp_sync.model.guarantees import excess, total
-from neutron_rp_sync.model.last_runs import (
+from neutron_rp_sync.model.amounts import excess, total
+from neutron_rp_sync.model.providers import physnet_names
+from neutron_rp_sync.periodic import last_run
+from neutron_rp_sync.periodic.results import (
     CapacityResult,
     CapacitySum,
     Oversold,
 )
-from neutron_rp_sync.model.loads import Load
-from neutron_rp_sync.model.providers import physnet_names
+from neutron_rp_sync.providers.directory import Listing
 
 
 def inspect(listing: Listing) -> CapacityResult:

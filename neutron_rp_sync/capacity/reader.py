@@ -8,11 +8,12 @@ import os_traits
 
 from neutron_rp_sync.capacity import candidates, fit, sums
 from neutron_rp_sync.capacity.sums import ProviderCapacity
-from neutron_rp_sync.db import host_index, schedule
-from neutron_rp_sync.db import segments as segment_db
-from neutron_rp_sync.fleet.directory import Directory, Entry, Listing
+from neutron_rp_sync.guarantees import segments as segment_db
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Inventories, Usage, physnet_names
+from neutron_rp_sync.periodic import schedule
+from neutron_rp_sync.providers.directory import Directory, Entry, Listing
+from neutron_rp_sync.reporters import host_index
 
 # A fit is a few times quicker than this, so Placement mostly rests.
 _AGENTS_PER_SECOND = 100

@@ -183,6 +183,15 @@ last_runs = _table(
 )
 
 
+_DISABLED_IDS = sa.select(disabled_providers.c.provider_id)
+# Lets another query tell whether read_disabled_ids is worth a statement.
+ANY_DISABLED = _DISABLED_IDS.exists()
+
+
+def read_disabled_ids(connection: sa.Connection) -> frozenset[str]:
+    return frozenset(connection.scalars(_DISABLED_IDS))
+
+
 @dataclasses.dataclass(frozen=True)
 class Tables:
     """Where one source keeps its reporters, and their syncs."""

@@ -5,12 +5,13 @@ from typing import Any
 
 from oslo_config import cfg
 
-from neutron_rp_sync.db import disabled, last_run
-from neutron_rp_sync.db.last_run import FIRST_START, OVN, WORKER
+from neutron_rp_sync.closing import disabled
 from neutron_rp_sync.db.models import CHASSIS
 from neutron_rp_sync.health import counts
 from neutron_rp_sync.health.rules import Facts
-from neutron_rp_sync.model.last_runs import SignOfLife
+from neutron_rp_sync.periodic import last_run
+from neutron_rp_sync.periodic.last_run import FIRST_START, OVN, WORKER
+from neutron_rp_sync.periodic.results import SignOfLife
 from neutron_rp_sync.sources.all import Sources
 
 _STAGES: dict[str, last_run.Task[Any]] = {

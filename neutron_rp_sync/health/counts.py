@@ -5,10 +5,11 @@ import collections
 import sqlalchemy as sa
 
 from neutron_rp_sync.codes import State
-from neutron_rp_sync.db import engine, listing
+from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import TABLES
-from neutron_rp_sync.db.reporters import AgentTypes
 from neutron_rp_sync.health.rules import Counts
+from neutron_rp_sync.reporters import listing
+from neutron_rp_sync.reporters.rows import AgentTypes
 
 _NO_CAUSE = 'no_recorded_cause'
 

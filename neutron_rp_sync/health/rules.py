@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from neutron_rp_sync.codes import AlarmCode, Finding, Level
-from neutron_rp_sync.model import last_runs
+from neutron_rp_sync.periodic import results
 from neutron_rp_sync.text import amounts, duration, printable, quote, some_of
 
 # How many audits may fail to finish in a row.
@@ -39,11 +39,11 @@ class Facts:
     first_start_age: float | None
     watcher_age: float | None
     # What each said then.
-    worker: last_runs.SignOfLife | None
-    watcher: last_runs.WatcherResult | None
-    drift: last_runs.DriftResult | None
-    capacity: last_runs.CapacityResult | None
-    allocations: last_runs.AllocationResult | None
+    worker: results.SignOfLife | None
+    watcher: results.WatcherResult | None
+    drift: results.DriftResult | None
+    capacity: results.CapacityResult | None
+    allocations: results.AllocationResult | None
 
     @property
     def audit_age(self) -> float | None:
@@ -195,7 +195,7 @@ def _of_agents(agents: Counts) -> Iterator[Alarm]:
         )
 
 
-def _of_allocations(found: last_runs.AllocationResult) -> Iterator[Alarm]:
+def _of_allocations(found: results.AllocationResult) -> Iterator[Alarm]:
     for finding in Finding:
         if not (count := found.counts.get(finding)):
             continue
@@ -211,7 +211,7 @@ def _of_allocations(found: last_runs.AllocationResult) -> Iterator[Alarm]:
         )
 
 
-def _of_capacity(found: last_runs.CapacityResult) -> Iterator[Alarm]:
+def _of_capacity(found: results.CapacityResult) -> Iterator[Alarm]:
     if found.oversold:
         yield Alarm(
             Level.CRITICAL,

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from neutron_rp_sync.model.guarantees import Amounts
+from neutron_rp_sync.model.amounts import Amounts
 
 # The status of a server that is on no host.
 OFFLOADED = 'SHELVED_OFFLOADED'

@@ -5,6 +5,7 @@ The text is ASCII, which fits whatever character set the database has.
 
 import dataclasses
 import functools
+import hashlib
 import json
 import types
 import typing
@@ -72,3 +73,12 @@ def _check(kind: Any, value: Any) -> Any:
     if not isinstance(value, kind):
         raise TypeError(f'not {kind}')
     return value
+
+
+def make_digest(*values: object) -> str:
+    """Return a short hash of the values.
+
+    Digests are stored: a change here makes every agent sync again.
+    """
+    text = json.dumps(values, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -10,7 +10,7 @@ from urllib import parse
 
 from oslo_utils import timeutils
 
-from neutron_rp_sync.model import guarantees
+from neutron_rp_sync.model import amounts
 from neutron_rp_sync.model.consumers import (
     OFFLOADED,
     Consumer,
@@ -221,7 +221,7 @@ def _age(moment: str) -> datetime.timedelta:
 
 
 def _describe(server: Json) -> Consumer:
-    flavor = guarantees.total(
+    flavor = amounts.total(
         {match[1]: int(value)}
         for key, value in server['flavor']['extra_specs'].items()
         if (match := _FLAVOR_RESOURCE.fullmatch(key)) and value.isdecimal()
@@ -233,6 +233,6 @@ def _describe(server: Json) -> Consumer:
         status=server['status'],
         project_id=server['tenant_id'],
         host=server['OS-EXT-SRV-ATTR:host'],
-        flavor=guarantees.ours(flavor),
+        flavor=amounts.ours(flavor),
         is_stalled=_age(server['updated']) > _UNTIL_STALLED,
     )

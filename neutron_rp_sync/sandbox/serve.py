@@ -50,7 +50,7 @@ def load_neutron(config_file: str) -> Application:
     from neutron.common import config
     from neutron.db.migration.models import head
 
-    from neutron_rp_sync.db import engine, models  # noqa: F401
+    from neutron_rp_sync.db import engine
 
     config.register_common_config_options()
     config.init(['--config-file', config_file])

@@ -10,12 +10,13 @@ from neutron_lib.db import api as db_api
 from oslo_log import log
 from sqlalchemy import orm
 
-from neutron_rp_sync.db import queue, reporters
-from neutron_rp_sync.model import raw_report
-from neutron_rp_sync.model.sync_state import ReporterKey, WorkItem
+from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.queue.orphans import leave_orphans
+from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.reporters import raw_report
+from neutron_rp_sync.reporters import rows as reporter_rows
+from neutron_rp_sync.reporters.sync_state import ReporterKey, WorkItem
 from neutron_rp_sync.sources.agents import AgentSource
-from neutron_rp_sync.sources.base import Wake
-from neutron_rp_sync.sources.departure import leave_orphans
 
 LOG = log.getLogger(__name__)
 
@@ -46,9 +47,9 @@ class AgentRowListener:
             digest = self._digest(agent, agent.configurations)
             if digest not in (None, self._digest(agent, before)):
                 # With the report: a crash before our request hides nothing.
-                queue.end_true(connection, key)
+                queue_store.end_true(connection, key)
         if columns.admin_state_up.history.deleted:
-            self._afterwards(agent, lambda: [queue.review(key)])
+            self._afterwards(agent, lambda: [queue_store.review(key)])
 
     def _on_delete(
         self, mapper: object, connection: sa.Connection, agent: Any
@@ -57,7 +58,7 @@ class AgentRowListener:
             return
         key = ReporterKey(self.agents.name, agent.id)
         try:
-            row = reporters.get_within(connection, key)
+            row = reporter_rows.get_within(connection, key)
         except Exception:
             LOG.exception('Cannot read agent %s before it is deleted', key.id)
             return

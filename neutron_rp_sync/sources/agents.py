@@ -6,10 +6,11 @@ from typing import Any
 
 from neutron_lib.placement import utils as placement_utils
 
-from neutron_rp_sync.db import models, reporters
-from neutron_rp_sync.model import raw_report
+from neutron_rp_sync.db import models
 from neutron_rp_sync.model.naming import ProviderNaming
-from neutron_rp_sync.model.raw_report import RawReport
+from neutron_rp_sync.reporters import raw_report
+from neutron_rp_sync.reporters import rows as reporter_rows
+from neutron_rp_sync.reporters.raw_report import RawReport
 from neutron_rp_sync.sources.base import Source
 
 
@@ -45,7 +46,7 @@ class AgentSource(Source):
             )
             self.mechanisms[self.namings[agent_type]] = mechanism
 
-    def read_report(self, row: reporters.Row) -> RawReport | None:
+    def read_report(self, row: reporter_rows.Row) -> RawReport | None:
         stored = raw_report.load_configurations(row.fields['configurations'])
         return self.parse_heartbeat({**row.fields, 'configurations': stored})
 

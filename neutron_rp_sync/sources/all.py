@@ -5,12 +5,14 @@ from collections.abc import Collection, Iterable
 from oslo_utils import timeutils
 
 from neutron_rp_sync.codes import Trigger
-from neutron_rp_sync.db import host_index, queue, reporters
 from neutron_rp_sync.db.models import ORPHANS
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.providers import Provider
-from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.sync_state import ReporterKey, WorkItem
+from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.reporters import host_index
+from neutron_rp_sync.reporters import rows as reporter_rows
+from neutron_rp_sync.reporters.reporter import Reporter
+from neutron_rp_sync.reporters.sync_state import ReporterKey, WorkItem
 from neutron_rp_sync.sources.base import Source
 from neutron_rp_sync.sources.orphans import OrphanSource
 
@@ -46,18 +48,18 @@ class Sources:
     def namings_of(self, source: str) -> list[ProviderNaming]:
         return list(self._sources[source].mechanisms)
 
-    def takes_part(self, row: reporters.Row) -> bool:
+    def takes_part(self, row: reporter_rows.Row) -> bool:
         """Tell whether this server has a driver for the row's agent type."""
         types = self.agent_types.get(row.key.source, ())
         return row.fields['agent_type'] in types
 
-    def to_reporter(self, row: reporters.Row) -> Reporter:
+    def to_reporter(self, row: reporter_rows.Row) -> Reporter:
         return self._sources[row.key.source].to_reporter(row)
 
-    def find_row(self, agent_id: str) -> reporters.Row | None:
+    def find_row(self, agent_id: str) -> reporter_rows.Row | None:
         """Find an agent or a chassis by the ID that the API shows."""
         rows = (
-            reporters.get(ReporterKey(name, agent_id))
+            reporter_rows.get(ReporterKey(name, agent_id))
             for name in self.agent_types
         )
         return next(filter(None, rows), None)
@@ -66,13 +68,15 @@ class Sources:
         return self._in_start_order(
             row
             for name, types in self.agent_types.items()
-            for row in reporters.list_all(name, types)
+            for row in reporter_rows.list_all(name, types)
         )
 
     def list_named(self, names: Collection[str]) -> list[Reporter]:
         """List those with such a host or hypervisor, in any letter case."""
         wanted = {name.casefold() for name in names}
-        rows = reporters.list_named(self.agent_types, names) if names else []
+        rows = (
+            reporter_rows.list_named(self.agent_types, names) if names else []
+        )
         return [
             each
             for each in self._in_start_order(rows)
@@ -97,14 +101,14 @@ class Sources:
 
     def reindex(self, fleet: Collection[Reporter]) -> None:
         host_index.add(fleet)
-        for key in host_index.list_keys() - reporters.list_keys():
+        for key in host_index.list_keys() - reporter_rows.list_keys():
             host_index.remove(key)
 
     def list_enabled_on(self, host: str) -> list[Reporter]:
         return self._in_start_order(
             row
             for name, types in self.agent_types.items()
-            for row in reporters.list_on_host(name, types, host)
+            for row in reporter_rows.list_on_host(name, types, host)
             if row.enabled
         )
 
@@ -112,16 +116,16 @@ class Sources:
         return [
             work
             for name, source in self._sources.items()
-            for work in queue.list_unclaimed(name, source.namings, grace)
+            for work in queue_store.list_unclaimed(name, source.namings, grace)
         ]
 
     def request_retries(self) -> list[WorkItem | None]:
         """Retry the failures that no heartbeat would."""
         now = timeutils.utcnow()
         return [
-            queue.request(row.key, Trigger.RETRY)
+            queue_store.request(row.key, Trigger.RETRY)
             for name, source in self._sources.items()
-            for row in queue.list_failed(name)
+            for row in queue_store.list_failed(name)
             if row.fields['agent_type'] in source.namings
             and row.sync.is_retry_due(now)
         ]
@@ -137,6 +141,8 @@ class Sources:
             and hypervisor in peer.hypervisors
         ]
 
-    def _in_start_order(self, rows: Iterable[reporters.Row]) -> list[Reporter]:
+    def _in_start_order(
+        self, rows: Iterable[reporter_rows.Row]
+    ) -> list[Reporter]:
         found = map(self.to_reporter, rows)
         return sorted(found, key=lambda reporter: reporter.start_order)

@@ -1,16 +1,12 @@
 """The one seam between where reports come from and what is done with them."""
 
 import abc
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 
-from neutron_rp_sync.db import reporters
 from neutron_rp_sync.model.naming import ProviderNaming
-from neutron_rp_sync.model.raw_report import RawReport
-from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.sync_state import WorkItem
-
-# Hands work that is stored already to this process' workers.
-Wake = Callable[[Iterable[WorkItem | None]], None]
+from neutron_rp_sync.reporters import rows as reporter_rows
+from neutron_rp_sync.reporters.raw_report import RawReport
+from neutron_rp_sync.reporters.reporter import Reporter
 
 
 class Source(abc.ABC):
@@ -21,7 +17,7 @@ class Source(abc.ABC):
     # The ML2 mechanism driver that each of them was read from.
     mechanisms: Mapping[ProviderNaming, object]
 
-    def to_reporter(self, row: reporters.Row) -> Reporter:
+    def to_reporter(self, row: reporter_rows.Row) -> Reporter:
         fields = row.fields
         return Reporter(
             row.key,
@@ -35,12 +31,12 @@ class Source(abc.ABC):
             row.sync,
         )
 
-    def find_closed(self, row: reporters.Row) -> str | None:
+    def find_closed(self, row: reporter_rows.Row) -> str | None:
         """Return why the row's providers take no port, if they take none."""
         return row.sync.closed
 
     @abc.abstractmethod
-    def read_report(self, row: reporters.Row) -> RawReport | None:
+    def read_report(self, row: reporter_rows.Row) -> RawReport | None:
         """Return the row's report; None if it takes no part.
 
         It must neither raise nor do I/O.

@@ -9,11 +9,11 @@ from neutron_lib.callbacks import events, registry, resources
 from oslo_log import log
 
 from neutron_rp_sync.codes import Trigger
-from neutron_rp_sync.db import queue
-from neutron_rp_sync.model.report import parse_report
-from neutron_rp_sync.model.sync_state import ReporterKey
+from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.reporters.report import parse_report
+from neutron_rp_sync.reporters.sync_state import ReporterKey
 from neutron_rp_sync.sources.agents import AgentSource
-from neutron_rp_sync.sources.base import Wake
 
 LOG = log.getLogger(__name__)
 
@@ -55,7 +55,9 @@ class AgentListener:
             return
         if previous is None:
             hypervisors = parse_report(raw).hypervisors_of_devices
-            self.wake([queue.request(key, Trigger.NEW_AGENT, hypervisors)])
+            self.wake(
+                [queue_store.request(key, Trigger.NEW_AGENT, hypervisors)]
+            )
             return
         before = self.agents.parse_heartbeat(
             {**state, 'configurations': previous.configurations}
@@ -69,10 +71,10 @@ class AgentListener:
             trigger = Trigger.RETRY
         else:
             if state['agent_status'] == agent_constants.AGENT_REVIVED:
-                self.wake([queue.review(key)])
+                self.wake([queue_store.review(key)])
             return
         # We may not be the ones who synced the report before this one.
         hypervisors = set()
         if before and changed:
             hypervisors = parse_report(before).hypervisors_with_capacity
-        self.wake([queue.request(key, trigger, hypervisors)])
+        self.wake([queue_store.request(key, trigger, hypervisors)])

@@ -12,10 +12,13 @@ from neutron_lib import constants
 from oslo_utils import uuidutils
 
 from neutron_rp_sync.codes import ClosedReason
-from neutron_rp_sync.db import last_run, models, reporters
-from neutron_rp_sync.model import raw_report, stored
+from neutron_rp_sync.db import models
+from neutron_rp_sync.model import stored
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
-from neutron_rp_sync.model.raw_report import RawReport
+from neutron_rp_sync.periodic import last_run
+from neutron_rp_sync.reporters import raw_report
+from neutron_rp_sync.reporters import rows as reporter_rows
+from neutron_rp_sync.reporters.raw_report import RawReport
 from neutron_rp_sync.sources.base import Source
 
 _OVS = mech_openvswitch.OpenvswitchMechanismDriver
@@ -60,10 +63,10 @@ class OrphanSource(Source):
             return ClosedReason.ORPHANED
         return ClosedReason.DRIVER_REMOVED
 
-    def find_closed(self, row: reporters.Row) -> str | None:
+    def find_closed(self, row: reporter_rows.Row) -> str | None:
         return self.explain(row.fields['agent_type'])
 
-    def read_report(self, row: reporters.Row) -> RawReport | None:
+    def read_report(self, row: reporter_rows.Row) -> RawReport | None:
         key = stored.load(ProviderKey, row.fields['configurations'])
         if key is None:
             return None

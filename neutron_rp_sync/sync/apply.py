@@ -2,13 +2,13 @@
 
 from neutron_rp_sync.codes import WarningCode
 from neutron_rp_sync.model import changes, problems
-from neutron_rp_sync.model.last_written import LastWritten
-from neutron_rp_sync.model.outcome import Outcome, Write
 from neutron_rp_sync.model.providers import Provider, owns_trait
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.refusals import UnknownTrait
+from neutron_rp_sync.queue.lease import Lease
+from neutron_rp_sync.reporters.last_written import LastWritten
+from neutron_rp_sync.reporters.outcome import Outcome, Write
 from neutron_rp_sync.sync import steps
-from neutron_rp_sync.sync.lease import Lease
 from neutron_rp_sync.sync.plan import Plan
 
 

@@ -6,12 +6,13 @@ import json
 from oslo_log import log
 
 from neutron_rp_sync.codes import Action, ErrorCode, Trigger
-from neutron_rp_sync.db import history, queue
 from neutron_rp_sync.db.models import ORPHANS
-from neutron_rp_sync.model.history import Event
-from neutron_rp_sync.model.outcome import Outcome, Write
-from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.sync_state import Attempt
+from neutron_rp_sync.history import store as history
+from neutron_rp_sync.history.event import Event
+from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.reporters.outcome import Outcome, Write
+from neutron_rp_sync.reporters.reporter import Reporter
+from neutron_rp_sync.reporters.sync_state import Attempt
 from neutron_rp_sync.text import printable, quote
 
 LOG = log.getLogger(__name__)
@@ -42,7 +43,7 @@ def record(
             common, agent_id=None, host=None, hypervisor=reporter.host
         )
     events = [_note_write(who, write, common) for write in outcome.writes]
-    if not isinstance(outcome.stopped_by, queue.LeaseLost):
+    if not isinstance(outcome.stopped_by, queue_store.LeaseLost):
         events += _note_result(who, reporter, attempt, outcome, common)
         for warning in outcome.warnings:
             if warning not in (state.warnings or ()):

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from neutron_rp_sync.model.last_written import WrittenTree
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Provider
-from neutron_rp_sync.model.report import Report
 from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.reporters.last_written import WrittenTree
+from neutron_rp_sync.reporters.report import Report
 
 
 class Locator:

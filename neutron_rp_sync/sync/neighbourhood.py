@@ -7,12 +7,12 @@ import dataclasses
 import functools
 from collections.abc import Collection, Container, Mapping
 
-from neutron_rp_sync.db import ports
-from neutron_rp_sync.model.carriers import Carriers
-from neutron_rp_sync.model.loads import Load, sum_up
+from neutron_rp_sync.guarantees import reader as port_db
+from neutron_rp_sync.guarantees.carriers import Carriers
+from neutron_rp_sync.guarantees.ledger import Load, sum_up
 from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.sync_state import ReporterKey
+from neutron_rp_sync.reporters.reporter import Reporter
+from neutron_rp_sync.reporters.sync_state import ReporterKey
 from neutron_rp_sync.sources.all import Sources
 
 
@@ -38,7 +38,7 @@ class Neighbourhood:
 
     def read_loads(self) -> Mapping[str, Load]:
         hosts = self.reporter.names | {each.host for each in self._others}
-        return sum_up(self._carriers, ports.on_hosts(hosts))
+        return sum_up(self._carriers, port_db.on_hosts(hosts))
 
     def list_left_to_nics(
         self, reporter: Reporter, key: ProviderKey

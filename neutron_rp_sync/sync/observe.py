@@ -9,18 +9,18 @@ from neutron_rp_sync.codes import ClosedReason
 from neutron_rp_sync.conf import Settings
 from neutron_rp_sync.db.models import ORPHANS
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.last_written import (
+from neutron_rp_sync.model.naming import ProviderKey
+from neutron_rp_sync.model.providers import Observed, Provider, owns_class
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.placement.near_matches import NearMatches
+from neutron_rp_sync.reporters.last_written import (
     LastWritten,
     WrittenProvider,
     WrittenTree,
 )
-from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.providers import Observed, Provider, owns_class
-from neutron_rp_sync.model.report import Report
-from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.sync_state import ReadPolicy
-from neutron_rp_sync.placement.client import Placement
-from neutron_rp_sync.placement.near_matches import NearMatches
+from neutron_rp_sync.reporters.report import Report
+from neutron_rp_sync.reporters.reporter import Reporter
+from neutron_rp_sync.reporters.sync_state import ReadPolicy
 from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sync import steps, tree, warnings
 from neutron_rp_sync.sync.locate import Locator

@@ -8,7 +8,7 @@ import dataclasses
 from collections.abc import Collection, Iterator, Sequence
 
 from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.reporter import Reporter
+from neutron_rp_sync.reporters.reporter import Reporter
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
-from neutron_rp_sync.model.last_written import LastWritten
 from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.outcome import Write
 from neutron_rp_sync.model.problems import Problem
 from neutron_rp_sync.model.providers import Provider
+from neutron_rp_sync.reporters.last_written import LastWritten
+from neutron_rp_sync.reporters.outcome import Write
 from neutron_rp_sync.sync.peers import Peers
 from neutron_rp_sync.sync.steps import Step
 

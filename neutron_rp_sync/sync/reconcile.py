@@ -12,26 +12,28 @@ from oslo_context import context
 from oslo_log import log
 from oslo_utils import timeutils
 
+from neutron_rp_sync.closing import disabled
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.conf import Settings
-from neutron_rp_sync.db import disabled, host_index, queue, reporters
 from neutron_rp_sync.db.models import ORPHANS
-from neutron_rp_sync.model import sync_state
-from neutron_rp_sync.model.last_written import LastWritten, WrittenTree
-from neutron_rp_sync.model.outcome import Outcome
-from neutron_rp_sync.model.reporter import Reporter
-from neutron_rp_sync.model.sync_state import (
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.placement.near_matches import NearMatches
+from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.queue.lease import Lease
+from neutron_rp_sync.reporters import host_index, sync_state
+from neutron_rp_sync.reporters import rows as reporter_rows
+from neutron_rp_sync.reporters.last_written import LastWritten, WrittenTree
+from neutron_rp_sync.reporters.outcome import Outcome
+from neutron_rp_sync.reporters.reporter import Reporter
+from neutron_rp_sync.reporters.sync_state import (
     ReadPolicy,
     ReporterKey,
     SyncState,
     WorkItem,
 )
-from neutron_rp_sync.placement.client import Placement
-from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sync import journal
 from neutron_rp_sync.sync.apply import apply
-from neutron_rp_sync.sync.lease import Lease
 from neutron_rp_sync.sync.observe import Observer
 from neutron_rp_sync.sync.peers import Peers
 from neutron_rp_sync.sync.plan import Plan
@@ -51,7 +53,7 @@ class Reconciler:
     def sync(self, key: ReporterKey) -> list[WorkItem | None]:
         """Make one attempt if one is pending. Return what is left to do."""
         since = time.monotonic()
-        claim = queue.claim(key, self.settings.lease_time)
+        claim = queue_store.claim(key, self.settings.lease_time)
         if claim is None:
             return []
         reporter = claimed = self.sources.to_reporter(claim.row)
@@ -121,7 +123,7 @@ class Reconciler:
 
     def _reload(self, reporter: Reporter) -> Reporter:
         """Read the reporter anew. The lease notices one that is deleted."""
-        row = reporters.get(reporter.key)
+        row = reporter_rows.get(reporter.key)
         return self.sources.to_reporter(row) if row else reporter
 
     def _recheck_peers(
@@ -154,7 +156,7 @@ class Reconciler:
             for peers in found.values()
             for peer in peers.find_outdated(written)
         }
-        return [queue.recheck(key) for key in sorted(keys)]
+        return [queue_store.recheck(key) for key in sorted(keys)]
 
     def _finish(
         self, lease: Lease, reporter: Reporter, outcome: Outcome
@@ -163,13 +165,13 @@ class Reconciler:
         while True:
             digest = reporter.raw.digest if reporter.raw else None
             try:
-                return queue.finish(
+                return queue_store.finish(
                     lease.claim, lease.attempt, outcome, row, digest
                 )
-            except queue.ReportReplaced as replaced:
+            except queue_store.ReportReplaced as replaced:
                 row = replaced.row
                 reporter = self.sources.to_reporter(row)
-            except queue.LeaseLost:
+            except queue_store.LeaseLost:
                 LOG.debug('The sync of %r is no longer ours', row.key.id)
                 return None
 
@@ -183,7 +185,9 @@ def _recheck_neighbours(
         if written
         else ()
     )
-    return [queue.recheck(key, read_all=True) for key in sorted(affected)]
+    return [
+        queue_store.recheck(key, read_all=True) for key in sorted(affected)
+    ]
 
 
 def _starting_point(

@@ -6,6 +6,7 @@ from typing import Any
 
 from neutron_rp_sync import text
 from neutron_rp_sync.codes import Action
+from neutron_rp_sync.guarantees.ledger import Load, Promised
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.changes import (
     Change,
@@ -14,10 +15,6 @@ from neutron_rp_sync.model.changes import (
     SetTraits,
     Update,
 )
-from neutron_rp_sync.model.inventories import Promised, decide
-from neutron_rp_sync.model.last_written import WrittenProvider
-from neutron_rp_sync.model.loads import Load
-from neutron_rp_sync.model.outcome import Write
 from neutron_rp_sync.model.providers import (
     MAX_INT,
     Inventories,
@@ -26,6 +23,9 @@ from neutron_rp_sync.model.providers import (
     owns_class,
     owns_trait,
 )
+from neutron_rp_sync.reporters.last_written import WrittenProvider
+from neutron_rp_sync.reporters.outcome import Write
+from neutron_rp_sync.sync.inventories import decide
 from neutron_rp_sync.sync.tree import Role, Wanted
 
 

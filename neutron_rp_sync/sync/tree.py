@@ -10,8 +10,8 @@ from neutron_rp_sync.codes import ClosedReason
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Inventories, Provider
-from neutron_rp_sync.model.raw_report import make_digest
-from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.model.stored import make_digest
+from neutron_rp_sync.reporters.report import Report
 from neutron_rp_sync.sync.peers import Peers
 
 

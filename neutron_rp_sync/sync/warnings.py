@@ -7,7 +7,7 @@ from neutron_lib import constants
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Inventory, Provider, physnet_names
-from neutron_rp_sync.model.report import Report
+from neutron_rp_sync.reporters.report import Report
 from neutron_rp_sync.sync.peers import Peers
 
 

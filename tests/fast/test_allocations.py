@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from neutron_rp_sync.db import ports as port_db
+from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.sandbox import agents
 from tests.harness import allocations, proxy
 from tests.harness.allocations import FINDINGS, REPAIRS, brief, edit, findings

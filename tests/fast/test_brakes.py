@@ -6,7 +6,7 @@ import uuid
 
 import pytest
 
-from neutron_rp_sync.fleet.closing import INTERVAL
+from neutron_rp_sync.closing.brakes import INTERVAL
 from neutron_rp_sync.sandbox import agents
 from tests.harness import many_ports, status
 from tests.harness.cloud import BR_A, cmp1

@@ -5,7 +5,7 @@ import json
 import pytest
 from neutron_lib.plugins import constants, directory
 
-from neutron_rp_sync.db import last_run
+from neutron_rp_sync.periodic import last_run
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.service import RETRY_TICK
 from neutron_rp_sync.sources.ovn import southbound

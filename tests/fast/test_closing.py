@@ -3,8 +3,8 @@
 import pytest
 from neutron_lib.plugins import directory
 
-from neutron_rp_sync.db import last_run
-from neutron_rp_sync.model.last_runs import WatcherResult
+from neutron_rp_sync.periodic import last_run
+from neutron_rp_sync.periodic.results import WatcherResult
 from neutron_rp_sync.sandbox import agents
 from tests.harness import chassis, ovn, status
 from tests.harness.cloud import (

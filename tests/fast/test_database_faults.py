@@ -7,7 +7,7 @@ import threading
 import pytest
 from oslo_db import exception as db_exception
 
-from neutron_rp_sync.db import queue
+from neutron_rp_sync.queue import store as queue_store
 from neutron_rp_sync.sandbox import agents
 from tests.harness import liveness
 from tests.harness.cloud import BR_A, BR_B, PROVIDERS, both, cmp1, eventually
@@ -43,7 +43,7 @@ def test_an_operator_is_served_without_the_history(cloud, synced):
 
 
 def test_a_lease_is_renewed_again_after_an_error(cloud, synced, monkeypatch):
-    def renew(*args, real=queue.renew):
+    def renew(*args, real=queue_store.renew):
         if errors:
             raise errors.pop()
         real(*args)
@@ -52,7 +52,7 @@ def test_a_lease_is_renewed_again_after_an_error(cloud, synced, monkeypatch):
         return cloud.sql('SELECT lease_expires_ms FROM rp_sync_agents')
 
     errors = [OSError('the database is gone')]
-    monkeypatch.setattr(queue, 'renew', renew)
+    monkeypatch.setattr(queue_store, 'renew', renew)
     cloud.restart({'rp_sync': {'lease_time': 1}})
     with cloud.proxy.injecting(Gate()) as gate:
         cloud.heartbeat(cmp1(a=5))

@@ -2,7 +2,7 @@
 
 import pytest
 
-from neutron_rp_sync.db import history
+from neutron_rp_sync.history import store as history
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import (
     BR_A,

@@ -15,7 +15,7 @@ from neutron_lib import context
 from neutron_lib.plugins import directory
 from neutron_lib.plugins.ml2 import api
 
-from neutron_rp_sync.db import reporters
+from neutron_rp_sync.reporters import rows as reporter_rows
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sandbox.agents import OVS, SRIOV
 from tests.harness.binding import FAILED, Binder
@@ -271,14 +271,14 @@ def test_any_spelling_of_a_uuid_binds(cloud, ports):
 def test_a_port_is_decided_once_and_no_other_driver_is_asked(
     cloud, synced, ports, monkeypatch
 ):
-    asked, reads, read = [], [], reporters.list_on_host
+    asked, reads, read = [], [], reporter_rows.list_on_host
     monkeypatch.setattr(
         mech_agent.AgentMechanismDriverBase,
         'responsible_for_ports_allocation',
         lambda driver, context: asked.append(driver),
     )
     monkeypatch.setattr(
-        reporters, 'list_on_host', lambda *a: reads.append(a) or read(*a)
+        reporter_rows, 'list_on_host', lambda *a: reads.append(a) or read(*a)
     )
     cloud.restart()
     assert ports.bind('cmp1', BR_A, AGENT_RP) == 'ovs'
@@ -288,7 +288,7 @@ def test_a_port_is_decided_once_and_no_other_driver_is_asked(
 def test_if_our_code_raises_the_drivers_answer(
     cloud, synced, ports, monkeypatch
 ):
-    monkeypatch.setattr(reporters, 'list_on_host', lambda *_: 1 / 0)
+    monkeypatch.setattr(reporter_rows, 'list_on_host', lambda *_: 1 / 0)
     cloud.expect_exception('ZeroDivisionError')
     assert ports.bind('cmp1', BR_A) == 'ovs'
     assert cloud.log().count("the drivers' own answers stand") == 1

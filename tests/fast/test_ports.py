@@ -1,6 +1,6 @@
 """Which ports count, and what is read of their bindings."""
 
-from neutron_rp_sync.db import ports as port_db
+from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import BR_A, cmp1
 

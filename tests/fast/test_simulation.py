@@ -4,9 +4,8 @@ import itertools
 
 import pytest
 
-from neutron_rp_sync.model import sync_state
-from neutron_rp_sync.model.inventories import Promised
-from neutron_rp_sync.model.loads import Load
+from neutron_rp_sync.guarantees.ledger import Load, Promised
+from neutron_rp_sync.reporters import sync_state
 from neutron_rp_sync.sync import steps
 from tests.harness.tenant import Tenant
 from tests.simulation import sources

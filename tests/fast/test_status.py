@@ -2,8 +2,8 @@
 
 import pytest
 
-from neutron_rp_sync.db import last_run
-from neutron_rp_sync.model.last_runs import WatcherResult
+from neutron_rp_sync.periodic import last_run
+from neutron_rp_sync.periodic.results import WatcherResult
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.watcher import Watcher

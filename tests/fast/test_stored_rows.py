@@ -10,7 +10,7 @@ import re
 
 import pytest
 
-from neutron_rp_sync.model.last_written import LastWritten
+from neutron_rp_sync.reporters.last_written import LastWritten
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import AGENT_RP, BR_A, BR_B, TEN_G, both, cmp1, codes
 

@@ -7,8 +7,8 @@ import pytest
 from neutron.common.ovn import constants as ovn_constants
 from neutron_lib.plugins import constants, directory
 
-from neutron_rp_sync.db import last_run
-from neutron_rp_sync.model.last_runs import WatcherResult
+from neutron_rp_sync.periodic import last_run
+from neutron_rp_sync.periodic.results import WatcherResult
 from neutron_rp_sync.sources.ovn.southbound import Chassis, Reading
 from neutron_rp_sync.sources.ovn.watcher import WatcherWorker
 from tests.harness import ovn

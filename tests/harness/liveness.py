@@ -1,6 +1,6 @@
 """Let agents die, and switch them off."""
 
-from neutron_rp_sync.fleet.closing import INTERVAL
+from neutron_rp_sync.closing.brakes import INTERVAL
 
 
 def kill(cloud, state):

@@ -8,10 +8,10 @@ import uuid
 import sqlalchemy as sa
 
 from neutron_rp_sync.db import models
-from neutron_rp_sync.model.last_written import LastWritten, WrittenTree
 from neutron_rp_sync.model.providers import Inventory
-from neutron_rp_sync.model.raw_report import make_digest
-from neutron_rp_sync.model.report import parse_report
+from neutron_rp_sync.model.stored import make_digest
+from neutron_rp_sync.reporters.last_written import LastWritten, WrittenTree
+from neutron_rp_sync.reporters.report import parse_report
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sync import steps, tree

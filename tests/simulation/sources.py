@@ -6,8 +6,8 @@ import uuid
 
 import pytest
 
-from neutron_rp_sync.db import chassis as chassis_table
 from neutron_rp_sync.sandbox import agents
+from neutron_rp_sync.sources.ovn import table as chassis_table
 from tests.harness import chassis
 from tests.simulation import oracle
 from tests.simulation.world import OPTIONS

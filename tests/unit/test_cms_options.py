@@ -12,7 +12,7 @@ from neutron.plugins.ml2.drivers.ovn.mech_driver.ovsdb.extensions import (
 
 from neutron_rp_sync.codes import ErrorCode
 from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.report import parse_report
+from neutron_rp_sync.reporters.report import parse_report
 from neutron_rp_sync.sources.ovn import cms_options
 from neutron_rp_sync.sources.ovn.source import ChassisSource
 from tests.harness import chassis, ovn

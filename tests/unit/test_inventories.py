@@ -5,8 +5,9 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from neutron_rp_sync.model.inventories import Promised, decide
+from neutron_rp_sync.guarantees.ledger import Promised
 from neutron_rp_sync.model.providers import Inventory
+from neutron_rp_sync.sync.inventories import decide
 
 amounts = st.integers(0, 1500)
 reports = st.builds(

@@ -8,9 +8,9 @@ import pytest
 
 from neutron_rp_sync.allocations import findings, repair_plan
 from neutron_rp_sync.allocations.requests import HostProvider, ProviderSet
-from neutron_rp_sync.model.carriers import Carriers
+from neutron_rp_sync.guarantees.carriers import Carriers
+from neutron_rp_sync.guarantees.port import Group, Port
 from neutron_rp_sync.model.consumers import Allocation, Consumer, ConsumerType
-from neutron_rp_sync.model.guarantees import Group, Port
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Allocated, Provider, Summary, Usage
 from tests.harness.cloud import EGRESS, INGRESS

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import strategies as st
 
 from neutron_rp_sync.codes import ErrorCode
-from neutron_rp_sync.model import report
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import MAX_INT, Provider
+from neutron_rp_sync.reporters import report
 from neutron_rp_sync.sandbox.agents import OVS
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sync import tree, warnings

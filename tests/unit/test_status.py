@@ -6,11 +6,11 @@ import datetime
 import pytest
 
 from neutron_rp_sync.codes import ErrorCode, Trigger
-from neutron_rp_sync.model import sync_state
-from neutron_rp_sync.model.last_written import LastWritten
-from neutron_rp_sync.model.outcome import Outcome
 from neutron_rp_sync.model.problems import Problem
-from neutron_rp_sync.model.sync_state import (
+from neutron_rp_sync.reporters import sync_state
+from neutron_rp_sync.reporters.last_written import LastWritten
+from neutron_rp_sync.reporters.outcome import Outcome
+from neutron_rp_sync.reporters.sync_state import (
     Attempt,
     Priority,
     ReadPolicy,

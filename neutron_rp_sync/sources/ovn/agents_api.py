@@ -10,7 +10,7 @@ from neutron_lib.callbacks import events, priority_group, registry, resources
 from neutron_lib.exceptions import agent as agent_exceptions
 from neutron_lib.plugins import directory
 
-from neutron_rp_sync.db import chassis as table
+from neutron_rp_sync.sources.ovn import table as chassis_table
 from neutron_rp_sync.sources.ovn.store import ChassisStore
 
 Agent = dict[str, Any]
@@ -54,12 +54,12 @@ class AgentsApi:
         except agent_exceptions.AgentNotFound:
             # A restart makes ML2/OVN forget a chassis that has vanished, and
             # Neutron deletes only an agent that it can show.
-            row = table.get(id)
+            row = chassis_table.get(id)
             if row is None or row.vanished_at is None:
                 raise
             return _describe_vanished(row)
         if _is_chassis(agent):
-            row = table.get(id)
+            row = chassis_table.get(id)
             agent['resources_synced'] = row.resources_synced if row else None
         return agent
 
@@ -71,7 +71,7 @@ class AgentsApi:
         chassis = (
             list(filter(_is_chassis, agents)) if 'fields' in kwargs else []
         )
-        synced = table.read_resources_synced() if chassis else {}
+        synced = chassis_table.read_resources_synced() if chassis else {}
         for agent in chassis:
             agent['resources_synced'] = synced.get(agent['id'])
         return agents
@@ -79,7 +79,7 @@ class AgentsApi:
     def _delete_agent(
         self, inner: Callable[..., None], context: Any, id: str
     ) -> None:
-        row = table.get(id)
+        row = chassis_table.get(id)
         try:
             inner(context, id)
         except agent_exceptions.AgentNotFound:
@@ -94,7 +94,7 @@ def _is_chassis(agent: Agent) -> bool:
     return agent.get('agent_type') in ovn_constants.OVN_CONTROLLER_TYPES
 
 
-def _describe_vanished(row: table.Stored) -> Agent:
+def _describe_vanished(row: chassis_table.Stored) -> Agent:
     return {
         'id': row.id,
         'agent_type': row.agent_type,

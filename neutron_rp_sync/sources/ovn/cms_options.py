@@ -20,8 +20,8 @@ from neutron_lib.placement import constants as placement_constants
 from neutron_lib.placement import utils as placement_utils
 from neutron_lib.utils import helpers
 
-from neutron_rp_sync.model import raw_report
-from neutron_rp_sync.model.raw_report import Fault
+from neutron_rp_sync.reporters import raw_report
+from neutron_rp_sync.reporters.raw_report import Fault
 from neutron_rp_sync.text import quote
 
 CMS_OPTIONS = 'ovn-cms-options'

@@ -6,10 +6,11 @@ from typing import Any
 from neutron.common.ovn import constants as ovn_constants
 from neutron_lib.placement import utils as placement_utils
 
-from neutron_rp_sync.db import models, reporters
-from neutron_rp_sync.model import raw_report
+from neutron_rp_sync.db import models
 from neutron_rp_sync.model.naming import ProviderNaming
-from neutron_rp_sync.model.raw_report import RawReport
+from neutron_rp_sync.reporters import raw_report
+from neutron_rp_sync.reporters import rows as reporter_rows
+from neutron_rp_sync.reporters.raw_report import RawReport
 from neutron_rp_sync.sources.base import Source
 from neutron_rp_sync.sources.ovn import cms_options
 
@@ -34,7 +35,7 @@ class ChassisSource(Source):
             ovn_constants.OVN_CONTROLLER_TYPES, self._naming
         )
 
-    def read_report(self, row: reporters.Row) -> RawReport | None:
+    def read_report(self, row: reporter_rows.Row) -> RawReport | None:
         return self.parse(row.fields['host'], row.fields['configurations'])
 
     def parse(self, host: str, configurations: str) -> RawReport | None:

@@ -13,13 +13,14 @@ from oslo_log import log
 from oslo_utils import timeutils
 
 from neutron_rp_sync.codes import Trigger
-from neutron_rp_sync.db import chassis as table
-from neutron_rp_sync.db import engine, models, reporters
-from neutron_rp_sync.model.report import parse_report
-from neutron_rp_sync.model.sync_state import ReporterKey
-from neutron_rp_sync.sources.base import Wake
-from neutron_rp_sync.sources.departure import leave_orphans
+from neutron_rp_sync.db import engine, models
+from neutron_rp_sync.queue.orphans import leave_orphans
+from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.reporters import rows as reporter_rows
+from neutron_rp_sync.reporters.report import parse_report
+from neutron_rp_sync.reporters.sync_state import ReporterKey
 from neutron_rp_sync.sources.ovn import cms_options
+from neutron_rp_sync.sources.ovn import table as chassis_table
 from neutron_rp_sync.sources.ovn.source import ChassisSource
 from neutron_rp_sync.sources.ovn.southbound import (
     Chassis,
@@ -65,7 +66,10 @@ class ChassisStore:
 
         :returns: the names for which that happened; read them again.
         """
-        stored, indexes = table.read(names), table.read_newest_indexes()
+        stored, indexes = (
+            chassis_table.read(names),
+            chassis_table.read_newest_indexes(),
+        )
         reading = read()
         at = reading.position
         if at and at.first_index < indexes.get(at.cluster, 0):
@@ -82,26 +86,26 @@ class ChassisStore:
                 moved = moved or _moves(seen, change)
                 try:
                     self._write(name, seen, change, position)
-                except table.Overtaken:
+                except chassis_table.Overtaken:
                     overtaken.add(name)
         if moved or names is None:
             self._retire_vanished()
         return overtaken
 
-    def delete(self, row: table.Stored) -> None:
+    def delete(self, row: chassis_table.Stored) -> None:
         """Make its providers orphans, unless it has come back meanwhile."""
-        found = reporters.get(ReporterKey(models.CHASSIS, row.id))
-        if found and table.delete_unless_restarted(row):
+        found = reporter_rows.get(ReporterKey(models.CHASSIS, row.id))
+        if found and chassis_table.delete_unless_restarted(row):
             self.wake(leave_orphans(self.source.to_reporter(found)))
 
     def forget_positions(self) -> None:
-        table.forget_indexes()
+        chassis_table.forget_indexes()
 
     def set_unresponsive(self, last_answers: Mapping[str, float]) -> None:
         """Work out ``alive`` as ML2/OVN does for the agents API."""
         epoch, now = datetime.datetime(1970, 1, 1), timeutils.utcnow()
         latest = (now - epoch).total_seconds() - cfg.CONF.agent_down_time
-        table.set_dead(
+        chassis_table.set_dead(
             {
                 name: epoch + datetime.timedelta(seconds=max(seconds, 0))
                 for name, seconds in last_answers.items()
@@ -112,7 +116,7 @@ class ChassisStore:
     def _write(
         self,
         name: str,
-        seen: table.Stored | None,
+        seen: chassis_table.Stored | None,
         change: _Change,
         position: Mapping[str, Any],
     ) -> None:
@@ -121,14 +125,18 @@ class ChassisStore:
         row = seen._asdict() if seen else values
         raw = self.source.parse(row['host'], row['configurations'])
         places = parse_report(raw).hypervisors_of_devices if raw else ()
-        self.wake([table.write(name, seen, values, change.trigger, places)])
+        self.wake(
+            [chassis_table.write(name, seen, values, change.trigger, places)]
+        )
 
     def _retire_vanished(self) -> None:
-        vanished = table.read_vanished()
+        vanished = chassis_table.read_vanished()
         if not vanished:
             return
         live = LiveChassis(
-            _footprint(row) for row in table.read().values() if row.alive
+            _footprint(row)
+            for row in chassis_table.read().values()
+            if row.alive
         )
         expired = timeutils.utcnow() - _KEEP_VANISHED
         for row in vanished.values():
@@ -139,7 +147,7 @@ class ChassisStore:
                     {'configurations': cms_options.dump(left)}, Trigger.CHANGED
                 )
                 # If it has come back meanwhile, it gives up nothing.
-                with contextlib.suppress(table.Overtaken):
+                with contextlib.suppress(chassis_table.Overtaken):
                     self._write(row.id, row, change, {})
             elif row.vanished_at and row.vanished_at < expired:
                 LOG.info('The chassis %s is gone for a day', quote(row.id))
@@ -147,7 +155,7 @@ class ChassisStore:
 
 
 def _compare(
-    seen: table.Stored | None, found: Chassis | None
+    seen: chassis_table.Stored | None, found: Chassis | None
 ) -> _Change | None:
     now = timeutils.utcnow()
     if found is None:
@@ -181,7 +189,7 @@ def _compare(
     return _Change(values, Trigger.CHANGED) if changed else None
 
 
-def _moves(seen: table.Stored | None, change: _Change) -> bool:
+def _moves(seen: chassis_table.Stored | None, change: _Change) -> bool:
     """Tell whether a change can make one chassis succeed another."""
     values = change.values
     if seen is None or 'vanished_at' in values:
@@ -190,7 +198,7 @@ def _moves(seen: table.Stored | None, change: _Change) -> bool:
     return after != _footprint(seen)
 
 
-def _footprint(row: table.Stored) -> Footprint:
+def _footprint(row: chassis_table.Stored) -> Footprint:
     return Footprint.of(row.host, row.configurations)
 
 

@@ -14,8 +14,8 @@ from neutron import worker
 from oslo_log import log
 from oslo_utils import uuidutils
 
-from neutron_rp_sync.db import last_run
-from neutron_rp_sync.model.last_runs import WatcherResult
+from neutron_rp_sync.periodic import last_run
+from neutron_rp_sync.periodic.results import WatcherResult
 from neutron_rp_sync.sources.ovn import southbound
 from neutron_rp_sync.sources.ovn.store import Behind, ChassisStore
 

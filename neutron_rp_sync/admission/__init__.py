@@ -1,0 +1,1 @@
+"""The checks that run inside Neutron's own requests."""

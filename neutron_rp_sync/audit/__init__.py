@@ -1,0 +1,1 @@
+"""The periodic comparison of the whole cloud with Placement."""

@@ -1,0 +1,112 @@
+"""Look at the whole fleet once in an interval, with one snapshot.
+
+The audit only points. What it is sure of becomes a request. What it merely
+doubts becomes a recheck, which leaves ``resources_synced`` alone until it
+finds a real difference.
+"""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from oslo_log import log
+
+from neutron_rp_sync.audit import drift
+from neutron_rp_sync.closing.brakes import Closer
+from neutron_rp_sync.codes import Trigger
+from neutron_rp_sync.conf import Settings
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.periodic import last_run, schedule
+from neutron_rp_sync.periodic.results import DriftResult
+from neutron_rp_sync.providers.directory import Directory, Listing
+from neutron_rp_sync.queue import orphans
+from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.reporters import deleted_agents
+
+LOG = log.getLogger(__name__)
+
+
+@dataclasses.dataclass(frozen=True)
+class Audit:
+    """Runs the stages. Each stores its result only if it has succeeded."""
+
+    directory: Directory
+    wake: Wake
+    closer: Closer
+    settings: Settings
+    # Those after the search for drift. Each returns its task's result.
+    stages: Mapping[last_run.Task[Any], Callable[[Listing], Any]]
+
+    def run_if_due(self) -> None:
+        if schedule.claim(schedule.AUDIT, self.settings.audit_interval):
+            self.run()
+
+    def run(self) -> None:
+        started, listing, found = time.monotonic(), None, None
+        failures: list[str] = []
+        with _stage(last_run.DRIFT, failures):
+            # Our side first: a sync that runs meanwhile then looks like a
+            # moved generation, and not like a provider that has gone missing.
+            fleet = self.directory.sources.list_all()
+            for key in drift.list_behind(fleet):
+                self.wake([queue_store.request(key, Trigger.AUDIT)])
+            listing = self.directory.for_audit(fleet)
+            counts = self._queue_drift(listing)
+            self.directory.sources.reindex(fleet)
+            deleted_agents.purge(
+                {e.key.hypervisor for e in listing.entries.values()}
+            )
+            found = counts
+        if listing:
+            for task, run in self.stages.items():
+                with _stage(task, failures):
+                    last_run.put(task, run(listing))
+        if found:
+            seconds = time.monotonic() - started
+            with _stage(last_run.DRIFT, failures):
+                last_run.put(last_run.DRIFT, DriftResult(seconds, *found))
+        if failures or not found:
+            LOG.warning('The audit did not finish: %s', ' '.join(failures))
+        else:
+            LOG.info(
+                'The audit is done in %.1f s: %d agents differ from '
+                'Placement, and %d more will be read again',
+                seconds,
+                *found,
+            )
+
+    def _queue_drift(self, listing: Listing) -> tuple[int, int]:
+        """Return how many agents differ, and how many more are in doubt."""
+        found = drift.Drift(listing)
+        # Even if the summaries fail: the generations have shown much.
+        try:
+            found.compare_contents(self.settings.offloaded_physnets)
+        finally:
+            for key in sorted(found.out_of_place):
+                self.wake([queue_store.request(key, Trigger.AUDIT)])
+            for key, hypervisors in sorted(found.recheck.items()):
+                read_all = key in found.hidden_by_generation
+                self.wake([queue_store.recheck(key, hypervisors, read_all)])
+        open_orphans = found.list_open_orphans()
+        uncertain = self.closer.list_uncertain() if open_orphans else ()
+        for entry in open_orphans:
+            if entry.disabled or entry.naming not in uncertain:
+                self.wake(
+                    [orphans.request(entry.naming, entry.key, Trigger.AUDIT)]
+                )
+        differ = found.out_of_place | found.behind
+        return len(differ), len(found.recheck.keys() - differ)
+
+
+@contextlib.contextmanager
+def _stage(task: last_run.Task[Any], failures: list[str]) -> Iterator[None]:
+    """Note a failure, so that the other stages still run."""
+    try:
+        yield
+    except Exception as error:
+        if not isinstance(error, problems.SyncError):
+            LOG.exception("The audit's stage %r failed", task.name)
+        failures.append(f'({task.name}) {problems.explain(error).message}')

@@ -1,0 +1,1 @@
+"""Which reporters and providers take no new port, and why."""

@@ -1,0 +1,78 @@
+"""Close the reporters that ML2 counts as dead, with brakes, and reopen them.
+
+When RabbitMQ stops, agents seem to die one by one. So a pass closes only a
+few, and none once all of them seem dead.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+
+from oslo_log import log
+
+from neutron_rp_sync.closing import liveness
+from neutron_rp_sync.db.models import CHASSIS
+from neutron_rp_sync.model.naming import ProviderNaming
+from neutron_rp_sync.periodic import last_run, schedule
+from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.reporters.sync_state import WorkItem
+from neutron_rp_sync.sources.all import Sources
+
+LOG = log.getLogger(__name__)
+
+# Seconds between passes, for the whole deployment.
+INTERVAL = 10
+# A pass closes _MOST reporters, or one in _ONE_IN if that is more.
+_MOST, _ONE_IN = 10, 20
+# A watcher that can read OVN's database says so three times in this time.
+_WATCHER_SILENCE = 45
+
+
+@dataclasses.dataclass(frozen=True)
+class Closer:
+    sources: Sources
+    wake: Wake
+
+    def run_if_due(self) -> None:
+        if schedule.claim(schedule.CLOSING, INTERVAL):
+            for work in self._run():
+                self.wake([work])
+
+    def list_uncertain(self) -> list[ProviderNaming]:
+        """List the drivers whose orphans must not be closed now.
+
+        While no reporter is alive, or OVN cannot be read, one that is absent
+        may only seem so.
+        """
+        if not liveness.count(self.sources.agent_types).alive:
+            return self.sources.namings
+        return (
+            self.sources.namings_of(CHASSIS)
+            if self._is_ovn_unreadable()
+            else []
+        )
+
+    def _run(self) -> Iterator[WorkItem | None]:
+        changes = liveness.list_changes(self.sources.agent_types)
+        # Reopenings go first. What an operator has disabled needs no brake.
+        yield from map(queue_store.review, changes.certain)
+        yield from map(queue_store.recheck, changes.watched)
+        dead = changes.dead
+        if dead and self._is_ovn_unreadable():
+            dead = [key for key in dead if key.source != CHASSIS]
+        if dead and (fleet := liveness.count(self.sources.agent_types)).alive:
+            most = max(_MOST, fleet.total // _ONE_IN)
+            if len(dead) > most:
+                LOG.warning(
+                    '%d agents are down; closing %d now', len(dead), most
+                )
+            yield from (
+                queue_store.review(key, may_close=True) for key in dead[:most]
+            )
+
+    def _is_ovn_unreadable(self) -> bool:
+        if CHASSIS not in self.sources.agent_types:
+            return False
+        runs = last_run.read(last_run.OVN)
+        watcher, age = runs.result(last_run.OVN), runs.age(last_run.OVN) or 0
+        return not watcher or bool(watcher.error) or age > _WATCHER_SILENCE

@@ -1,0 +1,88 @@
+"""Find the reporters to close or reopen, with a query for each source."""
+
+import datetime
+from typing import NamedTuple
+
+import sqlalchemy as sa
+from oslo_utils import timeutils
+
+from neutron_rp_sync.codes import ClosedReason
+from neutron_rp_sync.db import engine
+from neutron_rp_sync.db.models import ORPHANS, TABLES, orphan_syncs
+from neutron_rp_sync.reporters import listing
+from neutron_rp_sync.reporters.rows import AgentTypes
+from neutron_rp_sync.reporters.sync_state import ReporterKey
+
+# ovn-controller deletes its chassis for the moment that a restart takes.
+_GRACE = datetime.timedelta(seconds=10)
+
+
+class LivenessChanges(NamedTuple):
+    # Alive again, or disabled or enabled by an operator.
+    certain: list[ReporterKey]
+    # Dead and still open; the longest dead come first.
+    dead: list[ReporterKey]
+    # Closed only as far as nothing is free.
+    watched: list[ReporterKey]
+
+
+class FleetSize(NamedTuple):
+    total: int
+    alive: int
+
+
+@engine.transaction
+def list_changes(
+    connection: sa.Connection, agent_types: AgentTypes
+) -> LivenessChanges:
+    """Leave out the reporters that we have never synced."""
+    found = LivenessChanges([], [], [])
+    for source, types in agent_types.items():
+        tables = TABLES[source]
+        reporters, syncs = tables.reporters.c, tables.syncs.c
+        expected = sa.case(
+            (
+                ~reporters.get('admin_state_up', sa.true()),
+                ClosedReason.AGENT_DISABLED.value,
+            ),
+            (~tables.alive, ClosedReason.AGENT_DOWN.value),
+            else_='',
+        )
+        closed = sa.func.coalesce(syncs.closed, '')
+        query = (
+            listing.select_taking_part(tables, types)
+            .add_columns(
+                reporters.id, expected, closed, reporters.heartbeat_timestamp
+            )
+            .where(
+                syncs.agent_id.is_not(None),
+                (expected != closed) | syncs.watched,
+            )
+            .order_by(reporters.heartbeat_timestamp, reporters.id)
+        )
+        for reporter_id, now, before, seen in connection.execute(query):
+            key = ReporterKey(source, reporter_id)
+            if now == before:
+                found.watched.append(key)
+            elif before or now != ClosedReason.AGENT_DOWN:
+                found.certain.append(key)
+            elif seen < timeutils.utcnow() - _GRACE:
+                found.dead.append(key)
+    watched = sa.select(orphan_syncs.c.agent_id).where(orphan_syncs.c.watched)
+    found.watched.extend(
+        ReporterKey(ORPHANS, uuid) for uuid in connection.scalars(watched)
+    )
+    return found
+
+
+@engine.transaction
+def count(connection: sa.Connection, agent_types: AgentTypes) -> FleetSize:
+    total = alive = 0
+    for source, types in agent_types.items():
+        tables = TABLES[source]
+        query = listing.select_taking_part(tables, types).add_columns(
+            sa.func.count(), sa.func.count(sa.case((tables.alive, 1)))
+        )
+        size, of_those = connection.execute(query).one()
+        total, alive = total + size, alive + of_those
+    return FleetSize(total, alive)

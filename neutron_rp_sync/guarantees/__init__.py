@@ -1,0 +1,1 @@
+"""What ports ask for, which provider carries them, and the ledger."""

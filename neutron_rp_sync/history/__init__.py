@@ -1,0 +1,1 @@
+"""The record of writes, failures and operators' requests."""

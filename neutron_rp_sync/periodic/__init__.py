@@ -1,0 +1,1 @@
+"""The tasks of neutron-periodic-workers, and their last results."""

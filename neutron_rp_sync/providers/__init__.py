@@ -1,0 +1,1 @@
+"""Our providers as an operator sees them: the directory, disable and prune."""

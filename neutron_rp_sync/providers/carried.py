@@ -1,0 +1,66 @@
+"""The ports that a provider carries: who must move before its device goes."""
+
+import contextlib
+from typing import Any
+
+from neutron_rp_sync.closing import disabled
+from neutron_rp_sync.guarantees import reader as port_db
+from neutron_rp_sync.guarantees.carriers import Carriers
+from neutron_rp_sync.guarantees.port import Port
+from neutron_rp_sync.model.amounts import Amounts, total
+from neutron_rp_sync.nova.client import BAD_REPLY_ERRORS, Nova, NovaError
+from neutron_rp_sync.providers.directory import Entry
+from neutron_rp_sync.sources.all import Sources
+
+# Seconds for each request, so that a slow Nova does not hold up a disable.
+_PATIENCE = 5
+
+
+def list_ports(
+    entry: Entry, sources: Sources, nova: Nova, request_id: str | None
+) -> list[dict[str, Any]]:
+    hosts = {entry.key.hypervisor}.union(*(r.names for r in entry.neighbours))
+    carriers = Carriers(sources.list_around(hosts), disabled.list_all())
+    found = [
+        (port, *carried)
+        for port in sorted(port_db.on_hosts(hosts, plain=True))
+        if port.bound_trait and (carried := _carried(entry, carriers, port))
+    ]
+    names: dict[str, str] = {}
+    # The ports are listed even if Nova does not name their servers.
+    with contextlib.suppress(NovaError, *BAD_REPLY_ERRORS):
+        for host in {port.host for port, *_ in found if port.device_id}:
+            servers = nova.within(_PATIENCE).list_servers(
+                request_id, host=host
+            )
+            names.update((each['id'], each['name']) for each in servers)
+    return [
+        {
+            'id': port.id,
+            'project_id': port.project_id,
+            'device_id': port.device_id,
+            'server_name': names.get(port.device_id),
+            'guarantee': guarantee,
+            'certain': certain,
+        }
+        for port, guarantee, certain in found
+    ]
+
+
+def _carried(
+    entry: Entry, carriers: Carriers, port: Port
+) -> tuple[Amounts, bool] | None:
+    """Return the port's guarantee there, and whether it is surely there."""
+    uuid, is_device = entry.provider.uuid, entry.key.device is not None
+    groups = [g.resources for g in port.groups if g.on_device == is_device]
+    if is_device:
+        among = carriers.find_devices(port)
+    else:
+        among = [
+            c.carrier for c in carriers.carry(port) if not c.carrier.key.device
+        ]
+    # The provider of an agent that was deleted is no carrier any more.
+    if not among:
+        return (total(groups), True) if uuid in port.providers else None
+    uuids = [each.uuid for each in among]
+    return (total(groups), len(uuids) == 1) if uuid in uuids else None

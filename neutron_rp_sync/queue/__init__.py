@@ -1,0 +1,1 @@
+"""Stored requests, the lease on each, and the pool that runs them."""

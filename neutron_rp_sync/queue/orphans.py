@@ -1,0 +1,68 @@
+"""The queue's rows for providers that no agent's sync would write."""
+
+from collections.abc import Mapping
+
+import sqlalchemy as sa
+from oslo_utils import timeutils
+
+from neutron_rp_sync.codes import Trigger
+from neutron_rp_sync.db import engine
+from neutron_rp_sync.db.models import ORPHANS, orphan_syncs, orphans
+from neutron_rp_sync.model import stored
+from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
+from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.reporters import deleted_agents
+from neutron_rp_sync.reporters.reporter import Reporter
+from neutron_rp_sync.reporters.sync_state import ReporterKey, WorkItem
+
+
+@engine.transaction
+def request(
+    connection: sa.Connection,
+    naming: ProviderNaming,
+    key: ProviderKey,
+    trigger: Trigger,
+    requested_by: Mapping[str, str | None] | None = None,
+) -> WorkItem | None:
+    uuid = naming.provider_uuid(*key)
+    values = {
+        'agent_type': naming.agent_type,
+        'host': engine.storable(key.hypervisor)[:255],
+        'configurations': stored.dump(key),
+        'started_at': timeutils.utcnow(),
+    }
+    engine.upsert(connection, orphans.c.id, uuid, values)
+    return queue_store.request_within(
+        connection, ReporterKey(ORPHANS, uuid), trigger, (), requested_by
+    )
+
+
+@engine.transaction
+def purge(connection: sa.Connection) -> None:
+    """Delete the rows whose work is done."""
+    syncs = orphan_syncs.c
+    busy = sa.select(syncs.agent_id).where(
+        syncs.lease_token.is_not(None) | syncs.watched
+    )
+    done = sa.select(orphans.c.id).where(
+        orphans.c.resources_synced, orphans.c.id.not_in(busy)
+    )
+    if ids := connection.scalars(done.limit(1000)).all():
+        connection.execute(
+            orphans.delete().where(
+                orphans.c.id.in_(ids), orphans.c.resources_synced
+            )
+        )
+
+
+def leave_orphans(reporter: Reporter) -> list[WorkItem | None]:
+    """Queue each provider that it gave capacity. Call it after the delete."""
+    deleted_agents.remember(reporter)
+    keys = set(reporter.last_offered)
+    # One that we have never synced is left alone, until an audit.
+    if reporter.report and reporter.sync.trigger:
+        keys.update(filter(reporter.capacity_at, reporter.report.offers))
+    return [
+        request(reporter.naming, key, Trigger.CLOSED)
+        for key in sorted(keys, key=str)
+    ]

@@ -1,0 +1,77 @@
+"""Each process's bounded pool of sync workers.
+
+The queue here holds keys and is only a hint. The database says what is
+pending, so nothing is lost with it.
+"""
+
+import collections
+import os
+import threading
+from collections.abc import Callable, Iterable
+
+import futurist
+from oslo_log import log
+
+from neutron_rp_sync.reporters.sync_state import (
+    Priority,
+    ReporterKey,
+    WorkItem,
+)
+
+LOG = log.getLogger(__name__)
+
+
+# Hands work that is stored already to this process' workers.
+Wake = Callable[[Iterable[WorkItem | None]], None]
+
+
+class Pool:
+    def __init__(
+        self,
+        size: int,
+        sync: Callable[[ReporterKey], Iterable[WorkItem | None]],
+    ) -> None:
+        self._size = size
+        self._sync = sync
+        self._lock = threading.Lock()
+        self._pid: int | None = None
+        self._executor: futurist.ThreadPoolExecutor
+        self._waiting: dict[
+            Priority, collections.OrderedDict[ReporterKey, None]
+        ]
+
+    def wake(self, pending: Iterable[WorkItem | None]) -> None:
+        """Have each agent looked at. Asking twice costs nothing more."""
+        with self._lock:
+            # Threads do not survive Neutron's fork, so they start here.
+            if self._pid != os.getpid():
+                self._pid = os.getpid()
+                self._executor = futurist.ThreadPoolExecutor(self._size)
+                self._waiting = {
+                    priority: collections.OrderedDict()
+                    for priority in Priority
+                }
+            for work in filter(None, pending):
+                waiting = self._waiting[work.priority]
+                if work.key not in waiting:
+                    waiting[work.key] = None
+                    self._executor.submit(self._work)
+                elif work.priority is Priority.OPERATOR:
+                    waiting.move_to_end(work.key)
+
+    def _next(self) -> ReporterKey:
+        with self._lock:
+            priority = min(p for p in Priority if self._waiting[p])
+            # The newest operator goes first: one agent's resync should not
+            # wait behind a "resync --all" either.
+            newest = priority is Priority.OPERATOR
+            return self._waiting[priority].popitem(last=newest)[0]
+
+    def _work(self) -> None:
+        key = self._next()
+        try:
+            self.wake(self._sync(key))
+        except Exception:
+            LOG.exception(
+                'Cannot record the sync of agent %r; it stays pending', key.id
+            )

@@ -1,0 +1,1 @@
+"""Agents and chassis: their reports, and the state of their syncs."""

@@ -1,0 +1,76 @@
+"""What an agent or a chassis says about resources, before any validation."""
+
+import dataclasses
+import functools
+import json
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from neutron_lib import constants
+
+from neutron_rp_sync.model.naming import ProviderNaming
+from neutron_rp_sync.model.stored import make_digest
+
+_OPTIONS = (
+    constants.RP_BANDWIDTHS,
+    constants.RP_INVENTORY_DEFAULTS,
+    constants.RP_HYPERVISORS,
+    constants.RP_PP_WITHOUT_DIRECTION,
+    constants.RP_PP_WITH_DIRECTION,
+    constants.RP_PP_INVENTORY_DEFAULTS,
+)
+
+
+class Fault(NamedTuple):
+    """Something that the source could not even put into the options."""
+
+    option: str
+    subject: str
+    text: str
+    # The device that keeps its old capacity. None stands for all.
+    device: str | None
+    # Whether the packet rates keep theirs.
+    rates: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class RawReport:
+    naming: ProviderNaming
+    host: str
+    options: Mapping[str, object]
+    # Physnet, then its devices.
+    mappings: Mapping[str, list[str]]
+    # What the driver raised, if it could not give the mappings.
+    mappings_error: Exception | None = None
+    faults: tuple[Fault, ...] = ()
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """A hash of all that the wanted providers are made from."""
+        return make_digest(
+            self.host,
+            self.options,
+            self.mappings,
+            self.naming.namespace,
+            self.naming.tunnel_device,
+            sorted(self.naming.vnic_traits),
+            *self.faults,
+        )
+
+
+def load_configurations(stored: str) -> Any:
+    try:
+        return json.loads(stored)
+    except (ValueError, RecursionError):
+        return {}  # As Neutron's own API reads it.
+
+
+def reports_resources(configurations: object) -> bool:
+    return (
+        isinstance(configurations, Mapping)
+        and constants.RP_BANDWIDTHS in configurations
+    )
+
+
+def pick_options(configurations: Mapping[str, object]) -> dict[str, object]:
+    return {name: configurations.get(name) for name in _OPTIONS}

@@ -1,0 +1,426 @@
+"""Raw report to validated report.
+
+A fault never spreads further than it must: what it touches is *frozen*, which
+means that Placement keeps the old capacity, and the rest is reported.
+"""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Container, Iterable, Mapping
+from typing import Any
+
+from neutron_lib import constants
+from neutron_lib.placement import constants as placement_constants
+from neutron_lib.placement import utils as placement_utils
+
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.amounts import BANDWIDTH, PACKET_RATE
+from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
+from neutron_rp_sync.model.providers import (
+    MAX_INT,
+    MAX_NAME,
+    MAX_TRAIT,
+    Inventories,
+    Inventory,
+)
+from neutron_rp_sync.reporters.raw_report import RawReport
+from neutron_rp_sync.text import quote, short_name
+
+_ALL = frozenset({None})
+# '1.000' is a thousand in much of the world, so it is no whole number here.
+_WHOLE_TEXT = re.compile(r'[+-]?[0-9]{1,30}(\.00?)?')
+_RATIO_TEXT = re.compile(r'[+-]?[0-9]{1,30}(\.[0-9]{1,30})?')
+
+
+@dataclasses.dataclass(frozen=True)
+class Offer:
+    """A device, or a hypervisor's packet rate. It may have no capacity."""
+
+    inventories: Inventories
+    traits: frozenset[str]
+    physnet: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Report:
+    naming: ProviderNaming
+    host: str
+    offers: Mapping[ProviderKey, Offer]
+    # Every valid hypervisor name, with capacity or without.
+    hypervisors_in_config: frozenset[str]
+    # Physnet, then its devices.
+    mappings: Mapping[str, list[str]]
+    packet_rate_option: str
+    # None stands for all of them.
+    frozen_devices: frozenset[str | None]
+    frozen_packet_rates: frozenset[str | None]
+    errors: tuple[problems.Problem, ...]
+
+    @functools.cached_property
+    def hypervisors_with_capacity(self) -> set[str]:
+        """These must exist in Placement."""
+        return {
+            key.hypervisor
+            for key, offer in self.offers.items()
+            if offer.inventories
+        }
+
+    @functools.cached_property
+    def hypervisors_of_devices(self) -> set[str]:
+        """The hypervisors of the devices and rates, with capacity or not."""
+        return {key.hypervisor for key in self.offers}
+
+    @functools.cached_property
+    def hypervisors_to_search(self) -> set[str]:
+        """The hypervisors under which this agent may have left capacity.
+
+        A name that is only in the map may be another machine's, copied with
+        a configuration file; it counts if it is a spelling of the host.
+        """
+        spellings = {
+            name
+            for name in (
+                *self.hypervisors_in_config,
+                *_valid_hypervisors(self.naming, [self.host]),
+            )
+            if short_name(name) == short_name(self.host)
+        }
+        return self.hypervisors_of_devices | spellings
+
+    def capacity_at(self, key: ProviderKey) -> Offer | None:
+        offer = self.offers.get(key)
+        return offer if offer and offer.inventories else None
+
+    def list_offered(self, hypervisor: str) -> list[ProviderKey]:
+        """List the providers that must exist, the agent provider first."""
+        if hypervisor not in self.hypervisors_with_capacity:
+            return []
+        return [ProviderKey(hypervisor)] + [
+            key
+            for key, offer in self.offers.items()
+            if key.hypervisor == hypervisor
+            and key.device is not None
+            and offer.inventories
+        ]
+
+    def freezes(self, key: ProviderKey) -> bool:
+        """Tell whether a fault keeps this provider's old capacity."""
+        frozen, name = self.frozen_devices, key.device
+        if name is None:
+            frozen, name = self.frozen_packet_rates, key.hypervisor
+        return None in frozen or name in frozen
+
+    def lists(self, key: ProviderKey) -> bool:
+        """Tell whether this provider is named, with capacity or without."""
+        if key.device is None:
+            return key.hypervisor in self.hypervisors_in_config
+        return key in self.offers
+
+    def new_places(self, key: ProviderKey) -> list[ProviderKey]:
+        """Find the same device, or a packet rate, on other hypervisors."""
+        if self.capacity_at(key):
+            return []
+        return [
+            other
+            for other, offer in self.offers.items()
+            if other.device == key.device and offer.inventories
+        ]
+
+    def freezing_what_is_under(self, missing: Container[str]) -> 'Report':
+        """Freeze the old capacity of what has no hypervisor to move to."""
+        devices = {
+            key.device
+            for key, offer in self.offers.items()
+            if offer.inventories and key.hypervisor in missing
+        }
+        return dataclasses.replace(
+            self,
+            frozen_devices=self.frozen_devices | (devices - _ALL),
+            # A rate may have come from any hypervisor.
+            frozen_packet_rates=self.frozen_packet_rates | (devices & _ALL),
+        )
+
+    def is_device(self, name: str) -> bool:
+        return any(name in devices for devices in self.mappings.values())
+
+    def options_naming(self, hypervisor: str) -> list[str]:
+        options = {
+            self.packet_rate_option
+            if key.device is None
+            else constants.RP_HYPERVISORS
+            for key, offer in self.offers.items()
+            if key.hypervisor == hypervisor and offer.inventories
+        }
+        return sorted(options)
+
+
+class _Invalid(Exception):
+    """Its arguments are the option, the subject and the fault."""
+
+
+def parse_report(raw: RawReport) -> Report:
+    """Validate a report. Whatever JSON it holds, this does not raise."""
+    offers: dict[ProviderKey, Offer] = {}
+    faults = [(each.option, each.subject, each.text) for each in raw.faults]
+    frozen: list[frozenset[str | None]] = []
+    rate_option = (
+        constants.RP_PP_WITH_DIRECTION
+        if raw.options[constants.RP_PP_WITHOUT_DIRECTION] in (None, {})
+        else constants.RP_PP_WITHOUT_DIRECTION
+    )
+    for option, read in (
+        (constants.RP_BANDWIDTHS, _device),
+        (rate_option, _packet_rate),
+    ):
+        try:
+            entries = _option(raw, option)
+        except _Invalid as invalid:
+            faults.append(invalid.args)
+            frozen.append(_ALL)
+            continue
+        faulty = set()
+        for name, amounts in entries.items():
+            try:
+                offers.update(read(raw, option, name, amounts))
+            except _Invalid as invalid:
+                faults.append(invalid.args)
+                faulty.add(name)
+        # A rate with a broken key may have been meant for any hypervisor.
+        lost_key = read is _packet_rate and faulty != _valid_hypervisors(
+            raw.naming, faulty
+        )
+        frozen.append(_ALL if lost_key else frozenset(faulty))
+    return Report(
+        raw.naming,
+        raw.host,
+        offers,
+        _hypervisors_in_config(raw, rate_option),
+        raw.mappings,
+        rate_option,
+        frozen_devices=frozen[0] | {fault.device for fault in raw.faults},
+        frozen_packet_rates=frozen[1] | {None for f in raw.faults if f.rates},
+        errors=tuple(
+            problems.invalid_report(*fault, raw.naming.configured_in)
+            for fault in faults
+        ),
+    )
+
+
+def _device(
+    raw: RawReport, option: str, name: str, amounts: object
+) -> dict[ProviderKey, Offer]:
+    subject = f'device {quote(name)}'
+    inventories = _inventories(
+        raw,
+        subject,
+        _totals(option, subject, amounts, BANDWIDTH),
+        constants.RP_INVENTORY_DEFAULTS,
+    )
+    try:
+        key = _device_key(raw, subject, name)
+    except _Invalid:
+        if inventories:
+            raise
+        return {}  # It offers nothing, so where it would stand is moot.
+    physnet = _physnet(raw, name)
+    traits = set()
+    if physnet is not None:
+        traits.add(placement_utils.physnet_trait(physnet))
+    if name == raw.naming.tunnel_device:
+        traits.add(placement_constants.TRAIT_NETWORK_TUNNEL)
+    if inventories and not traits:
+        fault = 'has a bandwidth, but no bridge or device mapping'
+        if raw.mappings_error:
+            fault += f' (the driver says {quote(str(raw.mappings_error))})'
+        raise _Invalid(option, subject, fault)
+    if inventories and any(len(trait) > MAX_TRAIT for trait in traits):
+        raise _Invalid(
+            option,
+            subject,
+            f'is on the physnet {quote(physnet)}, too long a name for a trait',
+        )
+    all_traits = raw.naming.vnic_traits | traits
+    return {key: _share_offer(tuple(inventories.items()), all_traits, physnet)}
+
+
+@functools.lru_cache(1024)
+def _share_offer(
+    inventories: tuple[tuple[str, Inventory], ...],
+    traits: frozenset[str],
+    physnet: str | None,
+) -> Offer:
+    """Return one offer for all devices alike: an audit holds 100,000."""
+    return Offer(dict(inventories), traits, physnet)
+
+
+def _packet_rate(
+    raw: RawReport, option: str, hypervisor: str, amounts: object
+) -> dict[ProviderKey, Offer]:
+    subject = f'hypervisor {quote(hypervisor)}'
+    inventories = _inventories(
+        raw,
+        subject,
+        _totals(option, subject, amounts, PACKET_RATE),
+        constants.RP_PP_INVENTORY_DEFAULTS,
+    )
+    if fault := _name_fault(raw.naming, hypervisor):
+        if inventories:
+            raise _Invalid(option, subject, fault)
+        return {}
+    offer = Offer(inventories, raw.naming.vnic_traits)
+    return {ProviderKey(hypervisor): offer}
+
+
+def _device_key(raw: RawReport, subject: str, name: str) -> ProviderKey:
+    hypervisor = _option(raw, constants.RP_HYPERVISORS).get(name)
+    if hypervisor is None:
+        hypervisor = raw.host
+    if fault := _name_fault(raw.naming, hypervisor):
+        raise _Invalid(
+            constants.RP_HYPERVISORS,
+            f'the hypervisor {quote(hypervisor)} of {subject}',
+            fault,
+        )
+    if fault := _name_fault(raw.naming, hypervisor, name):
+        raise _Invalid(constants.RP_BANDWIDTHS, subject, fault)
+    return ProviderKey(hypervisor, name)
+
+
+def _physnet(raw: RawReport, device: str) -> str | None:
+    physnets = [
+        physnet
+        for physnet, devices in raw.mappings.items()
+        if device in devices
+    ]
+    # Agents refuse a device on two physnets. In-tree, the last one wins.
+    return physnets[-1] if physnets else None
+
+
+def _name_fault(
+    naming: ProviderNaming, hypervisor: object, device: str | None = None
+) -> str | None:
+    if not isinstance(hypervisor, str):
+        return 'is not a name'
+    if not hypervisor or device == '':
+        return 'has an empty name'
+    name = naming.provider_name(hypervisor, device)
+    if len(name) > MAX_NAME:
+        return (
+            f'makes a provider name of {len(name)} characters, too long for '
+            f"Placement's {MAX_NAME}"
+        )
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        return 'has a name that is not valid Unicode'
+    return None
+
+
+def _valid_hypervisors(
+    naming: ProviderNaming, names: Iterable[Any]
+) -> set[str]:
+    return {name for name in names if not _name_fault(naming, name)}
+
+
+def _hypervisors_in_config(raw: RawReport, rate_option: str) -> frozenset[str]:
+    def entries(option: str) -> Mapping[str, object]:
+        value = raw.options[option]
+        return value if isinstance(value, Mapping) else {}
+
+    hypervisors = entries(constants.RP_HYPERVISORS)
+    names = [*hypervisors.values(), *entries(rate_option)]
+    if not hypervisors or any(
+        hypervisors.get(device) is None
+        for device in entries(constants.RP_BANDWIDTHS)
+    ):
+        names.append(raw.host)
+    return frozenset(_valid_hypervisors(raw.naming, names))
+
+
+def _option(raw: RawReport, option: str) -> Mapping[str, Any]:
+    value = raw.options[option]
+    if value is None and option != constants.RP_BANDWIDTHS:
+        return {}
+    if not isinstance(value, Mapping):
+        raise _Invalid(option, quote(value), 'is not a dictionary')
+    return value
+
+
+def _totals(
+    option: str, subject: str, amounts: object, classes: Mapping[str, str]
+) -> dict[str, int]:
+    if amounts is None or amounts == {}:
+        return {}
+    if not isinstance(amounts, Mapping) or classes.keys().isdisjoint(amounts):
+        raise _Invalid(
+            option,
+            subject,
+            f'has {quote(amounts)}, not amounts for {" or ".join(classes)}',
+        )
+    totals = {
+        resource_class: _whole(option, subject, direction, amounts[direction])
+        for direction, resource_class in classes.items()
+        if amounts.get(direction) is not None
+    }
+    return {name: total for name, total in totals.items() if total}
+
+
+def _inventories(
+    raw: RawReport, subject: str, totals: Mapping[str, int], option: str
+) -> Inventories:
+    if not totals:
+        return {}
+    fields: dict[str, Any] = {}
+    for field, value in _option(raw, option).items():
+        if field == 'allocation_ratio':
+            fields[field] = _ratio(option, subject, value)
+        elif field in placement_constants.INVENTORY_OPTIONS:
+            least = 0 if field == 'reserved' else 1
+            fields[field] = _whole(option, subject, field, value, least)
+        elif field != 'total':
+            raise _Invalid(
+                option, subject, f'has the unknown field {quote(field)}'
+            )
+    if fields.get('reserved', 0) > min(totals.values()):
+        raise _Invalid(
+            option,
+            subject,
+            f'has reserved = {fields["reserved"]}, which is over its total '
+            f'of {min(totals.values())}',
+        )
+    return {name: Inventory(total, **fields) for name, total in totals.items()}
+
+
+def _whole(
+    option: str, subject: str, field: str, value: object, least: int = 0
+) -> int:
+    number = _number(value, _WHOLE_TEXT, least)
+    if number is None or number != int(number):
+        raise _Invalid(
+            option,
+            subject,
+            f'has {field} = {quote(value)}, which is not a whole number '
+            f'from {least} to {MAX_INT}',
+        )
+    return int(number)
+
+
+def _ratio(option: str, subject: str, value: object) -> float:
+    number = _number(value, _RATIO_TEXT, 0)
+    if number is None:
+        raise _Invalid(
+            option,
+            subject,
+            f'has allocation_ratio = {quote(value)}, which is not a number '
+            f'from 0 to {MAX_INT}',
+        )
+    return number
+
+
+def _number(value: object, text: re.Pattern[str], least: int) -> float | None:
+    if isinstance(value, str) and text.fullmatch(value.strip()):
+        value = float(value.strip())
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    return float(value) if least <= value <= MAX_INT else None  # NaN too.
