@@ -1,8 +1,9 @@
 """Reasons not to load, each with what to change."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
+from neutron_rp_sync import hooks
 from neutron_rp_sync.db import models
 
 _IN_TREE = (
@@ -18,10 +19,11 @@ class CannotLoad(RuntimeError):
         super().__init__(f'The rp_sync service plugin cannot load: {reason}')
 
 
-def check(service_plugins: Iterable[str], core_plugin: Any) -> None:
+def check(service_plugins: Collection[str], core_plugin: Any) -> None:
     if reason := (
         find_in_tree_plugin(service_plugins)
         or _find_other_core(core_plugin)
+        or _find_missing_hook(service_plugins, core_plugin)
         or find_missing_migration()
     ):
         raise CannotLoad(reason)
@@ -45,6 +47,16 @@ def _find_other_core(core_plugin: Any) -> str | None:
         "it needs ML2's mechanism drivers. Set [DEFAULT] core_plugin = "
         "ml2, or remove 'rp_sync' from [DEFAULT] service_plugins."
     )
+
+
+def _find_missing_hook(
+    service_plugins: Collection[str], core_plugin: Any
+) -> str | None:
+    in_use = set(core_plugin.mechanism_manager.mech_drivers)
+    # It may be given by its alias or by its class.
+    if any('qos' in name.lower() for name in service_plugins):
+        in_use.add('qos')
+    return hooks.find_missing(in_use)
 
 
 def find_missing_migration() -> str | None:

@@ -13,8 +13,8 @@ def _filters(names: str) -> resource.QueryParameters:
     )
 
 
-def _url(item: resource.Resource, action: str) -> str:
-    return f'{item.base_path}/{parse.quote(item.id, safe="")}/{action}'
+def _url(item: resource.Resource, *action: str) -> str:
+    return '/'.join([item.base_path, parse.quote(item.id, safe=''), *action])
 
 
 class AgentResourceSync(resource.Resource):
@@ -48,6 +48,15 @@ class AgentResourceSync(resource.Resource):
     stuck = resource.Body('stuck')
     closed = resource.Body('closed')
     closed_reason = resource.Body('closed_reason')
+
+    def fetch(
+        self, session: adapter.Adapter, *args: Any, **kwargs: Any
+    ) -> Any:
+        # A chassis' name may have a dot. Without the suffix, Neutron would
+        # take what follows the last one for the format of the reply.
+        path = f'{_url(self)}.json'.replace('%', '%%')
+        kwargs |= {'requires_id': False, 'base_path': path}
+        return super().fetch(session, *args, **kwargs)
 
     def resync(self, session: adapter.Adapter) -> 'AgentResourceSync':
         """Ask for a sync. It has ended when the revisions are equal."""

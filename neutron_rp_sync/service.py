@@ -45,7 +45,8 @@ from neutron_rp_sync.providers.directory import Directory
 from neutron_rp_sync.providers.disable import Disabler
 from neutron_rp_sync.providers.prune import Pruner
 from neutron_rp_sync.queue import orphans
-from neutron_rp_sync.queue.pool import Pool, Wake
+from neutron_rp_sync.queue.causes import Cause
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.sources.agent_rows import AgentRowListener
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sources.all import Sources
@@ -93,11 +94,11 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         reconciler = Reconciler(
             sources, placement, NearMatches(placement), settings
         )
-        pool = Pool(settings.workers, reconciler.sync)
-        AgentListener(agents, pool.wake).subscribe()
-        AgentRowListener(agents, pool.wake).subscribe()
+        queue = Queue(settings.workers, reconciler.sync)
+        AgentListener(agents, queue).subscribe()
+        AgentRowListener(agents, queue).subscribe()
         if chassis:
-            self._take_over_chassis(chassis, pool.wake)
+            self._take_over_chassis(chassis, queue)
 
         providers = Directory(sources, placement)
         capacity = Capacity(providers)
@@ -105,11 +106,11 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         nova = Nova(cfg.CONF, settings.request_timeout)
         finder = Finder(providers, AllocationClient(placement), nova)
         self._add_resources(
-            Syncs(sources, reconciler, pool.wake),
+            Syncs(providers, reconciler, queue),
             Providers(
                 providers,
-                Disabler(reconciler, pool.wake),
-                Pruner(providers, ComputeServices(nova), pool.wake),
+                Disabler(reconciler, queue),
+                Pruner(providers, ComputeServices(nova), queue),
                 nova,
             ),
             StatusReports(health),
@@ -119,29 +120,32 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             Fits(capacity),
             Usages(),
             Findings(finder),
-            Repairs(finder, pool.wake),
+            Repairs(finder, queue),
         )
-        placer = Placer(Repairer(finder, pool.wake), settings.workers)
+        placer = Placer(Repairer(finder, queue), settings.workers)
         Admission(providers, placer).subscribe()
 
         tick = settings.tick
         self._add_periodic(
-            'sweep', lambda: pool.wake(sources.list_unclaimed(tick)), tick
+            'sweep', lambda: queue.wake(sources.list_unclaimed(tick)), tick
         )
         self._add_periodic('sign of life', check.note_worker, tick)
         self._add_periodic(
             'purge', lambda: history.purge(settings.history_days), tick
         )
         self._add_periodic('purge of orphans', orphans.purge, tick)
-        self._add_periodic(
-            'retry', lambda: pool.wake(sources.request_retries()), RETRY_TICK
-        )
-        closer = Closer(sources, pool.wake)
+
+        def retry() -> None:
+            for key in sources.list_retries():
+                queue.request(key, Cause.RETRY)
+
+        self._add_periodic('retry', retry, RETRY_TICK)
+        closer = Closer(sources, queue)
         self._add_periodic('closing', closer.run_if_due, min(tick, RETRY_TICK))
         if settings.audit_interval:
             audit = Audit(
                 providers,
-                pool.wake,
+                queue,
                 closer,
                 settings,
                 {
@@ -154,11 +158,11 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             self._add_periodic('audit', audit.run_if_due, tick)
         self._add_periodic('placing', placer.run, min(tick, RETRY_TICK))
 
-    def _take_over_chassis(self, source: ChassisSource, wake: Wake) -> None:
+    def _take_over_chassis(self, source: ChassisSource, queue: Queue) -> None:
         # ML2/OVN looks this up by name, and writes its providers with it.
         self._placement_client = SilentClient(source.mechanism)
         self._qos_driver = qos_driver.register()
-        store = ChassisStore(source, wake)
+        store = ChassisStore(source, queue)
         self._background.members.append(WatcherWorker(store))
         AgentsApi(source.mechanism, store).subscribe()
         # ML2/OVN hides this extension of the agents API.

@@ -24,9 +24,9 @@ from neutron_rp_sync.admission import check, counts, qos_guard
 from neutron_rp_sync.admission.check import Gain
 from neutron_rp_sync.allocations import pending
 from neutron_rp_sync.allocations.placing import Placer
-from neutron_rp_sync.closing import disabled
 from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.guarantees.carriers import Carriers
+from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
 from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Allocations, Provider
@@ -113,7 +113,8 @@ class Admission:
 
     def _prepare_for(self, payload: Any, after: Port, own: str | None) -> None:
         port, changes = payload.states[0], payload.latest_state
-        carriers, hosts = self._read_carriers([after])
+        near = Neighbourhood.around(self._directory.sources, [after.host])
+        carriers = near.carriers
         # With no policy of its own left, the QoS plugin frees all of a port.
         is_computes = (
             constants.DEVICE_OWNER_COMPUTE_PREFIX in port['device_owner']
@@ -140,7 +141,7 @@ class Admission:
                 _check(
                     carriers,
                     gains,
-                    port_db.on_hosts(hosts),
+                    near.read_ports(),
                     update.allocations,
                 )
             except GuaranteeRefused:
@@ -206,7 +207,9 @@ class Admission:
         if not changed:
             return []
         before = {port.id: port for port in read(None)}
-        carriers, hosts = self._read_carriers(changed)
+        hosts = {port.host for port in changed}
+        near = Neighbourhood.around(self._directory.sources, hosts)
+        carriers = near.carriers
         gains = [
             gain
             for port in changed
@@ -221,7 +224,7 @@ class Admission:
         seen = counts.read_counts(
             connection, {gain.carrier.uuid for gain in gains if gain.added}
         )
-        ports = port_db.on_hosts(hosts, connection=connection)
+        ports = near.read_ports(connection=connection)
         others = [port for port in ports if port.id not in before]
         _check(carriers, gains, [*others, *before.values()], allocations)
         counts.count_one_more(connection, seen)
@@ -247,15 +250,6 @@ class Admission:
                 self._placer.start(port_ids)
         except Exception:
             LOG.exception('Cannot reserve a new guarantee; it stays pending')
-
-    def _read_carriers(
-        self, ports: Sequence[Port]
-    ) -> tuple[Carriers, set[str]]:
-        """Also return the hosts of all ports that they may carry."""
-        hosts = {port.host for port in ports}
-        around = self._directory.sources.list_around(hosts)
-        hosts.update(name for each in around for name in each.names)
-        return Carriers(around, disabled.list_ids()), hosts
 
 
 def _may_gain(before: Mapping[str, Any], after: Mapping[str, Any]) -> bool:

@@ -4,9 +4,10 @@ import collections
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from neutron_rp_sync.guarantees.carriers import Carrier, Carriers
-from neutron_rp_sync.guarantees.ledger import Load, sum_up
+from neutron_rp_sync.guarantees.carriers import Carriers
+from neutron_rp_sync.guarantees.ledger import open_ledgers
 from neutron_rp_sync.guarantees.port import Port
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model.amounts import Amounts, excess, total
 from neutron_rp_sync.model.providers import Allocations
 from neutron_rp_sync.text import label
@@ -16,7 +17,7 @@ class Gain(NamedTuple):
     """What a port is to have on a provider, with no allocation for it."""
 
     port: Port
-    carrier: Carrier
+    carrier: ProviderView
     # Beyond what it had. Empty if it only loses its allocation.
     added: Amounts
 
@@ -38,14 +39,7 @@ def list_gains(
     # Neutron unbinds a port for a moment when it changes the profile.
     port = before._replace(groups=after.groups)
     for _, carrier, resources, _ in carriers.carry(port):
-        has_old_totals = (
-            carrier.is_frozen and carrier.key in carrier.reporter.last_offered
-        )
-        offered = {
-            name: amount
-            for name, amount in resources.items()
-            if name in carrier.inventories or has_old_totals
-        }
+        offered = {k: v for k, v in resources.items() if carrier.may_offer(k)}
         added = excess(offered, had)
         is_named = carrier.uuid in after.providers
         if not is_named or (added and not neutron_allocates):
@@ -63,7 +57,7 @@ def find_refusal(
     :param ports: all that the providers may carry, before the change.
     :param allocations: by provider, as far as Placement was asked.
     """
-    loads = sum_up(carriers, ports)
+    ledgers = open_ledgers(carriers, ports)
     by_provider = collections.defaultdict(list)
     for gain in gains:
         if gain.added:
@@ -72,37 +66,11 @@ def find_refusal(
         carrier = here[0].carrier
         if carrier.closed or carrier.is_frozen:
             return Refusal(here[0], 'its host takes no new guarantee now')
-        promised = loads[uuid].total
-        used = _estimate_usage(loads[uuid], allocations.get(uuid, {}))
+        taken = ledgers[uuid].beside(allocations.get(uuid, {})).taken
         for name, added in total(gain.added for gain in here).items():
-            taken = max(promised.get(name, 0), used.get(name, 0))
-            if taken + added > carrier.inventories[name].capacity:
+            if taken.get(name, 0) + added > carrier.inventories[name].capacity:
                 cause = (
                     f'its host has too little capacity left ({label(name)})'
                 )
                 return Refusal(here[0], cause)
     return None
-
-
-def _estimate_usage(
-    load: Load,
-    allocations: Allocations,
-) -> Amounts:
-    """Sum what is allocated, and what is still to be placed.
-
-    Only this shows a boot or a migration whose ports are not bound here.
-    """
-    placed: dict[str, list[Amounts]] = collections.defaultdict(list)
-    unplaced: dict[str, list[Amounts]] = collections.defaultdict(list)
-    for port, carrier, amounts, _ in load.guarantees:
-        side = placed if carrier.uuid in port.providers else unplaced
-        side[port.device_id].append(amounts)
-    # An allocation is written a moment before the port names the provider.
-    to_place = (
-        excess(
-            total(wanted),
-            excess(allocations.get(device, {}), total(placed[device])),
-        )
-        for device, wanted in unplaced.items()
-    )
-    return total([*allocations.values(), *to_place])

@@ -85,7 +85,10 @@ def find_other(
             'Placement has no such provider. Resync the agent. If it no '
             f'longer reports the device, {_MOVE}.'
         )
-    if difference.lacking and difference.provider.root not in has.resources:
+    if (
+        difference.lacking
+        and difference.provider.provider.root not in has.resources
+    ):
         return _for_another_hypervisor(difference, consumer, has)
     return None
 

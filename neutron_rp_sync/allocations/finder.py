@@ -49,8 +49,8 @@ class Finder:
         ports = port_db.everywhere()
         requests = providers.requests(ports)
         allocated = {
-            each.uuid: self.allocations.on_provider(each.listed)
-            if each.used
+            each.uuid: self.allocations.on_provider(each.provider)
+            if each.summary.used
             else {}
             for each in findings.unbalanced(providers, requests)
         }
@@ -64,14 +64,14 @@ class Finder:
         local = [
             each
             for each in providers.ours.values()
-            if wanted & {each.hypervisor.lower(), each.host.lower()}
+            if wanted & {each.key.hypervisor.lower(), each.host.lower()}
         ]
         ports = port_db.on_hosts({*hosts, *(each.host for each in local)})
         named = {uuid for port in ports for uuid in port.providers}
         if named - providers.ours.keys() - providers.foreign:
             providers = provider_sets.around(self.directory, hosts, named)
         allocated = {
-            each.uuid: self.allocations.on_provider(each.listed)
+            each.uuid: self.allocations.on_provider(each.provider)
             for each in local
         }
         found = findings.compare(

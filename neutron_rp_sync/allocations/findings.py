@@ -8,12 +8,13 @@ from typing import NamedTuple
 from neutron_lib.api.definitions import portbindings
 
 from neutron_rp_sync.allocations.requests import (
-    HostProvider,
     ProviderSet,
     ResourceRequest,
 )
 from neutron_rp_sync.codes import Finding
+from neutron_rp_sync.guarantees.ledger import Account
 from neutron_rp_sync.guarantees.port import Port
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model.amounts import Amounts, excess, ours, total
 from neutron_rp_sync.model.consumers import (
     OFFLOADED,
@@ -37,7 +38,7 @@ class Difference(NamedTuple):
     # None for ports that have no provider to be placed on, or are unbound.
     provider_id: str | None
     # None for that too, and for a provider that Placement does not have.
-    provider: HostProvider | None
+    provider: ProviderView | None
     requests: tuple[ResourceRequest, ...]
     allocated: Amounts
     # That of the consumer, if it has an allocation here.
@@ -58,15 +59,17 @@ class Difference(NamedTuple):
         )
 
     @property
-    def requested(self) -> Amounts:
-        return total(each.resources for each in self.requests)
+    def account(self) -> Account:
+        return Account(
+            total(each.resources for each in self.requests if each.is_placed),
+            total(each.resources for each in self.arriving),
+            self.allocated,
+            self.leaving,
+        )
 
     @property
-    def placed(self) -> Amounts:
-        """What is requested by the ports that name the provider."""
-        return total(
-            each.resources for each in self.requests if each.is_placed
-        )
+    def requested(self) -> Amounts:
+        return self.account.promised
 
     @property
     def arriving(self) -> list[ResourceRequest]:
@@ -75,11 +78,11 @@ class Difference(NamedTuple):
 
     @property
     def lacking(self) -> Amounts:
-        return excess(self.requested, self.allocated)
+        return self.account.lacking
 
     @property
     def surplus(self) -> Amounts:
-        return excess(self.allocated, total([self.requested, self.leaving]))
+        return self.account.surplus
 
     @property
     def differs(self) -> bool:
@@ -90,7 +93,7 @@ class Difference(NamedTuple):
         """Of several that apply, the one that matters most."""
         if self.is_unbound:
             return Finding.UNBOUND
-        if excess(self.placed, self.allocated):
+        if self.account.lost:
             return Finding.MISSING
         if self.arriving:
             moves = any(each.named for each in self.arriving)
@@ -104,7 +107,7 @@ class Difference(NamedTuple):
 
 def unbalanced(
     providers: ProviderSet, requests: Iterable[ResourceRequest]
-) -> list[HostProvider]:
+) -> list[ProviderView]:
     """List the providers whose allocations must be read to find a fault."""
     placed, awaited = collections.defaultdict(list), set()
     for request in requests:
@@ -116,7 +119,7 @@ def unbalanced(
         provider
         for provider in providers.ours.values()
         if provider.uuid in awaited
-        or provider.used != total(placed.get(provider.uuid, ()))
+        or provider.summary.used != total(placed.get(provider.uuid, ()))
     ]
 
 
@@ -234,7 +237,7 @@ def is_fault(difference: Difference, consumer: Consumer) -> bool:
     # The ports of containers and routers stay reserved, and are never placed.
     if not difference.provider:
         return False
-    if difference.provider.hypervisor in consumer.evacuated_from:
+    if difference.provider.key.hypervisor in consumer.evacuated_from:
         return False
     return bool(excess(difference.surplus, consumer.flavor))
 
@@ -272,7 +275,7 @@ def list_short(differences: Iterable[Difference]) -> set[str | None]:
         provider
         for provider, found in by_provider.items()
         if excess(
-            total(each.placed for each in found),
+            total(each.account.placed for each in found),
             total(each.allocated for each in found),
         )
     }

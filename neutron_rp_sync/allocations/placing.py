@@ -12,10 +12,9 @@ from oslo_log import log
 from neutron_rp_sync.allocations import pending, repair
 from neutron_rp_sync.allocations.pending import Pending
 from neutron_rp_sync.allocations.repair import Repairer
-from neutron_rp_sync.closing import disabled
 from neutron_rp_sync.codes import Finding
 from neutron_rp_sync.guarantees import reader as port_db
-from neutron_rp_sync.guarantees.carriers import Carriers
+from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
 from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.consumers import ConsumerType
@@ -88,10 +87,10 @@ class Placer:
     def _reserve(self, port_ids: Collection[str]) -> None:
         ports = port_db.of_ids(port_ids)
         sources = self._repairer.finder.directory.sources
-        around = sources.list_around({port.host for port in ports})
-        carriers = Carriers(around, disabled.list_ids())
+        hosts = {port.host for port in ports}
+        carriers = Neighbourhood.around(sources, hosts).carriers
         repair.reserve(
-            self._repairer.wake,
+            self._repairer.queue,
             (each.carrier for port in ports for each in carriers.carry(port)),
         )
         pending.note_reserved(port_ids)

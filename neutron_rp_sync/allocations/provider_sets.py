@@ -2,14 +2,14 @@
 
 from collections.abc import Collection
 
-from neutron_rp_sync.allocations.requests import HostProvider, ProviderSet
-from neutron_rp_sync.closing import disabled
+from neutron_rp_sync.allocations.requests import ProviderSet
 from neutron_rp_sync.guarantees.carriers import Carriers
-from neutron_rp_sync.providers.directory import Directory, Entry, Listing
+from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
+from neutron_rp_sync.providers.directory import Directory, Listing
 
 
 def of_cloud(listing: Listing) -> ProviderSet:
-    return _join([listing], listing.carriers)
+    return _join([listing], listing.neighbourhood.carriers)
 
 
 def around(
@@ -18,10 +18,16 @@ def around(
     """Read the providers of some hosts or hypervisors, and these others."""
     # With no value, the directory would list the whole cloud.
     listings = [directory.search({'host': sorted(hosts)})] if hosts else []
-    names = {*hosts, *(n for x in listings for r in x.fleet for n in r.names)}
-    carriers = Carriers(
-        directory.sources.list_around(names), disabled.list_ids()
-    )
+    names = {
+        *hosts,
+        *(
+            n
+            for x in listings
+            for r in x.neighbourhood.reporters
+            for n in r.names
+        ),
+    }
+    carriers = Neighbourhood.around(directory.sources, names).carriers
     rest = {*uuids} | {
         carrier.uuid
         for host in hosts
@@ -35,21 +41,10 @@ def around(
 
 def _join(listings: Collection[Listing], carriers: Carriers) -> ProviderSet:
     ours = {
-        uuid: HostProvider(
-            entry.provider,
-            entry.key,
-            _find_host(entry),
-            listing.summary(entry),
-        )
+        uuid: listing.summarize(view)
         for listing in listings
-        for uuid, entry in listing.entries.items()
-        if entry.in_placement
+        for uuid, view in listing.views.items()
+        if view.in_placement
     }
     listed = {uuid for each in listings for uuid in each.snapshot.providers}
     return ProviderSet(ours, frozenset(listed - ours.keys()), carriers)
-
-
-def _find_host(entry: Entry) -> str:
-    # Nobody reports a withdrawn device, but it is still on its agent's host.
-    reporter = entry.reporter or next(reversed(entry.neighbours), None)
-    return reporter.host if reporter else entry.key.hypervisor

@@ -18,8 +18,8 @@ from neutron_rp_sync.allocations.finder import Finder
 from neutron_rp_sync.allocations.repair_plan import Case, RepairStep
 from neutron_rp_sync.codes import Action
 from neutron_rp_sync.guarantees import reader as port_db
-from neutron_rp_sync.guarantees.carriers import Carrier
 from neutron_rp_sync.guarantees.port import Port
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.history import store as history
 from neutron_rp_sync.history.event import Event
 from neutron_rp_sync.model import problems
@@ -27,8 +27,8 @@ from neutron_rp_sync.model.consumers import Allocation
 from neutron_rp_sync.model.providers import Inventories, Provider
 from neutron_rp_sync.nova.inquiry import Inquiry
 from neutron_rp_sync.placement.refusals import InternalError
-from neutron_rp_sync.queue import store as queue_store
-from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.queue.causes import Cause
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.text import quote, some_of
 
 LOG = log.getLogger(__name__)
@@ -60,7 +60,7 @@ class RepairOutcome(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Repairer:
     finder: Finder
-    wake: Wake
+    queue: Queue
     user_id: str | None = None
     request_id: str | None = None
 
@@ -102,7 +102,7 @@ class Repairer:
             written = filter(
                 None, (step.difference.provider for step in steps)
             )
-            reserve(self.wake, map(case.providers.find_carrier, written))
+            reserve(self.queue, written)
         return RepairOutcome(outcome.steps, True, doubt)
 
     def _write(
@@ -141,14 +141,13 @@ class Repairer:
         generations, room = [], {}
         for step in steps:
             provider = step.difference.provider
-            carrier = provider and case.providers.find_carrier(provider)
-            if provider and carrier and step.added:
+            if provider and step.added:
                 now = self.finder.directory.placement.read_whole(
-                    provider.listed
+                    provider.provider
                 )
                 generations.append(now.provider.generation)
                 new = repair_plan.make_room(
-                    now, step.added, carrier.inventories
+                    now, step.added, provider.inventories
                 )
                 if new != now.inventories:
                     room[now.provider] = new
@@ -161,7 +160,7 @@ class Repairer:
             Event(
                 action,
                 host=step.difference.host,
-                hypervisor=provider.hypervisor,
+                hypervisor=provider.key.hypervisor,
                 provider_id=provider.uuid,
                 provider_name=provider.name,
                 before=step.difference.allocated,
@@ -203,7 +202,7 @@ class Repairer:
             d.provider for d in pairs if d.provider and (d.differs or mixed)
         ]
         allocations = {
-            each.uuid: self.finder.allocations.on_provider(each.listed)
+            each.uuid: self.finder.allocations.on_provider(each.provider)
             for each in differing
         }
         hosts = {each.host for each in differing}
@@ -231,10 +230,11 @@ class Repairer:
         )
 
 
-def reserve(wake: Wake, carriers: Iterable[Carrier | None]) -> None:
+def reserve(queue: Queue, carriers: Iterable[ProviderView]) -> None:
     """Have the syncs of these providers work out their reservations anew."""
-    keys = {carrier.reporter.key for carrier in carriers if carrier}
-    wake([queue_store.recheck(key, read_all=True) for key in sorted(keys)])
+    keys = {each.reporter.key for each in carriers if each.reporter}
+    for key in sorted(keys):
+        queue.request(key, Cause.HIDDEN_CHANGE)
 
 
 def _name_providers(steps: Sequence[RepairStep]) -> str | None:

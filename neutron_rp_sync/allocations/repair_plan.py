@@ -9,12 +9,13 @@ from typing import NamedTuple
 from neutron_rp_sync.allocations import cures, findings
 from neutron_rp_sync.allocations.findings import ByProvider, Difference
 from neutron_rp_sync.allocations.requests import (
-    HostProvider,
     ProviderSet,
     ResourceRequest,
 )
 from neutron_rp_sync.codes import Finding
+from neutron_rp_sync.guarantees.ledger import Account
 from neutron_rp_sync.guarantees.port import Port
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model.amounts import Amounts, excess, ours, total
 from neutron_rp_sync.model.consumers import (
     OFFLOADED,
@@ -213,7 +214,7 @@ def _raise(case: Case, difference: Difference) -> RepairStep:
 
 
 def _why_not_raise(
-    case: Case, difference: Difference, provider: HostProvider
+    case: Case, difference: Difference, provider: ProviderView
 ) -> str | None:
     if strangers := findings.list_strangers(difference, case.consumer):
         return (
@@ -234,21 +235,20 @@ def _why_not_raise(
             'changed. If not, migrate one of the servers.'
         )
     # A port that arrives takes up what the server has to spare.
-    spare = excess(difference.allocated, difference.placed)
+    spare = difference.account.spare
     if spare.keys() & total(
         r.resources for r in difference.arriving
     ).keys() and (reason := _why_not_spare(case, difference, spare)):
         return reason
-    carrier = case.providers.find_carrier(provider)
     for name, amount in difference.lacking.items():
-        usage = provider.usage(name)
-        if carrier and not carrier.closed and name in carrier.inventories:
+        usage = provider.summary.usage(name)
+        if not provider.closed and name in provider.inventories:
             # What we have reserved is there for this very port.
-            usage = Usage(carrier.inventories[name].capacity, usage.used)
-        if amount > usage.free and carrier and carrier.closed:
+            usage = Usage(provider.inventories[name].capacity, usage.used)
+        if amount > usage.free and provider.closed:
             return (
-                f'The provider is closed, because {why_closed(carrier.closed)}'
-                '. Open it, or move the server.'
+                f'The provider is closed, because '
+                f'{why_closed(provider.closed)}. Open it, or move the server.'
             )
         if amount > usage.free:
             return (
@@ -288,7 +288,7 @@ def _why_not_lower(case: Case, difference: Difference) -> str | None:
             request.resources
             for request in case.providers.requests(case.ports)
             if (provider := case.providers.ours.get(request.provider_id or ''))
-            and provider.root in case.allocation.resources
+            and provider.provider.root in case.allocation.resources
         ),
     )
     if unaccounted.keys() & difference.surplus.keys():
@@ -341,4 +341,4 @@ def _is_backed(case: Case, request: ResourceRequest) -> bool:
         for each in case.requests
         if (each.port.device_id, each.named) == (port.device_id, request.named)
     )
-    return has is not None and not excess(wanted, has.resources)
+    return has is not None and not Account(wanted, {}, has.resources).lost

@@ -4,44 +4,10 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from neutron_rp_sync.guarantees.carriers import Carrier, Carriers
+from neutron_rp_sync.guarantees.carriers import Carriers
 from neutron_rp_sync.guarantees.port import Group, Port
-from neutron_rp_sync.model.amounts import Amounts, ours
-from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.providers import Provider, Summary, Usage
-
-
-class HostProvider(NamedTuple):
-    """One of our providers, as Placement has it."""
-
-    listed: Provider
-    key: ProviderKey
-    # That of the agent or chassis. If there is none, the hypervisor's name.
-    host: str
-    summary: Summary
-
-    @property
-    def uuid(self) -> str:
-        return self.listed.uuid
-
-    @property
-    def name(self) -> str:
-        return self.listed.name
-
-    @property
-    def root(self) -> str | None:
-        return self.listed.root
-
-    @property
-    def hypervisor(self) -> str:
-        return self.key.hypervisor
-
-    @property
-    def used(self) -> Amounts:
-        return ours({k: v.used for k, v in self.summary.resources.items()})
-
-    def usage(self, resource_class: str) -> Usage:
-        return self.summary.resources.get(resource_class, Usage())
+from neutron_rp_sync.guarantees.view import ProviderView
+from neutron_rp_sync.model.amounts import Amounts
 
 
 class ResourceRequest(NamedTuple):
@@ -72,19 +38,12 @@ class ProviderSet:
     not exist.
     """
 
-    ours: Mapping[str, HostProvider]
+    ours: Mapping[str, ProviderView]
     foreign: frozenset[str]
     carriers: Carriers
 
     def requests(self, ports: Iterable[Port]) -> list[ResourceRequest]:
         return [each for port in ports for each in self._requests(port)]
-
-    def find_carrier(self, provider: HostProvider) -> Carrier | None:
-        """Return the provider as it is reported, if anybody reports it."""
-        local = self.carriers.on_host(provider.host.casefold())
-        return next(
-            (each for each in local if each.uuid == provider.uuid), None
-        )
 
     def _requests(self, port: Port) -> Iterator[ResourceRequest]:
         found = self.carriers.carry(port)
@@ -127,7 +86,10 @@ class ProviderSet:
 
 
 def _make_request(
-    port: Port, group: Group, named: str | None, carriers: Sequence[Carrier]
+    port: Port,
+    group: Group,
+    named: str | None,
+    carriers: Sequence[ProviderView],
 ) -> ResourceRequest | None:
     # The host enforces the other classes on the data plane alone.
     offered = {

@@ -80,7 +80,7 @@ def describe(difference: Difference) -> Item:
         'provider_id': difference.provider_id,
         'provider_name': provider.name if provider else None,
         'host': difference.host,
-        'hypervisor': provider.hypervisor if provider else None,
+        'hypervisor': provider.key.hypervisor if provider else None,
         'port_ids': [port.id for port in difference.ports],
         'requested': difference.requested,
         'allocated': difference.allocated,

@@ -15,7 +15,7 @@ from neutron_rp_sync.api.definitions import (
 from neutron_rp_sync.api.resource import Item, Resource
 from neutron_rp_sync.codes import RepairResult
 from neutron_rp_sync.db import engine
-from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.queue.pool import Queue
 
 # Seconds between the looks. The client waits, so that no API worker does.
 _WAIT = 10
@@ -39,11 +39,11 @@ class Repairs(Resource):
     attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
 
     finder: Finder
-    wake: Wake
+    queue: Queue
 
     def create(self, context: Any, body: Item) -> Item:
         repairer = Repairer(
-            self.finder, self.wake, context.user_id, context.global_id
+            self.finder, self.queue, context.user_id, context.global_id
         )
         consumer, named, seen = body['consumer_id'], body['named'], None
         # On the database's clock: another server may take the second look.

@@ -11,11 +11,12 @@ from neutron_rp_sync.api.definitions import agent_resource_provider_disable
 from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
 from neutron_rp_sync.guarantees import reader as port_db
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Observed
 from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.providers import carried, directory
-from neutron_rp_sync.providers.directory import Entry, Listing
+from neutron_rp_sync.providers.directory import Listing
 from neutron_rp_sync.providers.disable import Disabler, NotClosedYet
 from neutron_rp_sync.providers.prune import Pruner, StillNeeded
 from neutron_rp_sync.text import quote
@@ -41,7 +42,7 @@ class Providers(Resource):
     def list(self, context: Any, query: paging.Query) -> Items:
         listing = self.directory.search(query.conditions)
         try:
-            page = query.walk(map(_describe, listing.entries.values()))
+            page = query.walk(map(_describe, listing.views.values()))
         except paging.UnknownMarker:
             reason = 'the marker names no provider of this listing'
             raise _not_found(query.marker, reason) from None
@@ -52,16 +53,16 @@ class Providers(Resource):
         return query.present(page)
 
     def show(self, context: Any, id: str) -> Item:
-        entry = self._find(id)
-        observed = Observed(entry.provider, frozenset(), {}, {})
+        view = self._find(id)
+        observed = Observed(view.provider, frozenset(), {}, {})
         try:
-            if entry.in_placement:
-                observed = self.directory.placement.read_whole(entry.provider)
+            if view.in_placement:
+                observed = self.directory.placement.read_whole(view.provider)
         except problems.Stale:
             self._find(id)  # A 404, if it has just been deleted.
             raise
         check = self.pruner.check(
-            entry, observed.allocations, identify_caller(context)
+            view, observed.allocations, identify_caller(context)
         )
         contents = views.show_contents(observed)
         ports = port_db.of_devices(observed.allocations)
@@ -69,13 +70,13 @@ class Providers(Resource):
             consumer['ports'] = sorted(
                 port.id
                 for port in ports[consumer['id']]
-                if entry.provider.uuid in port.providers
+                if view.uuid in port.providers
             )
         return {
-            **_describe(entry),
+            **_describe(view),
             **contents,
             'ports': carried.list_ports(
-                entry, self.directory.sources, self.nova, context.global_id
+                view, self.directory.sources, self.nova, context.global_id
             ),
             'prune': {
                 'refusal': check.refusal,
@@ -83,30 +84,29 @@ class Providers(Resource):
                     {'id': child.uuid, 'name': child.name}
                     for child in check.children
                 ],
-                'host_alive': check.host_alive,
                 'forcible': check.forcible,
             },
         }
 
     def update(self, context: Any, id: str, body: Item) -> Item:
         _validate(body)
-        entry, caller = self._find(id), identify_caller(context)
+        view, caller = self._find(id), identify_caller(context)
         if body['disabled']:
             # To disable it again, with no reason given, keeps the old one.
-            reason = entry.disabled.reason if entry.disabled else None
-            reason = (body.get('disabled_reason', reason) or '').strip()
+            reason = body.get('disabled_reason', view.disabled_reason)
+            reason = (reason or '').strip()
             try:
-                self.disabler.disable(entry, reason or None, caller)
+                self.disabler.disable(view, reason or None, caller)
             except NotClosedYet as cause:
                 raise exceptions.AgentResourceProviderNotClosed(
                     cause=cause
                 ) from None
             return self.show(context, id)
-        self.disabler.enable(entry, caller)
+        self.disabler.enable(view, caller)
         with contextlib.suppress(exceptions.AgentResourceProviderNotFound):
             return self.show(context, id)
         # Placement had lost it, and only its being disabled kept it listed.
-        row = _describe(entry._replace(disabled=None, closed=None))
+        row = _describe(view._replace(disabled_reason=None, closed=None))
         return {
             **row,
             'resources': {},
@@ -121,31 +121,32 @@ class Providers(Resource):
     def force_prune(self, context: Any, id: str) -> Item:
         return {self.name: _describe(self._prune(context, id, force=True))}
 
-    def _prune(self, context: Any, id: str, force: bool) -> Entry:
-        entry = self._find(id)
+    def _prune(self, context: Any, id: str, force: bool) -> ProviderView:
+        view = self._find(id)
         try:
-            self.pruner.prune(entry, identify_caller(context), force)
+            self.pruner.prune(view, identify_caller(context), force)
         except directory.NotFound as reason:
             raise _not_found(id, reason) from None
         except StillNeeded as reason:
             raise exceptions.AgentResourceProviderInUse(
-                name=quote(entry.provider.name), reason=reason
+                name=quote(view.name), reason=reason
             ) from None
-        return entry
+        return view
 
-    def _find(self, uuid: str) -> Entry:
+    def _find(self, uuid: str) -> ProviderView:
         try:
             return self.directory.find(uuid)
         except directory.NotFound as reason:
             raise _not_found(uuid, reason) from None
 
     def _resources(self, listing: Listing, uuid: str) -> Item:
-        entry = listing.entries[uuid]
-        summary = listing.summary(entry)
-        totals = self.directory.read_totals(entry, summary)
+        view = listing.summarize(listing.views[uuid])
+        totals = self.directory.read_totals(view)
         return {
             name: {'total': totals[name], 'capacity': capacity, 'used': used}
-            for name, (capacity, used) in sorted(summary.resources.items())
+            for name, (capacity, used) in sorted(
+                view.summary.resources.items()
+            )
             if name in totals
         }
 
@@ -174,20 +175,12 @@ def _validate(body: Item) -> None:
     raise lib_exceptions.BadRequest(resource=definition.PROVIDER, msg=fault)
 
 
-def _describe(entry: Entry) -> Item:
-    provider, agent, offer = entry.provider, entry.reporter, entry.offer
+def _describe(view: ProviderView) -> Item:
     return {
-        'id': provider.uuid,
-        'name': provider.name,
-        'parent_id': provider.parent,
-        'agent_id': agent.id if agent else None,
-        'agent_type': entry.naming.agent_type,
-        'host': agent.host if agent else None,
-        'hypervisor': entry.key.hypervisor,
-        'device': entry.key.device,
-        'physnet': offer.physnet if offer else None,
-        'orphaned': agent is None,
-        **views.show_closed(entry.closed),
-        'reserved': entry.reserved,
-        **views.show_disabled(entry.disabled),
+        **views.show_place(view),
+        'agent_id': view.owner.id if view.owner else None,
+        'agent_type': view.naming.agent_type,
+        'host': view.owner.host if view.owner else None,
+        'orphaned': view.owner is None,
+        'reserved': view.reserved,
     }

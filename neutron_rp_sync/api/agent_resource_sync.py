@@ -8,15 +8,16 @@ from neutron_rp_sync.api import exceptions, views
 from neutron_rp_sync.api.definitions import agent_resource_sync as definition
 from neutron_rp_sync.api.paging import Query, spell_ids
 from neutron_rp_sync.api.resource import Item, Items, Resource, identify_caller
-from neutron_rp_sync.codes import Action, Trigger
+from neutron_rp_sync.codes import Action
 from neutron_rp_sync.history import store as history
 from neutron_rp_sync.history.event import Event
+from neutron_rp_sync.providers.directory import Directory
 from neutron_rp_sync.queue import store as queue_store
-from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.queue.causes import Cause
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.reporters import listing
 from neutron_rp_sync.reporters.report import Report
 from neutron_rp_sync.reporters.reporter import Reporter
-from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sync.reconcile import Reconciler
 from neutron_rp_sync.text import quote
 
@@ -28,9 +29,9 @@ class Syncs(Resource):
     attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
     actions = tuple(definition.ACTION_MAP[name])
 
-    sources: Sources
+    directory: Directory
     reconciler: Reconciler
-    wake: Wake
+    queue: Queue
 
     def list(self, context: Any, query: Query) -> Items:
         try:
@@ -70,21 +71,26 @@ class Syncs(Resource):
             ]
         )
         work = queue_store.request(
-            reporter.key, Trigger.MANUAL, report.hypervisors_to_search, caller
+            reporter.key,
+            Cause.OPERATOR,
+            report.hypervisors_to_search,
+            requested_by=caller,
         )
         try:
             # Before the worker starts, so that this shows the request.
             return {self.name: self.show(context, reporter.id)}
         finally:
-            self.wake([work])
+            self.queue.wake([work])
 
     def plan(self, context: Any, id: str) -> Item:
         reporter, _ = self._find(id)
         plan = self.reconciler.preview(reporter)
-        return views.show_plan(reporter, plan, self.reconciler.placement)
+        return views.show_plan(reporter, plan, self.directory)
 
     def _page(self, filters: dict[str, Any], **paging: Any) -> Items:
-        rows = listing.page(self.sources.agent_types, filters, **paging)
+        rows = listing.page(
+            self.directory.sources.agent_types, filters, **paging
+        )
         for row in rows:
             for name, value in row.items():
                 if isinstance(value, datetime.datetime):
@@ -92,21 +98,18 @@ class Syncs(Resource):
         return rows
 
     def _find(self, agent_id: str) -> tuple[Reporter, Report]:
-        rows = map(self.sources.find_row, spell_ids([agent_id]))
+        rows = map(self.directory.sources.find_row, spell_ids([agent_id]))
         row = next(filter(None, rows), None)
         if row is None:
             reason = 'there is no such agent, or its providers are not ours'
-        elif not self.sources.takes_part(row):
+        elif not self.directory.sources.takes_part(row):
             reason = (
                 f'agents of the type {quote(row.fields["agent_type"])} report '
                 'no resources to Placement'
             )
-        elif (reporter := self.sources.to_reporter(row)).report:
+        elif (reporter := self.directory.sources.to_reporter(row)).report:
             # As a request would leave it.
-            state = row.review()
-            reviewed = dataclasses.replace(
-                reporter, closed=state.closed, sync=state
-            )
+            reviewed = dataclasses.replace(reporter, sync=row.review())
             return reviewed, reporter.report
         else:
             reason = 'its last heartbeat has no resource_provider_bandwidths'

@@ -5,11 +5,11 @@ import datetime
 from collections.abc import Iterator
 from typing import Any
 
-from neutron_rp_sync.closing import disabled
-from neutron_rp_sync.codes import ClosedReason
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Observed, owns_class
-from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.providers.directory import Directory
+from neutron_rp_sync.reporters.ownership import Stake, find_stake
 from neutron_rp_sync.reporters.reporter import Reporter
 from neutron_rp_sync.sync.plan import Plan
 
@@ -36,16 +36,24 @@ def show_contents(observed: Observed) -> dict[str, Any]:
     }
 
 
-def show_disabled(found: disabled.DisabledProvider | None) -> dict[str, Any]:
-    return {'disabled': bool(found), 'disabled_reason': found and found.reason}
-
-
-def show_closed(reason: str | None) -> dict[str, Any]:
-    return {'closed': bool(reason), 'closed_reason': reason and str(reason)}
+def show_place(view: ProviderView) -> dict[str, Any]:
+    """Show where a provider stands in the tree, and whether it is closed."""
+    return {
+        'id': view.uuid,
+        'name': view.name,
+        'parent_id': view.provider.parent,
+        'hypervisor': view.key.hypervisor,
+        'device': view.key.device,
+        'physnet': view.physnet,
+        'disabled': view.is_disabled,
+        'disabled_reason': view.disabled_reason,
+        'closed': bool(view.closed),
+        'closed_reason': view.closed and str(view.closed),
+    }
 
 
 def show_plan(
-    reporter: Reporter, plan: Plan, placement: Placement
+    reporter: Reporter, plan: Plan, directory: Directory
 ) -> dict[str, Any]:
     in_use = [
         step.warning
@@ -65,18 +73,17 @@ def show_plan(
             }
             for write in plan.writes
         ],
-        'providers': list(_show_present(reporter, plan, placement)),
+        'providers': list(_show_present(reporter, plan, directory)),
         'errors': [error.to_dict() for error in dict.fromkeys(plan.errors)],
         'warnings': [each.to_dict() for each in (*plan.warnings, *in_use)],
     }
 
 
 def _show_present(
-    reporter: Reporter, plan: Plan, placement: Placement
+    reporter: Reporter, plan: Plan, directory: Directory
 ) -> Iterator[dict[str, Any]]:
     read = {step.wanted.uuid: step.before for step in plan.steps}
-    offers = reporter.report.offers if reporter.report else {}
-    all_disabled = disabled.list_all() if plan.disabled else {}
+    views = directory.describe(plan.present, reporter)
     for key in sorted(
         plan.present, key=lambda each: (each.hypervisor, each.device or '')
     ):
@@ -86,21 +93,9 @@ def _show_present(
         with contextlib.suppress(problems.Stale):
             # A sync reads no allocations where it has no class of its own.
             if not (observed and any(map(owns_class, observed.inventories))):
-                observed = placement.read_whole(provider)
-            offer = offers.get(key)
+                observed = directory.placement.read_whole(provider)
             yield {
-                'id': provider.uuid,
-                'name': provider.name,
-                'parent_id': provider.parent,
-                'hypervisor': key.hypervisor,
-                'device': key.device,
-                'physnet': offer.physnet if offer else None,
-                'reported': reporter.reports(key),
-                **show_disabled(all_disabled.get(provider.uuid)),
-                **show_closed(
-                    ClosedReason.DISABLED
-                    if provider.uuid in plan.disabled
-                    else reporter.closed
-                ),
+                **show_place(views[key]),
+                'reported': find_stake(reporter, key) is not Stake.NONE,
                 **show_contents(observed),
             }

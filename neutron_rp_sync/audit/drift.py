@@ -1,14 +1,21 @@
 """Compare what the syncs last wrote with a snapshot of Placement."""
 
 import collections
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from neutron_rp_sync.codes import ClosedReason, WarningCode
-from neutron_rp_sync.model.providers import owns_class, owns_trait
-from neutron_rp_sync.providers.directory import Entry, Listing
+from neutron_rp_sync.codes import WarningCode
+from neutron_rp_sync.conf import Settings
+from neutron_rp_sync.guarantees.ledger import Ledger
+from neutron_rp_sync.guarantees.view import ProviderView
+from neutron_rp_sync.model.providers import owns_class
+from neutron_rp_sync.providers.directory import Listing
+from neutron_rp_sync.queue.causes import Cause
 from neutron_rp_sync.reporters.last_written import WrittenProvider
 from neutron_rp_sync.reporters.reporter import Reporter
 from neutron_rp_sync.reporters.sync_state import ReporterKey
+from neutron_rp_sync.sync import contents
+
+_NO_PORTS = Ledger()
 
 
 def list_behind(fleet: Sequence[Reporter]) -> list[ReporterKey]:
@@ -34,18 +41,19 @@ class Drift:
     """
 
     def __init__(self, listing: Listing) -> None:
-        self.behind = set(list_behind(listing.fleet))
+        self._fleet = listing.neighbourhood.reporters
+        self.behind = set(list_behind(self._fleet))
         self.out_of_place: set[ReporterKey] = set()
-        # With the hypervisors that the recheck must look under as well.
-        self.recheck: dict[ReporterKey, set[str]] = collections.defaultdict(
-            set
+        self.recheck: dict[ReporterKey, Cause] = {}
+        # The providers that each recheck must find, with their hypervisors.
+        self.strays: dict[ReporterKey, dict[str, str]] = (
+            collections.defaultdict(dict)
         )
-        self.hidden_by_generation: set[ReporterKey] = set()
         self._listing, self._snapshot = listing, listing.snapshot
-        self._idle = [r for r in listing.fleet if r.sync.pending is None]
+        self._idle = [r for r in self._fleet if r.sync.pending is None]
         # For each provider with a record, whether some agent gave it capacity.
         self._recorded: dict[str, bool] = collections.defaultdict(bool)
-        for reporter in listing.fleet:
+        for reporter in self._fleet:
             for uuid, _, record in reporter.last_written.providers():
                 self._recorded[uuid] |= bool(record.has_capacity)
         for reporter in self._idle:
@@ -54,50 +62,26 @@ class Drift:
             if self._is_out_of_place(reporter):
                 self.out_of_place.add(reporter.key)
             elif self._is_in_doubt(reporter):
-                self.recheck.setdefault(reporter.key, set())
+                self.recheck[reporter.key] = Cause.DOUBT
         self._assign_strays()
 
-    def compare_contents(self, offloaded: Collection[str]) -> None:
-        """Look at the providers that a sync would take to be right.
+    def compare_contents(self, settings: Settings) -> None:
+        """Compare the traits and capacity of providers that seem unchanged.
 
-        In a restored database a generation may repeat. Nor does one move
-        when a port comes, or when an allocation goes.
+        A sync would believe their generations. But in a restored database a
+        generation may repeat, and none moves when a port is bound or an
+        allocation is removed.
         """
         listing = self._listing
         for reporter in self._idle:
-            if (report := reporter.report) and any(
-                _traits_differ(listing, entry, reporter, record, offloaded)
-                or _capacity_differs(listing, entry, reporter, record)
-                for uuid, key, record in reporter.last_written.providers()
-                if (entry := listing.entries.get(uuid))
-                and record.is_unchanged(entry.provider)
+            if reporter.report and any(
+                _differs(listing, view, reporter, record, settings)
+                for uuid, _, record in reporter.last_written.providers()
+                if (view := listing.views.get(uuid))
+                and record.is_unchanged(view.provider)
                 and record.is_settled
-                and not report.freezes(key)
             ):
-                self.recheck.setdefault(reporter.key, set())
-                self.hidden_by_generation.add(reporter.key)
-
-    def list_open_orphans(self) -> list[Entry]:
-        """List those that take ports, and that no agent is about to write."""
-        return [
-            entry
-            for entry in self._listing.entries.values()
-            if entry.is_unattended
-            and self._listing.summary(entry).has_room
-            and not self._is_left_to_a_recheck(entry)
-        ]
-
-    def _is_left_to_a_recheck(self, entry: Entry) -> bool:
-        provider, hypervisor = entry.provider, entry.key.hypervisor
-        root = self._snapshot.providers.get(provider.root or '')
-        # A sync misses what has no record and was moved to another tree.
-        can_be_found = provider.uuid in self._recorded or (
-            root is not None and root.name.casefold() == hypervisor.casefold()
-        )
-        return can_be_found and any(
-            hypervisor in self.recheck.get(each.key, ())
-            for each in entry.neighbours
-        )
+                self.recheck[reporter.key] = Cause.HIDDEN_CHANGE
 
     def _is_out_of_place(self, reporter: Reporter) -> bool:
         listed = self._snapshot.providers
@@ -129,16 +113,15 @@ class Drift:
         )
 
     def _assign_strays(self) -> None:
-        """Show the providers with no record to their likely agents."""
+        """Hand each provider with no record to the agents that may know it."""
         # By driver and hypervisor, and by driver and root: a host that was
-        # renamed has them under its old name.
-        strays = collections.defaultdict(set)
-        for uuid, entry in self._listing.entries.items():
-            if entry.in_placement and uuid not in self._recorded:
-                hypervisor = entry.key.hypervisor
-                for place in (hypervisor, entry.provider.root):
-                    strays[entry.naming, place].add(hypervisor)
-        for reporter in self._listing.fleet if strays else ():
+        # renamed has providers under its old name.
+        strays = collections.defaultdict(list)
+        for uuid, view in self._listing.views.items():
+            if view.in_placement and uuid not in self._recorded:
+                for place in (view.key.hypervisor, view.provider.root):
+                    strays[view.naming, place].append(view)
+        for reporter in self._fleet if strays else ():
             if not reporter.report:
                 continue
             trees = reporter.last_written.trees
@@ -147,57 +130,50 @@ class Drift:
                 *trees,
                 *(tree.root_uuid for tree in trees.values()),
             ):
-                if hypervisors := strays.get((reporter.naming, place)):
-                    self.recheck[reporter.key] |= hypervisors
+                for view in strays.get((reporter.naming, place), ()):
+                    self.strays[reporter.key][view.uuid] = view.key.hypervisor
+                    self.recheck[reporter.key] = Cause.DOUBT
 
 
-def _traits_differ(
+def _differs(
     listing: Listing,
-    entry: Entry,
+    view: ProviderView,
     reporter: Reporter,
     record: WrittenProvider,
-    offloaded: Collection[str],
+    settings: Settings,
 ) -> bool:
-    summary, offer = listing.summary(entry), reporter.capacity_at(entry.key)
-    traits = frozenset(filter(owns_trait, summary.traits))
-    if entry.key.device is None and record.offered:
-        return traits != reporter.naming.vnic_traits
-    if offer is None:
-        return False
-    unbindable = listing.carriers.list_left_to_nics(
-        reporter, entry.key, offloaded
-    )
-    if unbindable:
-        used = {name: usage.used for name, usage in summary.resources.items()}
-        load = listing.loads[entry.provider.uuid]
-        unbindable = load.find_unbindable(unbindable, traits, used)
-    return traits != offer.traits - unbindable
-
-
-def _capacity_differs(
-    listing: Listing,
-    entry: Entry,
-    reporter: Reporter,
-    record: WrittenProvider,
-) -> bool:
+    """Tell whether a sync that read this provider would write to it."""
+    summary, near = listing.summarize(view).summary, listing.neighbourhood
+    ledger = near.ledgers.get(view.uuid, _NO_PORTS).beside_usage(summary.used)
+    if record.offered and reporter.report:
+        traits = contents.decide_traits(
+            reporter.report.traits_at(view.key),
+            summary.traits,
+            ledger,
+            near.carriers.list_left_to_nics(
+                reporter, view.key, settings.offloaded_physnets
+            ),
+        )
+        if traits != summary.traits:
+            return True
     if record.has_capacity is None:
         return False
-    offer = reporter.capacity_at(entry.key)
-    wanted = offer.inventories if offer else {}
-    closed = ClosedReason.DISABLED if entry.disabled else reporter.closed
-    found = listing.summary(entry).resources
-    if wanted.keys() != set(filter(owns_class, found)):
+    offer = reporter.capacity_at(view.key)
+    reported = offer.inventories if offer else {}
+    if reported.keys() != set(filter(owns_class, summary.resources)):
         return True
-    if wanted and (closed or record.closed):
-        return closed != record.closed or any(
-            found[name].capacity for name in wanted
+    for name, inventory in reported.items():
+        capacity, used = summary.resources[name]
+        wanted = contents.decide_inventory(
+            inventory,
+            None,
+            used,
+            ledger.find_promised(name),
+            bool(view.closed),
+            settings.reserve_withdrawn,
         )
-    load = listing.loads.get(entry.provider.uuid)
-    promised = load.total if load else {}
-    return any(
-        not inventory.has_capacity(usage.capacity)
-        or usage.used > usage.capacity
-        or (usage.free and promised.get(name, 0) > usage.used)
-        for name, inventory in wanted.items()
-        for usage in [found[name]]
-    )
+        if used > inventory.capacity or not (
+            wanted and wanted.has_capacity(capacity)
+        ):
+            return True
+    return bool(reported) and view.closed != record.closed

@@ -15,15 +15,14 @@ from oslo_log import log
 
 from neutron_rp_sync.audit import drift
 from neutron_rp_sync.closing.brakes import Closer
-from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.conf import Settings
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.periodic import last_run, schedule
 from neutron_rp_sync.periodic.results import DriftResult
 from neutron_rp_sync.providers.directory import Directory, Listing
 from neutron_rp_sync.queue import orphans
-from neutron_rp_sync.queue import store as queue_store
-from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.queue.causes import Cause
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.reporters import deleted_agents
 
 LOG = log.getLogger(__name__)
@@ -34,7 +33,7 @@ class Audit:
     """Runs the stages. Each stores its result only if it has succeeded."""
 
     directory: Directory
-    wake: Wake
+    queue: Queue
     closer: Closer
     settings: Settings
     # Those after the search for drift. Each returns its task's result.
@@ -52,12 +51,12 @@ class Audit:
             # moved generation, and not like a provider that has gone missing.
             fleet = self.directory.sources.list_all()
             for key in drift.list_behind(fleet):
-                self.wake([queue_store.request(key, Trigger.AUDIT)])
-            listing = self.directory.for_audit(fleet)
+                self.queue.request(key, Cause.DRIFT)
+            listing = self.directory.of_cloud(fleet)
             counts = self._queue_drift(listing)
             self.directory.sources.reindex(fleet)
             deleted_agents.purge(
-                {e.key.hypervisor for e in listing.entries.values()}
+                {e.key.hypervisor for e in listing.views.values()}
             )
             found = counts
         if listing:
@@ -83,20 +82,25 @@ class Audit:
         found = drift.Drift(listing)
         # Even if the summaries fail: the generations have shown much.
         try:
-            found.compare_contents(self.settings.offloaded_physnets)
+            found.compare_contents(self.settings)
         finally:
             for key in sorted(found.out_of_place):
-                self.wake([queue_store.request(key, Trigger.AUDIT)])
-            for key, hypervisors in sorted(found.recheck.items()):
-                read_all = key in found.hidden_by_generation
-                self.wake([queue_store.recheck(key, hypervisors, read_all)])
-        open_orphans = found.list_open_orphans()
-        uncertain = self.closer.list_uncertain() if open_orphans else ()
-        for entry in open_orphans:
-            if entry.disabled or entry.naming not in uncertain:
-                self.wake(
-                    [orphans.request(entry.naming, entry.key, Trigger.AUDIT)]
+                self.queue.request(key, Cause.DRIFT)
+            for key in sorted(found.recheck):
+                strays = found.strays.get(key, {})
+                self.queue.request(
+                    key,
+                    found.recheck[key],
+                    hypervisors=strays.values(),
+                    strays=strays,
                 )
+        # A recheck withdraws its strays, which is better than closing them.
+        handed = {uuid for each in found.strays.values() for uuid in each}
+        left = [v for v in listing.list_open_orphans() if v.uuid not in handed]
+        uncertain = self.closer.list_uncertain() if left else ()
+        for view in left:
+            if view.is_disabled or view.naming not in uncertain:
+                orphans.request(self.queue, view.naming, view.key, Cause.DRIFT)
         differ = found.out_of_place | found.behind
         return len(differ), len(found.recheck.keys() - differ)
 

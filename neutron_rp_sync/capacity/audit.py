@@ -1,9 +1,9 @@
 """The audit's stage for capacity: what the status and the metrics need."""
 
 from neutron_rp_sync.capacity import reader
-from neutron_rp_sync.guarantees.ledger import Load
+from neutron_rp_sync.guarantees.ledger import Ledger
 from neutron_rp_sync.model import stored
-from neutron_rp_sync.model.amounts import excess, total
+from neutron_rp_sync.model.amounts import total
 from neutron_rp_sync.model.providers import physnet_names
 from neutron_rp_sync.periodic import last_run
 from neutron_rp_sync.periodic.results import (
@@ -20,16 +20,11 @@ def inspect(listing: Listing) -> CapacityResult:
     # A port on a physnet with no bandwidth can land on another's too.
     mapped = physnet_names(
         name
-        for each in listing.fleet
+        for each in listing.neighbourhood.reporters
         if each.report
         for name in each.report.mappings
     )
-    entries = listing.entries.values()
-    seen = [
-        entry.key.hypervisor
-        for entry in entries
-        if entry.is_unattended and listing.summary(entry).has_room
-    ]
+    seen = [view.key.hypervisor for view in listing.list_open_orphans()]
     # The audit that first sees an orphan has it closed.
     last = last_run.read(last_run.CAPACITY).result(last_run.CAPACITY)
     hosts = set(seen).intersection(last.seen_orphan_hosts if last else ())
@@ -39,31 +34,20 @@ def inspect(listing: Listing) -> CapacityResult:
         sorted(hosts),
         {k: v for k, v in mapped.items() if len(v) > 1 and k in offered},
         sorted(set(seen)),
-        total(entry.reserved for entry in entries),
-        list(filter(None, map(_find_oversold, listing.loads.values()))),
+        total(view.reserved for view in listing.views.values()),
+        list(
+            filter(
+                None,
+                map(_find_oversold, listing.neighbourhood.ledgers.values()),
+            )
+        ),
     )
 
 
-def _find_oversold(load: Load) -> Oversold | None:
-    certain = [c for c in load.guarantees if c.certain and c.carrier.is_open]
-    if not certain:
+def _find_oversold(ledger: Ledger) -> Oversold | None:
+    over, ports = ledger.find_oversold()
+    if not over:
         return None
-    carrier = certain[0].carrier
-    promised = total(each.resources for each in certain)
-    over = {
-        name: promised[name] - inventory.capacity
-        for name, inventory in carrier.inventories.items()
-        if promised.get(name, 0) > inventory.capacity
-    }
-    left, servers = over, []
-    for each in sorted(
-        certain, key=lambda c: (-max(c.resources.values()), c.port.id)
-    ):
-        if left.keys() & each.resources.keys():
-            servers.append(each.port.device_id or f'port {each.port.id}')
-            left = excess(left, each.resources)
-    return (
-        Oversold(carrier.name, over, list(dict.fromkeys(servers)))
-        if over
-        else None
-    )
+    servers = [port.device_id or f'port {port.id}' for port in ports]
+    name = ledger.guarantees[0].carrier.name
+    return Oversold(name, over, list(dict.fromkeys(servers)))

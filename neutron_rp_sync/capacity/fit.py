@@ -7,15 +7,15 @@ from typing import Any, NamedTuple
 from neutron_lib.placement import constants
 
 from neutron_rp_sync.capacity import sums
-from neutron_rp_sync.capacity.sums import ProviderCapacity
 from neutron_rp_sync.codes import ClosedReason, Misfit
+from neutron_rp_sync.guarantees.view import ProviderView, describe
+from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import (
     BANDWIDTH_PREFIX,
     PACKET_RATE_PREFIX,
     PHYSNET_PREFIX,
     VNIC_TYPE_PREFIX,
     Inventory,
-    Usage,
     physnet_names,
 )
 from neutron_rp_sync.text import amount, label, quote, some_of, why_closed
@@ -54,13 +54,13 @@ def read_groups(
 class RequestedAmount(NamedTuple):
     """One amount, and the provider that would have to give it."""
 
-    provider: ProviderCapacity
+    provider: ProviderView
     resource_class: str
     wanted: int
 
     @property
     def free(self) -> int:
-        return self.provider.usages.get(self.resource_class, Usage()).free
+        return self.provider.summary.usage(self.resource_class).free
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,7 +73,7 @@ class Candidate:
 
     @property
     def host(self) -> str:
-        return self.amounts[0].provider.hypervisor
+        return self.amounts[0].provider.key.hypervisor
 
     @property
     def free_fraction(self) -> float:
@@ -91,9 +91,7 @@ class MisfitReason:
 @dataclasses.dataclass(frozen=True)
 class FleetCapacity:
     # A closed provider is here with what it would offer if it were open.
-    providers: Sequence[ProviderCapacity]
-    # By provider UUID, the reason for which it was disabled.
-    disabled: Mapping[str, str | None]
+    providers: Sequence[ProviderView]
     # The hypervisors on which Nova's compute service is disabled.
     closed_hosts: Collection[str]
     physnets: Mapping[str, list[str]]
@@ -142,10 +140,10 @@ def explain(
     offering = [
         provider
         for provider in fleet.providers
-        if any(name.startswith(prefix) for name in provider.usages)
+        if any(name.startswith(prefix) for name in provider.summary.resources)
     ]
     reaching = [
-        provider for provider in offering if network <= provider.traits
+        provider for provider in offering if network <= provider.summary.traits
     ]
     if not reaching and first.is_bandwidth:
         return _no_network(network, offering, fleet)
@@ -211,25 +209,22 @@ def with_units(
 
 def _candidates(
     wanted: Sequence[RequestGroup],
-    reaching: Sequence[ProviderCapacity],
+    reaching: Sequence[ProviderView],
     fleet: FleetCapacity,
 ) -> Iterator[Candidate]:
     by_uuid = {provider.uuid: provider for provider in fleet.providers}
     for provider in reaching:
-        if not wanted[0].traits <= provider.traits:
+        if not wanted[0].traits <= provider.summary.traits:
             continue
         # A packet rate beside bandwidth comes from the device's own agent.
-        parent = by_uuid.get(provider.parent or '')
-        if parent is None or not wanted[-1].vnic_traits <= parent.traits:
-            parent = provider._replace(
-                uuid=provider.parent or '',
-                name=f'{provider.hypervisor}:{provider.agent_type}',
-                usages={},
-                closed=None,
-            )
+        parent = by_uuid.get(provider.provider.parent or '')
+        if not (parent and wanted[-1].vnic_traits <= parent.summary.traits):
+            key = ProviderKey(provider.key.hypervisor)
+            parent = describe(provider.naming, key, (), ())
+            parent = parent._replace(closed=None)
         chosen = [provider, *[parent] * (len(wanted) - 1)]
-        off = [_closed(each, fleet) for each in chosen if each.closed]
-        if provider.hypervisor in fleet.closed_hosts:
+        off = [_closed(each) for each in chosen if each.closed]
+        if provider.key.hypervisor in fleet.closed_hosts:
             off.append('its compute service is disabled in Nova')
         amounts = [
             RequestedAmount(each, *asked)
@@ -250,17 +245,16 @@ def _rank(candidate: Candidate) -> tuple[object, ...]:
     )
 
 
-def _closed(provider: ProviderCapacity, fleet: FleetCapacity) -> str:
-    name = quote(provider.name)
-    if provider.uuid not in fleet.disabled:
+def _closed(provider: ProviderView) -> str:
+    name, reason = quote(provider.name), provider.disabled_reason
+    if not provider.is_disabled:
         return f'{name} is closed, because {why_closed(str(provider.closed))}'
-    reason = fleet.disabled[provider.uuid]
     return f'{name} is disabled' + (f' ({quote(reason)})' if reason else '')
 
 
 def _no_network(
     traits: frozenset[str],
-    offering: Sequence[ProviderCapacity],
+    offering: Sequence[ProviderView],
     fleet: FleetCapacity,
 ) -> MisfitReason:
     def names(some: Collection[str]) -> list[str]:
@@ -273,7 +267,9 @@ def _no_network(
             or trait == constants.TRAIT_NETWORK_TUNNEL
         ]
 
-    others = names({t for provider in offering for t in provider.traits})
+    others = names(
+        {t for provider in offering for t in provider.summary.traits}
+    )
     return MisfitReason(
         Misfit.PHYSNET,
         f'No host offers bandwidth on {some_of(names(traits))}. '
@@ -284,10 +280,10 @@ def _no_network(
 
 
 def _no_vnic_type(
-    group: RequestGroup, reaching: Sequence[ProviderCapacity]
+    group: RequestGroup, reaching: Sequence[ProviderView]
 ) -> MisfitReason:
     (wanted,) = sums.vnic_types(group.traits)
-    offered = sums.vnic_types({t for p in reaching for t in p.traits})
+    offered = sums.vnic_types({t for p in reaching for t in p.summary.traits})
     what = 'device on its network' if group.is_bandwidth else 'packet rate'
     return MisfitReason(
         Misfit.VNIC_TYPE,
@@ -306,7 +302,7 @@ def _shortages(candidate: Candidate) -> str:
 
 def _shortage(asked: RequestedAmount) -> str:
     name, kind = quote(asked.provider.name), asked.resource_class
-    if kind not in asked.provider.usages:
+    if kind not in asked.provider.summary.resources:
         return f'{name} offers no {kind}'
     free, wanted = amount(kind, asked.free), amount(kind, asked.wanted)
     if free == wanted:  # Rounding hides the difference.

@@ -1,18 +1,23 @@
 """What is left in Placement, and where a port fits."""
 
 import dataclasses
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any
 
 import os_traits
 
 from neutron_rp_sync.capacity import candidates, fit, sums
-from neutron_rp_sync.capacity.sums import ProviderCapacity
 from neutron_rp_sync.guarantees import segments as segment_db
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.providers import Inventories, Usage, physnet_names
+from neutron_rp_sync.model.providers import (
+    Inventories,
+    Summary,
+    Usage,
+    physnet_names,
+)
 from neutron_rp_sync.periodic import schedule
-from neutron_rp_sync.providers.directory import Directory, Entry, Listing
+from neutron_rp_sync.providers.directory import Directory, Listing
 from neutron_rp_sync.reporters import host_index
 
 # A fit is a few times quicker than this, so Placement mostly rests.
@@ -43,8 +48,8 @@ class Capacity:
         hypervisors = {
             name.casefold()
             for each in named
-            if each.host.casefold() in segments.hosts
-            for name in each.hypervisors
+            if each.report and each.host.casefold() in segments.hosts
+            for name in each.report.hypervisors_to_search
         }
         reached = [h for h in hosts if h['host'].casefold() in hypervisors]
         if reached:
@@ -91,19 +96,14 @@ class Capacity:
         only: Container[str] | None = None,
     ) -> fit.MisfitReason:
         listing = self.directory.of_cloud()
-        entries = [
+        views = [
             each
-            for each in listing.entries.values()
+            for each in listing.views.values()
             if only is None or each.key.hypervisor.casefold() in only
         ]
-        roots = {e.provider.root: e.key.hypervisor for e in entries}
+        roots = {e.provider.root: e.key.hypervisor for e in views}
         fleet = fit.FleetCapacity(
-            [_if_open(_provider(listing, each), each) for each in entries],
-            {
-                e.provider.uuid: e.disabled.reason
-                for e in entries
-                if e.disabled
-            },
+            [_if_open(listing.summarize(each)) for each in views],
             {
                 hypervisor
                 for root, hypervisor in roots.items()
@@ -122,11 +122,11 @@ class Capacity:
         )
 
     def _read_units(self, listing: Listing, uuid: str) -> Inventories:
-        entry = listing.entries.get(uuid)
-        if entry is None or entry.closed:
-            return entry.offer.inventories if entry and entry.offer else {}
+        view = listing.views.get(uuid)
+        if view is None or view.closed:
+            return view.inventories if view else {}
         try:
-            return self.directory.placement.inventories(entry.provider)
+            return self.directory.placement.inventories(view.provider)
         except problems.Stale:
             return {}  # Deleted since.
 
@@ -141,44 +141,22 @@ def claim_owners_turn() -> bool:
 
 
 def sum_up(listing: Listing, by_host: bool = False) -> list[dict[str, Any]]:
-    return sums.sums(_providers(listing), _physnets(listing), by_host)
+    views = map(listing.summarize, listing.views.values())
+    return sums.sums(views, _physnets(listing), by_host)
 
 
-def _providers(listing: Listing) -> Iterator[ProviderCapacity]:
-    return (_provider(listing, entry) for entry in listing.entries.values())
-
-
-def _provider(listing: Listing, entry: Entry) -> ProviderCapacity:
-    summary, offer = listing.summary(entry), entry.offer
-    return ProviderCapacity(
-        entry.provider.uuid,
-        entry.provider.name,
-        entry.provider.parent,
-        entry.key.hypervisor,
-        entry.naming.agent_type,
-        offer.physnet if offer else None,
-        summary.traits,
-        summary.resources,
-        entry.closed,
-        entry.reserved,
-    )
-
-
-def _if_open(provider: ProviderCapacity, entry: Entry) -> ProviderCapacity:
-    if not (entry.closed and entry.offer):
-        return provider
+def _if_open(view: ProviderView) -> ProviderView:
+    """Give a closed provider the capacity that it would have if open."""
+    if not (view.closed and view.offer):
+        return view
     usages = {
-        name: Usage(
-            inventory.capacity, provider.usages.get(name, Usage()).used
-        )
-        for name, inventory in entry.offer.inventories.items()
+        name: Usage(inventory.capacity, view.summary.usage(name).used)
+        for name, inventory in view.inventories.items()
     }
-    traits = provider.traits or entry.offer.traits
-    return provider._replace(traits=traits, usages=usages)
+    traits = view.summary.traits or view.offer.traits
+    return view._replace(summary=Summary(traits, usages))
 
 
 def _physnets(listing: Listing) -> Mapping[str, list[str]]:
-    offers = (entry.offer for entry in listing.entries.values())
-    return physnet_names(
-        offer.physnet for offer in offers if offer and offer.inventories
-    )
+    views = listing.views.values()
+    return physnet_names(view.physnet for view in views if view.inventories)

@@ -2,39 +2,21 @@
 
 import collections
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from neutron_lib.placement import constants
 
 from neutron_rp_sync.codes import CapacityKind as Kind
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model.providers import (
     BANDWIDTH_PREFIX,
     PACKET_RATE_PREFIX,
     PHYSNET_PREFIX,
     VNIC_TYPE_PREFIX,
-    Usage,
 )
 
 # The kind, physnet, host, agent type and class of a row.
 _Key = tuple[Kind, str | None, str | None, str, str]
-
-
-class ProviderCapacity(NamedTuple):
-    """What one provider offers to ports."""
-
-    uuid: str
-    name: str
-    parent: str | None
-    hypervisor: str
-    agent_type: str
-    # As its agent spells it; a trait has lost the letter case.
-    physnet: str | None
-    traits: frozenset[str]
-    usages: Mapping[str, Usage]
-    # A ClosedReason.
-    closed: str | None
-    # By class, what is held back for ports that have no allocation.
-    reserved: Mapping[str, int]
 
 
 def vnic_types(traits: Iterable[str]) -> list[str]:
@@ -52,32 +34,38 @@ def physnet_of(trait: str, names: Mapping[str, list[str]]) -> str:
 
 
 def sums(
-    providers: Iterable[ProviderCapacity],
+    providers: Iterable[ProviderView],
     names: Mapping[str, list[str]],
     by_host: bool = False,
 ) -> list[dict[str, Any]]:
     """Return a row for each network, agent type and class."""
-    groups: dict[_Key, list[ProviderCapacity]] = collections.defaultdict(list)
+    groups: dict[_Key, list[ProviderView]] = collections.defaultdict(list)
     for provider in providers:
-        host = provider.hypervisor if by_host else None
+        host = provider.key.hypervisor if by_host else None
         networks = list(_networks(provider, names)) or [(Kind.NONE, None)]
-        for name in provider.usages:
+        for name in provider.summary.resources:
             if name.startswith(PACKET_RATE_PREFIX):
-                key = Kind.PACKET_RATE, None, host, provider.agent_type, name
+                key = (
+                    Kind.PACKET_RATE,
+                    None,
+                    host,
+                    provider.naming.agent_type,
+                    name,
+                )
                 groups[key].append(provider)
             elif name.startswith(BANDWIDTH_PREFIX):
                 for network in networks:
-                    groups[(*network, host, provider.agent_type, name)].append(
-                        provider
-                    )
+                    groups[
+                        (*network, host, provider.naming.agent_type, name)
+                    ].append(provider)
     return [_row(*key, members) for key, members in groups.items()]
 
 
 def _networks(
-    provider: ProviderCapacity, names: Mapping[str, list[str]]
+    provider: ProviderView, names: Mapping[str, list[str]]
 ) -> Iterator[tuple[Kind, str | None]]:
     """Yield a provider's networks: its physnet, the tunnel, or both."""
-    for trait in provider.traits:
+    for trait in provider.summary.traits:
         if trait == constants.TRAIT_NETWORK_TUNNEL:
             yield Kind.TUNNEL, None
         elif provider.physnet and provider.physnet in names.get(trait, ()):
@@ -92,11 +80,13 @@ def _row(
     host: str | None,
     agent_type: str,
     resource_class: str,
-    providers: list[ProviderCapacity],
+    providers: list[ProviderView],
 ) -> dict[str, Any]:
-    usages = [provider.usages[resource_class] for provider in providers]
+    usages = [
+        provider.summary.resources[resource_class] for provider in providers
+    ]
     hosts = {
-        provider.hypervisor
+        provider.key.hypervisor
         for provider, usage in zip(providers, usages, strict=True)
         if usage.capacity
     }
@@ -107,7 +97,7 @@ def _row(
         'agent_type': agent_type,
         'resource_class': resource_class,
         'vnic_types': vnic_types(
-            {t for each in {p.traits for p in providers} for t in each}
+            {t for each in {p.summary.traits for p in providers} for t in each}
         ),
         'capacity': sum(usage.capacity for usage in usages),
         'used': sum(usage.used for usage in usages),

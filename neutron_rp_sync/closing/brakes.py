@@ -5,7 +5,6 @@ few, and none once all of them seem dead.
 """
 
 import dataclasses
-from collections.abc import Iterator
 
 from oslo_log import log
 
@@ -13,9 +12,8 @@ from neutron_rp_sync.closing import liveness
 from neutron_rp_sync.db.models import CHASSIS
 from neutron_rp_sync.model.naming import ProviderNaming
 from neutron_rp_sync.periodic import last_run, schedule
-from neutron_rp_sync.queue import store as queue_store
-from neutron_rp_sync.queue.pool import Wake
-from neutron_rp_sync.reporters.sync_state import WorkItem
+from neutron_rp_sync.queue.causes import Cause
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.sources.all import Sources
 
 LOG = log.getLogger(__name__)
@@ -31,12 +29,11 @@ _WATCHER_SILENCE = 45
 @dataclasses.dataclass(frozen=True)
 class Closer:
     sources: Sources
-    wake: Wake
+    queue: Queue
 
     def run_if_due(self) -> None:
         if schedule.claim(schedule.CLOSING, INTERVAL):
-            for work in self._run():
-                self.wake([work])
+            self._run()
 
     def list_uncertain(self) -> list[ProviderNaming]:
         """List the drivers whose orphans must not be closed now.
@@ -52,11 +49,13 @@ class Closer:
             else []
         )
 
-    def _run(self) -> Iterator[WorkItem | None]:
+    def _run(self) -> None:
         changes = liveness.list_changes(self.sources.agent_types)
         # Reopenings go first. What an operator has disabled needs no brake.
-        yield from map(queue_store.review, changes.certain)
-        yield from map(queue_store.recheck, changes.watched)
+        for key in changes.certain:
+            self.queue.request(key, Cause.AGENT_STATE)
+        for key in changes.watched:
+            self.queue.request(key, Cause.DOUBT)
         dead = changes.dead
         if dead and self._is_ovn_unreadable():
             dead = [key for key in dead if key.source != CHASSIS]
@@ -66,9 +65,8 @@ class Closer:
                 LOG.warning(
                     '%d agents are down; closing %d now', len(dead), most
                 )
-            yield from (
-                queue_store.review(key, may_close=True) for key in dead[:most]
-            )
+            for key in dead[:most]:
+                self.queue.request(key, Cause.AGENT_DEAD)
 
     def _is_ovn_unreadable(self) -> bool:
         if CHASSIS not in self.sources.agent_types:

@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
-import tenacity
 from neutron_lib.db import api as db_api
+from oslo_db import api as oslo_db_api
 from sqlalchemy.ext import compiler
 
 _P = ParamSpec('_P')
@@ -15,6 +15,22 @@ _T = TypeVar('_T')
 MAX_BIGINT = 2**63 - 1
 # MariaDB's answer to a conflict under innodb_snapshot_isolation.
 _RECORD_CHANGED = 1020
+
+
+def _is_retriable(error: BaseException) -> bool:
+    # oslo.db knows that error only from 17.4, which Neutron 26 lacks.
+    wrapped = getattr(error, 'inner_exception', error)
+    arguments = getattr(getattr(wrapped, 'orig', None), 'args', ())
+    return db_api.is_retriable(error) or arguments[:1] == (_RECORD_CHANGED,)
+
+
+_retry = oslo_db_api.wrap_db_retry(
+    retry_interval=0.05,
+    max_retries=19,
+    max_retry_interval=0.5,
+    exception_checker=_is_retriable,
+    jitter=True,
+)
 
 
 def get() -> sa.Engine:
@@ -33,25 +49,13 @@ def transaction(
     heartbeat may be waiting, and what is pending stays pending.
     """
 
-    @tenacity.retry(
-        retry=tenacity.retry_if_exception(_is_retriable),
-        stop=tenacity.stop_after_attempt(20),
-        wait=tenacity.wait_random_exponential(0.05, max=1),
-        reraise=True,
-    )
     @functools.wraps(body)
     def run(*args: _P.args, **kwargs: _P.kwargs) -> _T:
         with get().begin() as connection:
             return body(connection, *args, **kwargs)
 
-    return run
-
-
-def _is_retriable(error: BaseException) -> bool:
-    # oslo.db knows that error only from 17.4, which Neutron 26 lacks.
-    wrapped = getattr(error, 'inner_exception', error)
-    arguments = getattr(getattr(wrapped, 'orig', None), 'args', ())
-    return db_api.is_retriable(error) or arguments[:1] == (_RECORD_CHANGED,)
+    retried: Callable[_P, _T] = _retry(run)
+    return retried
 
 
 @transaction

@@ -49,6 +49,7 @@ def _sync_columns(reporters: sa.Table) -> list[sa.Column[Any]]:
         sa.Column('trigger', sa.String(32)),
         sa.Column('requested_at', sa.DateTime),
         sa.Column('leads', _LONG_TEXT, key='extra_hypervisors'),
+        sa.Column('strays', _LONG_TEXT),
         # This and the lease's end are on engine.Clock.
         _counter('started_ms'),
         sa.Column('lease_token', sa.String(36)),

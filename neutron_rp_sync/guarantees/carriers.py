@@ -1,21 +1,19 @@
 """Which provider carries a port, from what Neutron knows alone."""
 
 import collections
-import dataclasses
-import functools
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from neutron_lib import constants
 from neutron_lib.api.definitions import portbindings
-from neutron_lib.placement import constants as placement_constants
 from neutron_lib.placement import utils as placement_utils
 
-from neutron_rp_sync.codes import ClosedReason
+from neutron_rp_sync.guarantees import view
 from neutron_rp_sync.guarantees.port import Port
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model.amounts import Amounts
-from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.providers import Inventories
+from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
+from neutron_rp_sync.model.providers import Provider
 from neutron_rp_sync.reporters.reporter import Reporter
 
 _NIC_VIF_TYPES = (
@@ -26,63 +24,11 @@ _NIC_VIF_TYPES = (
 _BRIDGE_AGENT_TYPES = (constants.AGENT_TYPE_OVS, 'OVN Controller agent')
 
 
-@dataclasses.dataclass(frozen=True)
-class Carrier:
-    """One of our providers, as the reporter that decides on it has it."""
-
-    uuid: str
-    key: ProviderKey
-    reporter: Reporter
-    # A ClosedReason.
-    closed: str | None
-
-    @property
-    def name(self) -> str:
-        return self.reporter.naming.provider_name(*self.key)
-
-    @property
-    def inventories(self) -> Inventories:
-        """As reported: none if it is withdrawn, or its report is at fault."""
-        offer = self.reporter.capacity_at(self.key)
-        return offer.inventories if offer else {}
-
-    @functools.cached_property
-    def is_offered(self) -> bool:
-        return bool(self.inventories) or self.reporter.freezes(self.key)
-
-    @functools.cached_property
-    def is_frozen(self) -> bool:
-        """Whether it keeps old totals, which only Placement knows."""
-        has_report = self.reporter.report is not None
-        return has_report and self.is_offered and not self.inventories
-
-    @property
-    def is_open(self) -> bool:
-        return self.is_offered and not self.closed
-
-    @property
-    def is_nic(self) -> bool:
-        return self.reporter.agent_type == constants.AGENT_TYPE_NIC_SWITCH
-
-    @functools.cached_property
-    def networks(self) -> set[str]:
-        """The traits of the physnet and the tunnel that its device is on."""
-        report, device = self.reporter.report, self.key.device
-        traits = {
-            placement_utils.physnet_trait(physnet)
-            for physnet, devices in (report.mappings.items() if report else ())
-            if device in devices
-        }
-        if device == self.reporter.naming.tunnel_device:
-            traits.add(placement_constants.TRAIT_NETWORK_TUNNEL)
-        return traits
-
-
 class Carried(NamedTuple):
     """What one group of a port's guarantee takes of one provider."""
 
     port: Port
-    carrier: Carrier
+    carrier: ProviderView
     resources: Amounts
     # False if it is counted on several devices, and runs on one of them.
     certain: bool
@@ -102,9 +48,31 @@ class Carriers:
             for name in {name.casefold() for name in reporter.names}:
                 self._by_name[name].append(reporter)
         # An lru_cache would make a cycle, and keep an audit's fleet alive.
-        self._by_host: dict[str, list[Carrier]] = {}
+        self._by_host: dict[str, list[ProviderView]] = {}
+        self._peers: dict[tuple[ProviderNaming, str], list[Reporter]] = {}
 
-    def on_host(self, host: str) -> list[Carrier]:
+    def list_peers(
+        self, naming: ProviderNaming, hypervisor: str
+    ) -> list[Reporter]:
+        """List the reporters of one driver under one hypervisor."""
+        if (naming, hypervisor) not in self._peers:
+            self._peers[naming, hypervisor] = [
+                each
+                for each in self._by_name.get(hypervisor.casefold(), ())
+                if each.naming == naming and hypervisor in each.hypervisors
+            ]
+        return self._peers[naming, hypervisor]
+
+    def describe(
+        self,
+        naming: ProviderNaming,
+        key: ProviderKey,
+        listed: Provider | None = None,
+    ) -> ProviderView:
+        peers = self.list_peers(naming, key.hypervisor)
+        return view.describe(naming, key, peers, self._disabled, listed)
+
+    def on_host(self, host: str) -> list[ProviderView]:
         """List the providers of a host's agents, and of its hypervisors."""
         if host not in self._by_host:
             self._by_host[host] = self._find_on_host(host)
@@ -127,8 +95,7 @@ class Carriers:
                     name: amount
                     for name, amount in group.resources.items()
                     if carrier.uuid in port.providers
-                    or name in carrier.inventories
-                    or carrier.is_frozen
+                    or carrier.may_offer(name)
                 }
                 if resources:
                     found.append(
@@ -136,7 +103,7 @@ class Carriers:
                     )
         return found
 
-    def find_devices(self, port: Port) -> list[Carrier]:
+    def find_devices(self, port: Port) -> list[ProviderView]:
         """Find the bridge of any bound port, or the NICs that it may be on."""
         local = [c for c in self._list_for(port) if c.key.device is not None]
         named = [c for c in local if c.uuid in port.providers][:1]
@@ -183,8 +150,8 @@ class Carriers:
         }
 
     def _find_agents(
-        self, port: Port, devices: Sequence[Carrier]
-    ) -> list[Carrier]:
+        self, port: Port, devices: Sequence[ProviderView]
+    ) -> list[ProviderView]:
         """Find the agent providers that may carry a port's packet rate.
 
         It goes with the agent of the port's bridge.
@@ -197,24 +164,21 @@ class Carriers:
             offered = [
                 each
                 for each in offered
-                if any(
-                    each.reporter.naming == d.reporter.naming for d in devices
-                )
+                if any(each.naming == d.naming for d in devices)
             ]
         return _open(named) or _open(offered) or named or offered
 
-    def _list_for(self, port: Port) -> list[Carrier]:
+    def _list_for(self, port: Port) -> list[ProviderView]:
         if port.bound_trait is None:
             return []
         vnic = placement_utils.vnic_type_trait(port.vnic_type)
         return [
             each
             for each in self.on_host(port.host.casefold())
-            if each.uuid in port.providers
-            or vnic in each.reporter.naming.vnic_traits
+            if each.uuid in port.providers or vnic in each.naming.vnic_traits
         ]
 
-    def _find_on_host(self, host: str) -> list[Carrier]:
+    def _find_on_host(self, host: str) -> list[ProviderView]:
         own = [
             r for r in self._by_name.get(host, ()) if r.host.casefold() == host
         ]
@@ -229,47 +193,42 @@ class Carriers:
             for name in hypervisors
             for r in self._by_name.get(name, ())
         }
-        found = [
-            carrier
+        found = {
+            (reporter.naming, key)
             for reporter in around.values()
-            for carrier in self._list_carriers(reporter)
+            for key in _list_known(reporter)
             if reporter.host.casefold() == host
-            or not hypervisors.isdisjoint(_names_of(carrier))
-        ]
-        # As in a sync: capacity beats none, and then the last in order wins.
-        found.sort(key=lambda c: (c.is_offered, c.reporter.start_order))
-        return list({carrier.uuid: carrier for carrier in found}.values())
-
-    def _list_carriers(self, reporter: Reporter) -> Iterator[Carrier]:
-        keys = {key for _, key, _ in reporter.last_written.providers()}
-        if report := reporter.report:
-            keys.update(report.offers)
-            keys.update(
-                ProviderKey(hypervisor, device)
-                for hypervisor in reporter.hypervisors_written_to
-                for devices in report.mappings.values()
-                for device in devices
-                if reporter.agent_type == constants.AGENT_TYPE_NIC_SWITCH
-            )
-        for key in sorted(keys, key=str):
-            uuid = reporter.naming.provider_uuid(*key)
-            closed = reporter.closed if report else ClosedReason.ORPHANED
-            if uuid in self._disabled:
-                closed = ClosedReason.DISABLED
-            yield Carrier(uuid, key, reporter, closed)
+            or not hypervisors.isdisjoint(_names_of(reporter, key.hypervisor))
+        }
+        views = [self.describe(naming, key) for naming, key in found]
+        return sorted(views, key=lambda each: each.name)
 
 
-def _names_of(carrier: Carrier) -> Iterator[str]:
-    hypervisor = carrier.key.hypervisor
-    former = carrier.reporter.last_written.tree(hypervisor).former_names
+def _list_known(reporter: Reporter) -> set[ProviderKey]:
+    """List the providers that a reporter offers, maps or has withdrawn."""
+    keys = {key for _, key, _ in reporter.last_written.providers()}
+    if report := reporter.report:
+        keys.update(report.offers)
+        keys.update(
+            ProviderKey(hypervisor, device)
+            for hypervisor in reporter.hypervisors_written_to
+            for devices in report.mappings.values()
+            for device in devices
+            if reporter.agent_type == constants.AGENT_TYPE_NIC_SWITCH
+        )
+    return keys
+
+
+def _names_of(reporter: Reporter, hypervisor: str) -> Iterator[str]:
+    former = reporter.last_written.tree(hypervisor).former_names
     return map(str.casefold, (hypervisor, *former))
 
 
-def _open(carriers: Iterable[Carrier]) -> list[Carrier]:
+def _open(carriers: Iterable[ProviderView]) -> list[ProviderView]:
     return [carrier for carrier in carriers if carrier.is_open]
 
 
-def _one_for_each_device(nics: Iterable[Carrier]) -> list[Carrier]:
+def _one_for_each_device(nics: Iterable[ProviderView]) -> list[ProviderView]:
     """Keep one provider for each NIC, an open one if there is one.
 
     A NIC of a renamed host has a closed provider, and an open one.

@@ -1,5 +1,6 @@
 """What ports were guaranteed."""
 
+import types
 from collections.abc import Iterable, Mapping
 
 import os_resource_classes as orc
@@ -8,6 +9,7 @@ from neutron_lib import constants
 from neutron_rp_sync.model.providers import owns_class
 
 Amounts = Mapping[str, int]
+NOTHING: Amounts = types.MappingProxyType({})
 
 BANDWIDTH = {
     constants.EGRESS_DIRECTION: orc.NET_BW_EGR_KILOBIT_PER_SEC,

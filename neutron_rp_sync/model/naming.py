@@ -24,6 +24,8 @@ class ProviderNaming:
     tunnel_device: str
     # For messages: where the options are set, if not in an agent's file.
     configured_in: str | None = None
+    # False for a driver that has left mechanism_drivers.
+    is_loaded: bool = True
 
     def provider_name(self, hypervisor: str, device: str | None = None) -> str:
         name = f'{hypervisor}:{self.agent_type}'

@@ -119,9 +119,18 @@ class Usage(NamedTuple):
 class Summary(NamedTuple):
     """What a snapshot knows of a provider's contents."""
 
-    traits: frozenset[str]
+    traits: frozenset[str] = frozenset()
     # By resource class.
-    resources: Mapping[str, Usage]
+    resources: Mapping[str, Usage] = {}
+
+    @property
+    def used(self) -> dict[str, int]:
+        """What is allocated, of the classes that ports ask for."""
+        usages = self.resources.items()
+        return {k: v.used for k, v in usages if v.used and owns_class(k)}
+
+    def usage(self, resource_class: str) -> Usage:
+        return self.resources.get(resource_class, Usage())
 
     @property
     def has_room(self) -> bool:

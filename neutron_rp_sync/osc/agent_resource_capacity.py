@@ -11,7 +11,6 @@ from neutron_rp_sync.text import quote, why_closed
 
 _AMOUNTS = ('capacity', 'used', 'free', 'largest_free')
 _BRIEF_AMOUNTS = ('capacity', 'free', 'largest_free')
-# Names come last: they may hold spaces.
 _FIELDS = (
     'kind',
     'agent_type',
@@ -21,9 +20,9 @@ _FIELDS = (
     'hosts',
     'host',
     'physnet',
+    'reserved',
+    'closed',
 )
-# Not in -f value or -f csv, whose columns scripts count.
-_NEWER = ('reserved', 'closed')
 _ORDER = ['kind', 'physnet', 'host', 'agent_type', 'resource_class']
 # Shorter than elsewhere, for the table to fit in 80 columns.
 _AGENT_TYPES = {
@@ -69,9 +68,7 @@ class ListCapacity(output.Lister):
         return self.table(
             args,
             ({**row, 'class': row['resource_class']} for row in rows),
-            _FIELDS
-            if args.formatter in ('value', 'csv')
-            else _FIELDS + _NEWER,
+            _FIELDS,
             brief,
             {'agent_type': _agent_type, 'vnic_types': list},
             render.in_units,

@@ -64,7 +64,7 @@ class Snapshot:
         try:
             observed = self._placement.read_whole(provider)
         except problems.Stale:
-            return Summary(frozenset(), {})
+            return Summary()
         resources = {
             name: Usage(inventory.capacity, observed.used(name))
             for name, inventory in observed.inventories.items()

@@ -3,13 +3,12 @@
 import contextlib
 from typing import Any
 
-from neutron_rp_sync.closing import disabled
-from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.guarantees.carriers import Carriers
+from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
 from neutron_rp_sync.guarantees.port import Port
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model.amounts import Amounts, total
 from neutron_rp_sync.nova.client import BAD_REPLY_ERRORS, Nova, NovaError
-from neutron_rp_sync.providers.directory import Entry
 from neutron_rp_sync.sources.all import Sources
 
 # Seconds for each request, so that a slow Nova does not hold up a disable.
@@ -17,14 +16,15 @@ _PATIENCE = 5
 
 
 def list_ports(
-    entry: Entry, sources: Sources, nova: Nova, request_id: str | None
+    view: ProviderView, sources: Sources, nova: Nova, request_id: str | None
 ) -> list[dict[str, Any]]:
-    hosts = {entry.key.hypervisor}.union(*(r.names for r in entry.neighbours))
-    carriers = Carriers(sources.list_around(hosts), disabled.list_all())
+    hosts = {view.key.hypervisor}.union(*(r.names for r in view.peers))
+    near = Neighbourhood.around(sources, hosts)
     found = [
         (port, *carried)
-        for port in sorted(port_db.on_hosts(hosts, plain=True))
-        if port.bound_trait and (carried := _carried(entry, carriers, port))
+        for port in sorted(near.read_ports(plain=True))
+        if port.bound_trait
+        and (carried := _carried(view, near.carriers, port))
     ]
     names: dict[str, str] = {}
     # The ports are listed even if Nova does not name their servers.
@@ -48,10 +48,10 @@ def list_ports(
 
 
 def _carried(
-    entry: Entry, carriers: Carriers, port: Port
+    view: ProviderView, carriers: Carriers, port: Port
 ) -> tuple[Amounts, bool] | None:
     """Return the port's guarantee there, and whether it is surely there."""
-    uuid, is_device = entry.provider.uuid, entry.key.device is not None
+    uuid, is_device = view.uuid, view.key.device is not None
     groups = [g.resources for g in port.groups if g.on_device == is_device]
     if is_device:
         among = carriers.find_devices(port)

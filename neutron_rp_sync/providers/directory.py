@@ -1,29 +1,23 @@
 """Placement's providers that are ours, each with the agent that reports it."""
 
-import collections
 import contextlib
 import dataclasses
-import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from neutron_rp_sync.closing import disabled
-from neutron_rp_sync.codes import ClosedReason
-from neutron_rp_sync.guarantees import reader as port_db
-from neutron_rp_sync.guarantees.carriers import Carriers
-from neutron_rp_sync.guarantees.ledger import Load, sum_up
+from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.consumers import is_uuid
-from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
-from neutron_rp_sync.model.providers import Provider, Summary
+from neutron_rp_sync.model.naming import ProviderKey
+from neutron_rp_sync.model.providers import Provider
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.snapshot import Snapshot
-from neutron_rp_sync.reporters.report import Offer
 from neutron_rp_sync.reporters.reporter import Reporter
 from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.text import quote
 
-_EMPTY = Summary(frozenset(), {})
 # Up to so many trees, each is summarized alone, and not the whole cloud.
 _FEW_TREES = 4
 
@@ -32,65 +26,29 @@ class NotFound(Exception):
     """Its argument is the reason."""
 
 
-class Entry(NamedTuple):
-    provider: Provider
-    naming: ProviderNaming
-    key: ProviderKey
-    # The agents of its type that have a say under its hypervisor.
-    neighbours: Sequence[Reporter]
-    # The one of them that reports it; None for an orphan.
-    reporter: Reporter | None
-    disabled: disabled.DisabledProvider | None
-    # A disabled provider is listed even if Placement has lost it, or nobody
-    # could enable it.
-    in_placement: bool
-    # Why it is to take no new port: a ClosedReason.
-    closed: str | None
-
-    @property
-    def reserved(self) -> Mapping[str, int]:
-        """By class, what is held back for ports that have no allocation."""
-        if self.reporter is None:
-            return {}
-        tree = self.reporter.last_written.tree(self.key.hypervisor)
-        record = tree.records.get(self.provider.uuid)
-        return record.reserved if record else {}
-
-    @property
-    def is_unattended(self) -> bool:
-        """Whether it is in Placement, and no agent's sync would write it."""
-        return self.in_placement and not (self.reporter and self.reporter.raw)
-
-    @property
-    def offer(self) -> Offer | None:
-        report = self.reporter.report if self.reporter else None
-        return report.offers.get(self.key) if report else None
-
-
 @dataclasses.dataclass(frozen=True)
 class Listing:
     snapshot: Snapshot
-    entries: Mapping[str, Entry]
-    # The reporters that the entries were matched with.
-    fleet: Sequence[Reporter]
+    # By UUID. A disabled provider is here even if Placement has lost it, or
+    # nobody could enable it again.
+    views: Mapping[str, ProviderView]
+    # The reporters that the providers were matched with. Its ledgers read
+    # every port, so they suit only a listing of the whole cloud.
+    neighbourhood: Neighbourhood
 
-    @functools.cached_property
-    def carriers(self) -> Carriers:
-        disabled = {k for k, entry in self.entries.items() if entry.disabled}
-        return Carriers(self.fleet, disabled)
+    def summarize(self, view: ProviderView) -> ProviderView:
+        """Add a provider's traits, capacity and usage to its view."""
+        if not view.in_placement:
+            return view
+        return view._replace(summary=self.snapshot.summary(view.uuid))
 
-    @functools.cached_property
-    def loads(self) -> Mapping[str, Load]:
-        """The load of each provider, by its UUID.
-
-        It reads every port, so it suits only a listing of the whole cloud.
-        """
-        return sum_up(self.carriers, port_db.everywhere())
-
-    def summary(self, entry: Entry) -> Summary:
-        if not entry.in_placement:
-            return _EMPTY
-        return self.snapshot.summary(entry.provider.uuid)
+    def list_open_orphans(self) -> list[ProviderView]:
+        """List the providers that take ports, and that no sync would write."""
+        return [
+            view
+            for view in self.views.values()
+            if view.is_unattended and self.summarize(view).summary.has_room
+        ]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,20 +56,18 @@ class Directory:
     sources: Sources
     placement: Placement
 
-    def of_cloud(self) -> Listing:
-        """List every provider of ours."""
-        snapshot = Snapshot.of_cloud(self.placement)
-        fleet = self.sources.list_all()
-        return self._describe(snapshot, fleet, disabled.list_all())
+    def of_cloud(self, fleet: Sequence[Reporter] | None = None) -> Listing:
+        """List every provider of ours.
 
-    def for_audit(self, fleet: Sequence[Reporter]) -> Listing:
-        """List every provider of ours, with the summaries read first.
-
-        So their long reply is freed before the fleet's reports are parsed.
+        :param fleet: all reporters, if an audit has read them. The summaries
+            are then read first, so that Placement's long reply is freed
+            before the reports are parsed.
         """
         snapshot = Snapshot.of_cloud(self.placement)
         ours = filter(self.sources.identify, snapshot.providers.values())
-        if first := next(ours, None):
+        if fleet is None:
+            fleet = self.sources.list_all()
+        elif first := next(ours, None):
             # The snapshot raises it again, in each stage that needs a summary.
             with contextlib.suppress(problems.SyncError):
                 snapshot.summary(first.uuid)
@@ -145,45 +101,63 @@ class Directory:
             snapshot, None, {k: all_disabled[k] for k in wanted}
         )
 
-    def find(self, uuid: str) -> Entry:
+    def find(self, uuid: str) -> ProviderView:
         uuid = uuid.lower()
         listing = self.search({'id': [uuid]})
-        if entry := listing.entries.get(uuid):
-            return entry
+        if view := listing.views.get(uuid):
+            return view
         if other := listing.snapshot.providers.get(uuid):
             raise NotFound(
                 f"{quote(other.name)} is not a Neutron agent's provider"
             )
         raise NotFound('Placement has no such provider')
 
+    def describe(
+        self, present: Mapping[ProviderKey, Provider], reporter: Reporter
+    ) -> dict[ProviderKey, ProviderView]:
+        """Describe the providers that a reporter's dry run has found."""
+        all_disabled = disabled.list_all()
+        near = Neighbourhood.around(
+            self.sources,
+            {key.hypervisor for key in present},
+            all_disabled,
+            reporter,
+        )
+        return {
+            key: _add_reason(
+                near.carriers.describe(reporter.naming, key, provider),
+                all_disabled,
+            )
+            for key, provider in present.items()
+        }
+
     def narrow(self, listing: Listing, uuids: Sequence[str]) -> Listing:
         """Make ready to read the summaries of these entries alone."""
-        wanted = [listing.entries[uuid].provider for uuid in uuids]
+        wanted = [listing.views[uuid].provider for uuid in uuids]
         if len({provider.root for provider in wanted}) > _FEW_TREES:
             return listing
         return dataclasses.replace(
             listing, snapshot=Snapshot(self.placement, wanted)
         )
 
-    def read_totals(self, entry: Entry, summary: Summary) -> dict[str, int]:
-        """Return the total of each class, which a summary lacks.
+    def read_totals(self, view: ProviderView) -> dict[str, int]:
+        """Return the total of each class, which a view's summary lacks.
 
         They are the report's if it agrees with the summary, and otherwise are
         read from Placement.
         """
-        offer = entry.offer
-        reported = offer.inventories if offer else {}
+        reported = view.inventories
         if not all(
             name in reported
             and (
-                entry.closed
-                or name in entry.reserved
+                view.closed
+                or name in view.reserved
                 or reported[name].has_capacity(usage.capacity)
             )
-            for name, usage in summary.resources.items()
+            for name, usage in view.summary.resources.items()
         ):
             try:
-                reported = self.placement.inventories(entry.provider)
+                reported = self.placement.inventories(view.provider)
             except problems.Stale:
                 return {}  # It was deleted since the listing.
         return {name: inventory.total for name, inventory in reported.items()}
@@ -234,40 +208,20 @@ class Directory:
             for provider in [*snapshot.providers.values(), *lost]
             if (identity := self.sources.identify(provider))
         ]
-        neighbours = collections.defaultdict(list)
         if fleet is None:
             fleet = self.sources.list_named({k.hypervisor for *_, k in ours})
-        for each in fleet:
-            for name in each.hypervisors:
-                neighbours[each.naming, name].append(each)
-        entries = {}
+        near, views = Neighbourhood(fleet, all_disabled), {}
         for provider, naming, key in ours:
-            near = neighbours[naming, key.hypervisor]
-            reporter = _find_reporter(key, near)
-            closed: str | None = self.sources.orphans.explain(
-                naming.agent_type
+            uuid = provider.uuid
+            view = near.carriers.describe(
+                naming, key, snapshot.providers.get(uuid)
             )
-            if provider.uuid in all_disabled:
-                closed = ClosedReason.DISABLED
-            elif reporter and reporter.report:
-                closed = reporter.closed
-            entries[provider.uuid] = Entry(
-                provider,
-                naming,
-                key,
-                near,
-                reporter,
-                all_disabled.get(provider.uuid),
-                provider.uuid in snapshot.providers,
-                closed,
-            )
-        return Listing(snapshot, entries, fleet)
+            views[uuid] = _add_reason(view, all_disabled)
+        return Listing(snapshot, views, near)
 
 
-def _find_reporter(
-    key: ProviderKey, neighbours: Sequence[Reporter]
-) -> Reporter | None:
-    reporting = [each for each in neighbours if each.reports(key)]
-    # As in a sync: capacity beats none, and then the last to start wins.
-    reporting.sort(key=lambda each: bool(each.capacity_at(key)))
-    return reporting[-1] if reporting else None
+def _add_reason(
+    view: ProviderView, all_disabled: Mapping[str, disabled.DisabledProvider]
+) -> ProviderView:
+    found = all_disabled.get(view.uuid)
+    return view._replace(disabled_reason=found.reason) if found else view

@@ -5,12 +5,12 @@ import dataclasses
 import tenacity
 
 from neutron_rp_sync.closing import disabled
-from neutron_rp_sync.codes import Action, Trigger
-from neutron_rp_sync.providers.directory import Entry
+from neutron_rp_sync.codes import Action
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.providers.events import Caller, record
 from neutron_rp_sync.queue import orphans
-from neutron_rp_sync.queue import store as queue_store
-from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.queue.causes import Cause
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.reporters import rows as reporter_rows
 from neutron_rp_sync.reporters.sync_state import ReporterKey
 from neutron_rp_sync.sync.reconcile import Reconciler
@@ -27,27 +27,26 @@ class _StillRunning(NotClosedYet):
 @dataclasses.dataclass(frozen=True)
 class Disabler:
     reconciler: Reconciler
-    wake: Wake
+    queue: Queue
 
     def disable(
-        self, entry: Entry, reason: str | None, caller: Caller
+        self, view: ProviderView, reason: str | None, caller: Caller
     ) -> None:
-        if entry.disabled is None or entry.disabled.reason != reason:
-            disabled.add(entry.provider, reason, caller['user_id'])
-            record(Action.DISABLE, entry, caller, message=reason)
-        self._request_syncs(entry, caller)
-        if entry.is_unattended and (
-            work := orphans.request(
-                entry.naming, entry.key, Trigger.MANUAL, caller
+        if not view.is_disabled or view.disabled_reason != reason:
+            disabled.add(view.provider, reason, caller['user_id'])
+            record(Action.DISABLE, view, caller, message=reason)
+        self._request_syncs(view, caller)
+        if view.is_unattended:
+            key = orphans.request(
+                self.queue, view.naming, view.key, Cause.OPERATOR, caller
             )
-        ):
-            self._close_orphan(work.key)
+            self._close_orphan(key)
 
-    def enable(self, entry: Entry, caller: Caller) -> None:
-        if disabled.remove(entry.provider.uuid):
-            record(Action.ENABLE, entry, caller)
+    def enable(self, view: ProviderView, caller: Caller) -> None:
+        if disabled.remove(view.uuid):
+            record(Action.ENABLE, view, caller)
         # Even if it was enabled: an earlier call may have died here.
-        self._request_syncs(entry, caller)
+        self._request_syncs(view, caller)
 
     @tenacity.retry(
         retry=tenacity.retry_if_exception_type(_StillRunning),
@@ -57,22 +56,20 @@ class Disabler:
     )
     def _close_orphan(self, key: ReporterKey) -> None:
         """Sync it now, since the caller has no agent's sync to wait for."""
-        self.wake(self.reconciler.sync(key))
+        self.queue.wake(self.reconciler.sync(key))
         row = reporter_rows.get(key)
         if row and row.sync.requested:
             raise _StillRunning('Another sync of it is still running.')
         if row and row.sync.error_code:
             raise NotClosedYet(row.sync.error_message)
 
-    def _request_syncs(self, entry: Entry, caller: Caller) -> None:
+    def _request_syncs(self, view: ProviderView, caller: Caller) -> None:
         """Ask every agent that may write it, or it might write it back."""
-        hypervisors = [entry.key.hypervisor]
-        self.wake(
-            [
-                queue_store.request(
-                    each.key, Trigger.MANUAL, hypervisors, caller
+        for each in view.peers:
+            if each.raw:
+                self.queue.request(
+                    each.key,
+                    Cause.OPERATOR,
+                    hypervisors=[view.key.hypervisor],
+                    requested_by=caller,
                 )
-                for each in entry.neighbours
-                if each.raw
-            ]
-        )

@@ -7,9 +7,9 @@ from typing import Any
 from oslo_log import log
 
 from neutron_rp_sync.codes import Action
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.history import store as history
 from neutron_rp_sync.history.event import Event
-from neutron_rp_sync.providers.directory import Entry
 from neutron_rp_sync.text import quote
 
 LOG = log.getLogger(__name__)
@@ -19,16 +19,16 @@ Caller = Mapping[str, Any]
 
 
 def record(
-    action: Action, entry: Entry, caller: Caller, **details: Any
+    action: Action, view: ProviderView, caller: Caller, **details: Any
 ) -> None:
-    agent, provider = entry.reporter, entry.provider
+    agent, provider = view.owner, view.provider
     LOG.info('%s on %s: %s', action, quote(provider.name), json.dumps(details))
     event = Event(
         action,
         agent.id if agent else None,
-        agent.agent_type if agent else entry.naming.agent_type,
+        agent.agent_type if agent else view.naming.agent_type,
         agent.host if agent else None,
-        entry.key.hypervisor,
+        view.key.hypervisor,
         provider.uuid,
         provider.name,
         **details,

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from neutron_rp_sync.closing import disabled
 from neutron_rp_sync.codes import Action
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Allocations, Provider
 from neutron_rp_sync.nova.client import NovaError
 from neutron_rp_sync.nova.services import ComputeServices
-from neutron_rp_sync.providers.directory import Directory, Entry
+from neutron_rp_sync.providers.directory import Directory
 from neutron_rp_sync.providers.events import Caller, record
-from neutron_rp_sync.queue import store as queue_store
-from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.queue.causes import Cause
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.text import printable, quote, some_of
 
 
@@ -26,8 +27,6 @@ class PruneCheck(NamedTuple):
     refusal: str | None
     # Once these are pruned, so may it be.
     children: Sequence[Provider] = ()
-    # An agent on its hypervisor is alive.
-    host_alive: bool | None = None
     # The refusal is only for nova-compute's sake.
     forcible: bool = False
 
@@ -36,32 +35,31 @@ class PruneCheck(NamedTuple):
 class Pruner:
     directory: Directory
     services: ComputeServices
-    wake: Wake
+    queue: Queue
 
     def check(
         self,
-        entry: Entry,
+        view: ProviderView,
         allocated: Allocations,
         caller: Caller,
         force: bool = False,
     ) -> PruneCheck:
-        if agent := entry.reporter:
+        if agent := view.owner:
             who = f'the agent {printable(agent.id)} on {quote(agent.host)}'
             return PruneCheck(f'{who} reports it')
         if allocated:
             consumers = printable(some_of(sorted(allocated)))
             return PruneCheck(f'it is allocated to {consumers}')
-        uuid = entry.provider.uuid
+        uuid = view.uuid
         members = self.directory.placement.tree(uuid).values()
         # After a rename the host's agents know it by its root's name.
         roots = [each.name for each in members if each.parent is None]
-        names, refusal = {entry.key.hypervisor, *roots}, None
-        if entry.in_placement and not force:
+        names, refusal = {view.key.hypervisor, *roots}, None
+        if view.in_placement and not force:
             refusal = self._ask_nova(names, caller)
         return PruneCheck(
             refusal,
             sorted(each for each in members if each.parent == uuid),
-            self._has_live_agent(names),
             forcible=refusal is not None,
         )
 
@@ -79,39 +77,33 @@ class Pruner:
             'into ERROR if a provider that it has cached were gone'
         )
 
-    def _has_live_agent(self, names: set[str]) -> bool:
-        return any(
-            each.alive and names & {*each.hypervisors, each.host}
-            for each in self.directory.sources.list_named(names)
-        )
-
-    def prune(self, entry: Entry, caller: Caller, force: bool) -> None:
-        uuid, hypervisor = entry.provider.uuid, entry.key.hypervisor
+    def prune(self, view: ProviderView, caller: Caller, force: bool) -> None:
+        uuid, hypervisor = view.uuid, view.key.hypervisor
         try:
-            self._refuse_if_needed(entry, caller, force)
-            if entry.in_placement:
-                self.directory.placement.delete(entry.provider)
+            self._refuse_if_needed(view, caller, force)
+            if view.in_placement:
+                self.directory.placement.delete(view.provider)
         except problems.Stale:
             self._refuse_if_needed(self.directory.find(uuid), caller, force)
             raise
         notes = ['Forced, without asking Nova.'] if force else []
         if disabled.remove(uuid):
             notes.append('It is no longer disabled.')
-        record(Action.PRUNE, entry, caller, message=' '.join(notes) or None)
+        record(Action.PRUNE, view, caller, message=' '.join(notes) or None)
         # An agent may have begun to report it just before it went.
         for each in self.directory.sources.list_named([hypervisor]):
             if each.report and (
                 hypervisor in each.report.hypervisors_with_capacity
             ):
-                self.wake([queue_store.recheck(each.key)])
+                self.queue.request(each.key, Cause.DOUBT)
 
     def _refuse_if_needed(
-        self, entry: Entry, caller: Caller, force: bool
+        self, view: ProviderView, caller: Caller, force: bool
     ) -> None:
         allocated: Allocations = {}
-        if entry.in_placement and not entry.reporter:
-            allocated = self.directory.placement.allocations(entry.provider)
-        refusal, children, *_ = self.check(entry, allocated, caller, force)
+        if view.in_placement and not view.owner:
+            allocated = self.directory.placement.allocations(view.provider)
+        refusal, children, *_ = self.check(view, allocated, caller, force)
         if refusal:
             raise StillNeeded(refusal)
         if children:

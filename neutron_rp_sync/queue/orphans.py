@@ -5,36 +5,38 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 from oslo_utils import timeutils
 
-from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import ORPHANS, orphan_syncs, orphans
 from neutron_rp_sync.model import stored
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
-from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.queue.causes import Cause
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.reporters import deleted_agents
 from neutron_rp_sync.reporters.reporter import Reporter
-from neutron_rp_sync.reporters.sync_state import ReporterKey, WorkItem
+from neutron_rp_sync.reporters.sync_state import ReporterKey
 
 
-@engine.transaction
 def request(
-    connection: sa.Connection,
+    queue: Queue,
     naming: ProviderNaming,
     key: ProviderKey,
-    trigger: Trigger,
+    cause: Cause,
     requested_by: Mapping[str, str | None] | None = None,
-) -> WorkItem | None:
-    uuid = naming.provider_uuid(*key)
+) -> ReporterKey:
+    """Give an orphan a row of its own, and ask for its sync."""
+    row = ReporterKey(ORPHANS, naming.provider_uuid(*key))
     values = {
         'agent_type': naming.agent_type,
         'host': engine.storable(key.hypervisor)[:255],
         'configurations': stored.dump(key),
         'started_at': timeutils.utcnow(),
     }
-    engine.upsert(connection, orphans.c.id, uuid, values)
-    return queue_store.request_within(
-        connection, ReporterKey(ORPHANS, uuid), trigger, (), requested_by
-    )
+
+    def add_row(connection: sa.Connection) -> None:
+        engine.upsert(connection, orphans.c.id, row.id, values)
+
+    queue.request(row, cause, requested_by=requested_by, change=add_row)
+    return row
 
 
 @engine.transaction
@@ -55,14 +57,12 @@ def purge(connection: sa.Connection) -> None:
         )
 
 
-def leave_orphans(reporter: Reporter) -> list[WorkItem | None]:
+def leave_orphans(queue: Queue, reporter: Reporter) -> None:
     """Queue each provider that it gave capacity. Call it after the delete."""
     deleted_agents.remember(reporter)
     keys = set(reporter.last_offered)
     # One that we have never synced is left alone, until an audit.
     if reporter.report and reporter.sync.trigger:
         keys.update(filter(reporter.capacity_at, reporter.report.offers))
-    return [
-        request(reporter.naming, key, Trigger.CLOSED)
-        for key in sorted(keys, key=str)
-    ]
+    for key in sorted(keys, key=str):
+        request(queue, reporter.naming, key, Cause.DELETED_AGENT)

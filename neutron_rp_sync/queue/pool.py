@@ -8,10 +8,13 @@ import collections
 import os
 import threading
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import futurist
 from oslo_log import log
 
+from neutron_rp_sync.queue import store
+from neutron_rp_sync.queue.causes import Cause
 from neutron_rp_sync.reporters.sync_state import (
     Priority,
     ReporterKey,
@@ -21,16 +24,13 @@ from neutron_rp_sync.reporters.sync_state import (
 LOG = log.getLogger(__name__)
 
 
-# Hands work that is stored already to this process' workers.
-Wake = Callable[[Iterable[WorkItem | None]], None]
-
-
-class Pool:
+class Queue:
     def __init__(
         self,
         size: int,
         sync: Callable[[ReporterKey], Iterable[WorkItem | None]],
     ) -> None:
+        """:param sync: makes one attempt, and returns what is left to do."""
         self._size = size
         self._sync = sync
         self._lock = threading.Lock()
@@ -39,6 +39,10 @@ class Pool:
         self._waiting: dict[
             Priority, collections.OrderedDict[ReporterKey, None]
         ]
+
+    def request(self, key: ReporterKey, cause: Cause, **details: Any) -> None:
+        """Ask for a sync. ``store.request`` lists the details."""
+        self.wake([store.request(key, cause, **details)])
 
     def wake(self, pending: Iterable[WorkItem | None]) -> None:
         """Have each agent looked at. Asking twice costs nothing more."""

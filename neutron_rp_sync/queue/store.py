@@ -1,4 +1,4 @@
-"""Store requests, leases and results. model/sync_state.py says what they mean.
+"""Store requests, leases and results. ``SyncState`` says what they mean.
 
 A worker claims a row by compare-and-swap, since Galera has no cluster-wide
 row locks. Whoever touches both tables locks the agent's row first.
@@ -7,7 +7,7 @@ row locks. Whoever touches both tables locks the agent's row first.
 import dataclasses
 import datetime
 import functools
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -23,6 +23,8 @@ from neutron_rp_sync.db.models import (
     read_disabled_ids,
 )
 from neutron_rp_sync.model import stored
+from neutron_rp_sync.queue import causes
+from neutron_rp_sync.queue.causes import Cause
 from neutron_rp_sync.reporters import deleted_agents, sync_state
 from neutron_rp_sync.reporters import rows as reporter_rows
 from neutron_rp_sync.reporters.outcome import Outcome
@@ -104,69 +106,47 @@ class _Statements:
 _statements = functools.cache(_Statements)
 
 
-def request_within(
+@engine.transaction
+def request(
     connection: sa.Connection,
     key: ReporterKey,
-    trigger: Trigger,
+    cause: Cause,
     hypervisors: Iterable[str] = (),
+    strays: Iterable[str] = (),
     requested_by: Mapping[str, str | None] | None = None,
+    change: Callable[[sa.Connection], None] | None = None,
 ) -> WorkItem | None:
-    """Store that an agent must be synced.
+    """Store a request for a sync, and return the work that is now pending.
 
     :param hypervisors: to look under, besides the usual ones.
-    :returns: the work that is pending; None if there is none after all.
+    :param strays: the UUIDs of providers to find wherever they are.
+    :param change: a write that must commit together with the request.
     """
-    sql = _statements(key.source)
-    lock = sql.lock if trigger is Trigger.RETRY else sql.lock_and_end_true
+    if change:
+        change(connection)
+    sql, effect = _statements(key.source), cause.value
+    keeps_true = effect.trigger in (None, Trigger.RETRY)
+    lock = sql.lock if keeps_true else sql.lock_and_end_true
     if not connection.execute(lock, {'key': key.id}).rowcount:
         return None
     selected = connection.execute(sql.read, {'key': key.id}).one()
     row = reporter_rows.to_row(key.source, selected)
-    state = sync_state.after_request(
-        row.review(), trigger, timeutils.utcnow(), requested_by
+    # An agent that only the in-tree plugin has synced waits for the audit.
+    if not (row.has_sync or effect.trigger or effect.rechecks):
+        return None
+    state = causes.apply(
+        cause, row.review(effect.may_close), timeutils.utcnow(), requested_by
     )
-    if trigger in (Trigger.NEW_AGENT, Trigger.RESTART):
+    if effect.is_start:
         state = dataclasses.replace(state, started_ms=selected.now_ms)
-    return _store(
-        connection, row, sync_state.with_hypervisors(state, hypervisors)
-    )
-
-
-request = engine.transaction(request_within)
+    state = sync_state.with_leads(state, hypervisors, strays)
+    return _store(connection, row, state)
 
 
 def end_true(connection: sa.Connection, key: ReporterKey) -> None:
     connection.execute(
         _statements(key.source).lock_and_end_true, {'key': key.id}
     )
-
-
-@engine.transaction
-def recheck(
-    connection: sa.Connection,
-    key: ReporterKey,
-    hypervisors: Iterable[str] = (),
-    read_all: bool = False,
-) -> WorkItem | None:
-    """Store that an agent must be compared, though it may well be right."""
-    row = _lock_reporter(connection, key)
-    if row is None:
-        return None
-    state = sync_state.after_recheck(row.review(), read_all)
-    return _store(
-        connection, row, sync_state.with_hypervisors(state, hypervisors)
-    )
-
-
-@engine.transaction
-def review(
-    connection: sa.Connection, key: ReporterKey, may_close: bool = False
-) -> WorkItem | None:
-    """Close or reopen a reporter, unless we have never synced it."""
-    row = _lock_reporter(connection, key)
-    if row is None or not row.has_sync:
-        return None
-    return _store(connection, row, row.review(may_close))
 
 
 def list_unclaimed(
@@ -251,7 +231,7 @@ def announce_writes(
 ) -> Attempt:
     """Renew, and first store what a crash among the writes must not hide."""
     row = _lock(connection, claim)
-    state = sync_state.with_hypervisors(row.sync, hypervisors)
+    state = sync_state.with_leads(row.sync, hypervisors)
     revision = attempt.revision
     if attempt.verify_only and state.requested_revision == revision:
         # The recheck has found a real difference, and becomes a sync.
@@ -285,14 +265,6 @@ def finish(
         row.sync, attempt, outcome, seen_digest, timeutils.utcnow()
     )
     return _store(connection, row, state)
-
-
-def _lock_reporter(connection: sa.Connection, key: ReporterKey) -> Row | None:
-    sql = _statements(key.source)
-    if not connection.execute(sql.lock, {'key': key.id}).rowcount:
-        return None
-    selected = connection.execute(sql.read, {'key': key.id}).one()
-    return reporter_rows.to_row(key.source, selected)
 
 
 def _lock(connection: sa.Connection, claim: Claim) -> Row:
@@ -329,7 +301,7 @@ def _store(
         left_behind = deleted_agents.take(
             connection, row.fields['agent_type'], row.fields['host']
         )
-        state = sync_state.with_hypervisors(state, left_behind)
+        state = sync_state.with_leads(state, left_behind)
     values: dict[str, Any] = {
         name: getattr(state, name)
         for name in reporter_rows.STATE_FIELDS

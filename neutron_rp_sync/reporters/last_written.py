@@ -38,11 +38,16 @@ class WrittenProvider(NamedTuple):
     watched: bool = False
     # The vnic traits that SR-IOV served on its physnet.
     left_to_nics: Sequence[str] = []
+    # It keeps old totals. Only a sync can read them, so the audit cannot
+    # tell whether its reservation is right.
+    frozen: bool = False
 
     @property
     def is_settled(self) -> bool:
         """Whether it stays right for as long as its generation stays."""
-        return not (self.in_use or self.reserved or self.watched)
+        return not (
+            self.in_use or self.reserved or self.watched or self.frozen
+        )
 
     def is_in_place(self, provider: Provider) -> bool:
         return self.name == provider.name and self.parent == provider.parent
@@ -70,6 +75,10 @@ class WrittenTree:
     # What the hypervisor was called before. Ports may still be bound to that.
     former_names: Sequence[str] = ()
 
+    def under(self, root: Provider | None) -> 'WrittenTree':
+        uuid, name = (root.uuid, root.name) if root else (None, None)
+        return dataclasses.replace(self, root_uuid=uuid, root_name=name)
+
 
 @dataclasses.dataclass(frozen=True)
 class LastWritten:
@@ -83,6 +92,10 @@ class LastWritten:
 
     def tree(self, hypervisor: str) -> WrittenTree:
         return self.trees.get(hypervisor, WrittenTree())
+
+    def lacks_root(self, hypervisor: str) -> bool:
+        """Tell whether a sync has looked for Nova's provider in vain."""
+        return hypervisor in self.trees and not self.tree(hypervisor).root_uuid
 
     def with_tree(self, hypervisor: str, tree: WrittenTree) -> 'LastWritten':
         return LastWritten({**self.trees, hypervisor: tree})

@@ -92,6 +92,11 @@ class Report:
         offer = self.offers.get(key)
         return offer if offer and offer.inventories else None
 
+    def traits_at(self, key: ProviderKey) -> frozenset[str]:
+        """Return the traits of a provider that ``list_offered`` lists."""
+        offer = self.capacity_at(key)
+        return offer.traits if offer else self.naming.vnic_traits
+
     def list_offered(self, hypervisor: str) -> list[ProviderKey]:
         """List the providers that must exist, the agent provider first."""
         if hypervisor not in self.hypervisors_with_capacity:

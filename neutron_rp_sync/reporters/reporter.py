@@ -19,8 +19,6 @@ class Reporter:
     agent_type: str
     host: str
     alive: bool
-    # Why it offers nothing for now: a ClosedReason.
-    closed: str | None
     started_at: datetime.datetime
     naming: ProviderNaming
     # None if it has stopped sending resource information.
@@ -32,8 +30,13 @@ class Reporter:
         return self.key.id
 
     @property
+    def closed(self) -> str | None:
+        """Why it offers nothing for now: a ClosedReason."""
+        return self.sync.closed
+
+    @property
     def start_order(self) -> tuple[bool, datetime.datetime, int, str]:
-        """A sort key. Of two that report one provider, the last decides."""
+        """A sort key. Closed reporters come first, and then the oldest."""
         return not self.closed, self.started_at, self.sync.started_ms, self.id
 
     @functools.cached_property
@@ -52,7 +55,8 @@ class Reporter:
 
     @functools.cached_property
     def hypervisors(self) -> set[str]:
-        names = {key.hypervisor for key in self.last_offered}
+        """Those under which it may own a provider, or have left one."""
+        names = self.hypervisors_written_to
         if self.report:
             names |= self.report.hypervisors_in_config
             names |= self.report.hypervisors_to_search
@@ -74,12 +78,7 @@ class Reporter:
         """Its host, and each hypervisor on which it may have a say."""
         trees = self.last_written.trees.values()
         former = (name for tree in trees for name in tree.former_names)
-        return {
-            self.host,
-            *self.hypervisors,
-            *self.hypervisors_written_to,
-            *former,
-        }
+        return {self.host, *self.hypervisors, *former}
 
     def after_writing(self, last_written: LastWritten) -> 'Reporter':
         state = dataclasses.replace(
@@ -94,11 +93,29 @@ class Reporter:
         """Tell whether it keeps old capacity, for want of a valid report."""
         if self.report is None:
             return key in self.last_offered
-        # A broken report freezes nothing that was never its agent's. On its
-        # own host that may be what the in-tree plugin wrote, with no record.
+        # A broken report freezes nothing that was never its agent's. Under
+        # the agent's own hypervisors, the in-tree plugin may have written
+        # capacity of which we have no record.
         return self.report.freezes(key) and (
             key in self.last_offered
+            or key.hypervisor in self.report.hypervisors_of_devices
             or short_name(key.hypervisor) == short_name(self.host)
+        )
+
+    def keeps_old_totals(self, key: ProviderKey) -> bool:
+        """Tell whether its syncs leave a provider's totals as they are.
+
+        They do while that part of the report is at fault, and while Placement
+        lacks the hypervisor to which the capacity is to move.
+        """
+        if self.report is None or self.capacity_at(key):
+            return False
+        return self.freezes(key) or (
+            key in self.last_offered
+            and any(
+                self.last_written.lacks_root(place.hypervisor)
+                for place in self.report.new_places(key)
+            )
         )
 
     def is_moving(self, key: ProviderKey) -> bool:
@@ -107,10 +124,8 @@ class Reporter:
             self.report and self.report.new_places(key)
         )
 
-    def reports(self, key: ProviderKey) -> bool:
-        """Tell whether it keeps a provider from being an orphan."""
-        if key.device is not None and self.freezes(key):
-            return True
+    def names_provider(self, key: ProviderKey) -> bool:
+        """Tell whether it names a provider, with capacity or without."""
         if self.report:
             return self.report.lists(key)
         return key.device is None and key.hypervisor in self.hypervisors

@@ -28,6 +28,7 @@ JSON_FIELDS = {
     for name in (
         'requested_by',
         'extra_hypervisors',
+        'strays',
         'error_message',
         'warnings',
     )

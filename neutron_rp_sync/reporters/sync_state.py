@@ -54,6 +54,8 @@ class ReadPolicy:
     # A retry comes at every heartbeat. It leaves pins, and whatever is under
     # a missing hypervisor, to the audit.
     cheap: bool = False
+    # The UUIDs of providers to find wherever they are in Placement.
+    strays: Sequence[str] = ()
 
 
 @dataclasses.dataclass(frozen=True)
@@ -80,6 +82,8 @@ class SyncState:
     requested_at: datetime.datetime | None = None
     # To look under, besides those that are reported or recorded.
     extra_hypervisors: Sequence[str] | None = None
+    # The UUIDs of providers that the audit found, and no sync has a record of.
+    strays: Sequence[str] | None = None
     # Orders agents that started in the same second.
     started_ms: int = 0
     lease_token: str | None = None
@@ -141,6 +145,7 @@ class SyncState:
             or bool(self.recheck_all),
             thorough=thorough,
             cheap=retry and not (self.recheck or thorough or self.closed),
+            strays=self.strays or (),
         )
 
 
@@ -174,8 +179,6 @@ def after_request(
         trigger=trigger.value,
         requested_at=now,
     )
-    if trigger in (Trigger.NEW_AGENT, Trigger.MANUAL):
-        state = dataclasses.replace(state, full_revision=revision)
     if trigger is Trigger.MANUAL:
         state = dataclasses.replace(
             state, manual_revision=revision, requested_by=requested_by
@@ -216,9 +219,15 @@ def after_recheck(state: SyncState, read_all: bool) -> SyncState:
     )
 
 
-def with_hypervisors(state: SyncState, names: Iterable[str]) -> SyncState:
-    extra = sorted({*names, *(state.extra_hypervisors or ())})
-    return dataclasses.replace(state, extra_hypervisors=extra or None)
+def with_leads(
+    state: SyncState, hypervisors: Iterable[str], strays: Iterable[str] = ()
+) -> SyncState:
+    """Add places where the next attempt must look for our providers."""
+    names = sorted({*hypervisors, *(state.extra_hypervisors or ())})
+    uuids = sorted({*strays, *(state.strays or ())})
+    return dataclasses.replace(
+        state, extra_hypervisors=names or None, strays=uuids or None
+    )
 
 
 def after_attempt(
@@ -273,5 +282,5 @@ def after_attempt(
         )
     if state.pending is None:
         # They are all in last_written now.
-        state = dataclasses.replace(state, extra_hypervisors=None)
+        state = dataclasses.replace(state, extra_hypervisors=None, strays=None)
     return state

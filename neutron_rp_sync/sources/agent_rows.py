@@ -1,7 +1,7 @@
 """Follow the writes to an agent's row, for which Neutron has no event."""
 
 import dataclasses
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import sqlalchemy as sa
@@ -11,11 +11,12 @@ from oslo_log import log
 from sqlalchemy import orm
 
 from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.queue.causes import Cause
 from neutron_rp_sync.queue.orphans import leave_orphans
-from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.reporters import raw_report
 from neutron_rp_sync.reporters import rows as reporter_rows
-from neutron_rp_sync.reporters.sync_state import ReporterKey, WorkItem
+from neutron_rp_sync.reporters.sync_state import ReporterKey
 from neutron_rp_sync.sources.agents import AgentSource
 
 LOG = log.getLogger(__name__)
@@ -29,7 +30,7 @@ class AgentRowListener:
     """
 
     agents: AgentSource
-    wake: Wake
+    queue: Queue
 
     def subscribe(self) -> None:
         db_api.sqla_listen(Agent, 'after_update', self._on_update)
@@ -49,7 +50,9 @@ class AgentRowListener:
                 # With the report: a crash before our request hides nothing.
                 queue_store.end_true(connection, key)
         if columns.admin_state_up.history.deleted:
-            self._afterwards(agent, lambda: [queue_store.review(key)])
+            self._afterwards(
+                agent, lambda: self.queue.request(key, Cause.AGENT_STATE)
+            )
 
     def _on_delete(
         self, mapper: object, connection: sa.Connection, agent: Any
@@ -64,7 +67,10 @@ class AgentRowListener:
             return
         if row:
             self._afterwards(
-                agent, lambda: leave_orphans(self.agents.to_reporter(row))
+                agent,
+                lambda: leave_orphans(
+                    self.queue, self.agents.to_reporter(row)
+                ),
             )
 
     def _digest(self, agent: Any, configurations: str) -> str | None:
@@ -79,9 +85,7 @@ class AgentRowListener:
             LOG.exception('Cannot read the report of agent %s', agent.id)
             return None
 
-    def _afterwards(
-        self, agent: Any, request: Callable[[], Iterable[WorkItem | None]]
-    ) -> None:
+    def _afterwards(self, agent: Any, request: Callable[[], None]) -> None:
         """Store a request once the transaction is over.
 
         After a rollback it does no harm: its sync reads the agent anew.
@@ -91,7 +95,7 @@ class AgentRowListener:
         def run(session: orm.Session, ended: orm.SessionTransaction) -> None:
             try:
                 if ended.parent is None and waiting:
-                    self.wake(waiting.pop()())
+                    waiting.pop()()
             except Exception:
                 LOG.exception(
                     'Cannot store the request to sync agent %s', agent_id

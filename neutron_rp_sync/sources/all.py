@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable
 
 from oslo_utils import timeutils
 
-from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db.models import ORPHANS
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.providers import Provider
@@ -32,9 +31,9 @@ class Sources:
             for naming, mechanism in source.mechanisms.items()
         }
         # They are queued as reporters are, and are in no list of them.
-        self.orphans = self._sources[ORPHANS] = OrphanSource(self.mechanisms)
+        orphans = self._sources[ORPHANS] = OrphanSource(self.mechanisms)
         # Those of the drivers that are no longer loaded too.
-        self.namings = list(self.orphans.namings.values())
+        self.namings = list(orphans.namings.values())
 
     def identify(
         self, provider: Provider
@@ -119,26 +118,15 @@ class Sources:
             for work in queue_store.list_unclaimed(name, source.namings, grace)
         ]
 
-    def request_retries(self) -> list[WorkItem | None]:
-        """Retry the failures that no heartbeat would."""
+    def list_retries(self) -> list[ReporterKey]:
+        """List the failed reporters that are due, and send no heartbeat."""
         now = timeutils.utcnow()
         return [
-            queue_store.request(row.key, Trigger.RETRY)
+            row.key
             for name, source in self._sources.items()
             for row in queue_store.list_failed(name)
             if row.fields['agent_type'] in source.namings
             and row.sync.is_retry_due(now)
-        ]
-
-    def find_peers(
-        self, reporter: Reporter, hypervisor: str
-    ) -> list[Reporter]:
-        return [
-            peer
-            for peer in self.list_named([hypervisor])
-            if peer.naming == reporter.naming
-            and peer.key != reporter.key
-            and hypervisor in peer.hypervisors
         ]
 
     def _in_start_order(

@@ -24,16 +24,11 @@ class Source(abc.ABC):
             fields['agent_type'],
             fields['host'],
             row.alive,
-            self.find_closed(row),
             fields['started_at'],
             self.namings[fields['agent_type']],
             self.read_report(row),
             row.sync,
         )
-
-    def find_closed(self, row: reporter_rows.Row) -> str | None:
-        """Return why the row's providers take no port, if they take none."""
-        return row.sync.closed
 
     @abc.abstractmethod
     def read_report(self, row: reporter_rows.Row) -> RawReport | None:

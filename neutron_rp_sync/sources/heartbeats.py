@@ -8,9 +8,8 @@ from neutron_lib.agent import constants as agent_constants
 from neutron_lib.callbacks import events, registry, resources
 from oslo_log import log
 
-from neutron_rp_sync.codes import Trigger
-from neutron_rp_sync.queue import store as queue_store
-from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.queue.causes import Cause
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.reporters.report import parse_report
 from neutron_rp_sync.reporters.sync_state import ReporterKey
 from neutron_rp_sync.sources.agents import AgentSource
@@ -23,7 +22,7 @@ class AgentListener:
     """Runs on Neutron's own threads: it never calls Placement, nor raises."""
 
     agents: AgentSource
-    wake: Wake
+    queue: Queue
 
     def subscribe(self) -> None:
         for event in (events.AFTER_CREATE, events.AFTER_UPDATE):
@@ -55,26 +54,24 @@ class AgentListener:
             return
         if previous is None:
             hypervisors = parse_report(raw).hypervisors_of_devices
-            self.wake(
-                [queue_store.request(key, Trigger.NEW_AGENT, hypervisors)]
-            )
+            self.queue.request(key, Cause.NEW_AGENT, hypervisors=hypervisors)
             return
         before = self.agents.parse_heartbeat(
             {**state, 'configurations': previous.configurations}
         )
         changed = before is None or before.digest != raw.digest
         if state.get('start_flag'):
-            trigger = Trigger.RESTART
+            cause = Cause.RESTART
         elif changed:
-            trigger = Trigger.CHANGED
+            cause = Cause.CHANGED_REPORT
         elif not previous.resources_synced:
-            trigger = Trigger.RETRY
+            cause = Cause.RETRY
         else:
             if state['agent_status'] == agent_constants.AGENT_REVIVED:
-                self.wake([queue_store.review(key)])
+                self.queue.request(key, Cause.AGENT_STATE)
             return
         # We may not be the ones who synced the report before this one.
         hypervisors = set()
         if before and changed:
             hypervisors = parse_report(before).hypervisors_with_capacity
-        self.wake([queue_store.request(key, trigger, hypervisors)])
+        self.queue.request(key, cause, hypervisors=hypervisors)

@@ -11,7 +11,6 @@ from neutron.plugins.ml2.drivers.openvswitch.mech_driver import (
 from neutron_lib import constants
 from oslo_utils import uuidutils
 
-from neutron_rp_sync.codes import ClosedReason
 from neutron_rp_sync.db import models
 from neutron_rp_sync.model import stored
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
@@ -38,7 +37,11 @@ class OrphanSource(Source):
         self._loaded = {naming.agent_type: naming for naming in loaded}
         removed = {
             agent_type: ProviderNaming(
-                agent_type, uuid.UUID(namespace), frozenset(), ''
+                agent_type,
+                uuid.UUID(namespace),
+                frozenset(),
+                '',
+                is_loaded=False,
             )
             for agent_type, namespace in self._remember_namespaces().items()
         }
@@ -57,14 +60,6 @@ class OrphanSource(Source):
         if known != before:
             last_run.put(task, known)
         return known
-
-    def explain(self, agent_type: str) -> ClosedReason:
-        if agent_type in self._loaded:
-            return ClosedReason.ORPHANED
-        return ClosedReason.DRIVER_REMOVED
-
-    def find_closed(self, row: reporter_rows.Row) -> str | None:
-        return self.explain(row.fields['agent_type'])
 
     def read_report(self, row: reporter_rows.Row) -> RawReport | None:
         key = stored.load(ProviderKey, row.fields['configurations'])

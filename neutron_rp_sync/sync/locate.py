@@ -7,6 +7,7 @@ from neutron_rp_sync.model.providers import Provider
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.reporters.last_written import WrittenTree
 from neutron_rp_sync.reporters.report import Report
+from neutron_rp_sync.reporters.sync_state import ReadPolicy
 
 
 class Locator:
@@ -40,7 +41,7 @@ class Locator:
         hypervisor: str,
         root: Provider | None,
         written: WrittenTree,
-        thorough: bool,
+        policy: ReadPolicy,
     ) -> dict[ProviderKey, Provider]:
         naming = self._report.naming
         offered = {
@@ -56,7 +57,8 @@ class Locator:
             [
                 root.uuid if root else naming.provider_uuid(hypervisor),
                 *known,
-                *(offered if thorough else ()),
+                *policy.strays,
+                *(offered if policy.thorough else ()),
             ]
         )
         # By UUID first, which survives a rename.

@@ -3,11 +3,12 @@
 import contextlib
 import dataclasses
 import functools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
-from neutron_rp_sync.codes import ClosedReason
 from neutron_rp_sync.conf import Settings
 from neutron_rp_sync.db.models import ORPHANS
+from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
+from neutron_rp_sync.guarantees.view import describe
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Observed, Provider, owns_class
@@ -16,7 +17,6 @@ from neutron_rp_sync.placement.near_matches import NearMatches
 from neutron_rp_sync.reporters.last_written import (
     LastWritten,
     WrittenProvider,
-    WrittenTree,
 )
 from neutron_rp_sync.reporters.report import Report
 from neutron_rp_sync.reporters.reporter import Reporter
@@ -24,8 +24,6 @@ from neutron_rp_sync.reporters.sync_state import ReadPolicy
 from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sync import steps, tree, warnings
 from neutron_rp_sync.sync.locate import Locator
-from neutron_rp_sync.sync.neighbourhood import Neighbourhood
-from neutron_rp_sync.sync.peers import Peers
 from neutron_rp_sync.sync.plan import Plan
 
 
@@ -66,19 +64,11 @@ class Observer:
             reading.present,
             frozenset(reading.vacated),
             self.disabled,
-            reading.peers,
+            frozenset(reading.shared),
             reading.errors,
             reading.warnings,
             reading.conflict,
             stopped_by,
-        )
-
-    def look_around(self, reporter: Reporter) -> Neighbourhood:
-        return Neighbourhood(
-            reporter,
-            self.sources,
-            self.disabled,
-            self.settings.offloaded_physnets,
         )
 
 
@@ -103,7 +93,7 @@ class _Reading:
         self.steps: list[steps.Step] = []
         self.present: dict[ProviderKey, Provider] = {}
         self.vacated: set[str] = set()
-        self.peers: list[Peers] = []
+        self.shared: set[str] = set()
         self.errors = list(report.errors)
         self.warnings = warnings.find_warnings(report)
         self.conflict = False
@@ -125,7 +115,10 @@ class _Reading:
 
         for hypervisor, root in roots.items():
             # One that is missing may only be renamed, with capacity under it.
-            known = self.last_written.tree(hypervisor).records
+            known = (
+                self.last_written.tree(hypervisor).records
+                or self._policy.strays
+            )
             if root or (
                 not self._policy.cheap
                 and (known or self._policy.thorough or self._reporter.closed)
@@ -142,25 +135,24 @@ class _Reading:
         (key,) = self._report.offers
         self.last_written = LastWritten()
         provider = self._placement.by_uuid(self._reporter.id)
-        others = self._observer.sources.find_peers(
-            self._reporter, key.hypervisor
-        )
-        peers = Peers(self._reporter, key.hypervisor, others).only_open()
-        if provider and not peers.keep(key):
+        carriers = self._neighbourhood.carriers
+        view = carriers.describe(self._report.naming, key, provider)
+        if provider and (wanted := tree.of_orphan(view)):
             self.present[key] = provider
-            reason = self._reporter.closed
-            if provider.uuid in self._observer.disabled:
-                reason = ClosedReason.DISABLED
             with self._tolerating_refusal():
-                self._read_provider(
-                    tree.of_orphan(provider, key, reason), None
-                )
+                self._read_provider(wanted, None)
 
     @functools.cached_property
     def _neighbourhood(self) -> Neighbourhood:
-        # With the former names that this reading has found.
+        """The host's other reporters and its ports, read at the first need."""
+        # With the roots and the former names that this reading has found.
         reporter = self._reporter.after_writing(self.last_written)
-        return self._observer.look_around(reporter)
+        return Neighbourhood.around(
+            self._observer.sources,
+            reporter.names,
+            self._observer.disabled,
+            None if reporter.key.source == ORPHANS else reporter,
+        )
 
     def _note_former_names(self, old_names: Mapping[str, str]) -> None:
         for old, new in old_names.items():
@@ -181,12 +173,12 @@ class _Reading:
 
     def _find_root(self, hypervisor: str) -> Provider | None:
         written, report = self.last_written.tree(hypervisor), self._report
-        if root := self._locator.find_root(hypervisor, written):
-            return root
+        root = self._locator.find_root(hypervisor, written)
         self.last_written = self.last_written.with_tree(
-            hypervisor,
-            dataclasses.replace(written, root_uuid=None, root_name=None),
+            hypervisor, written.under(root)
         )
+        if root:
+            return root
         options = report.options_naming(hypervisor)
         if options == [report.packet_rate_option] and (
             report.is_device(hypervisor)
@@ -215,21 +207,19 @@ class _Reading:
     ) -> None:
         report, written = self._report, self.last_written.tree(hypervisor)
         present = self._locator.find_providers(
-            hypervisor, root, written, self._policy.thorough
+            hypervisor, root, written, self._policy
         )
         self.present.update(present)
 
-        def build(peers: Peers | None) -> tree.Tree:
-            root_uuid = root.uuid if root else None
+        def build(peers: Sequence[Reporter]) -> tree.Tree:
             disabled = self._observer.disabled
             return tree.build(
+                self._reporter,
                 report,
                 hypervisor,
-                root_uuid,
+                root.uuid if root else None,
                 present,
-                peers,
-                disabled,
-                self._reporter.closed,
+                lambda key: describe(report.naming, key, peers, disabled),
             )
 
         def needs_read(wanted: tree.Wanted) -> bool:
@@ -237,17 +227,17 @@ class _Reading:
                 wanted, written.records.get(wanted.uuid)
             )
 
-        built = build(None)
+        built = build([self._reporter])
         # Peers matter only if something may have to be written.
         if new_name or any(map(needs_read, built.providers)):
-            sources = self._observer.sources
-            others = sources.find_peers(self._reporter, hypervisor)
-            peers = Peers(self._reporter, hypervisor, others)
-            self.peers.append(peers)
-            built = build(peers) if peers.others else built
+            carriers = self._neighbourhood.carriers
+            peers = carriers.list_peers(report.naming, hypervisor)
+            if others := [p for p in peers if p.key != self._reporter.key]:
+                self.shared.add(hypervisor)
+                built = build([*others, self._reporter])
             if new_name:
                 self.warnings += warnings.find_duplicates(
-                    peers, present, new_name
+                    others, present, new_name
                 )
         self.errors.extend(built.errors)
 
@@ -260,13 +250,7 @@ class _Reading:
             and (key in decided or report.freezes(key))
         }
         self.last_written = self.last_written.with_tree(
-            hypervisor,
-            WrittenTree(
-                root.uuid if root else None,
-                root.name if root else None,
-                kept,
-                written.former_names,
-            ),
+            hypervisor, dataclasses.replace(written.under(root), records=kept)
         )
         for wanted in filter(needs_read, built.providers):
             self._read_provider(wanted, kept.get(wanted.uuid))
@@ -282,9 +266,6 @@ class _Reading:
         self, wanted: tree.Wanted, record: WrittenProvider | None
     ) -> bool:
         provider = self.present.get(wanted.key)
-        # The audit cannot judge a frozen one, and leaves that to its sync.
-        if wanted.frozen and not self._policy.cheap:
-            return True
         return not (
             record
             and provider
@@ -297,11 +278,14 @@ class _Reading:
         self, wanted: tree.Wanted, record: WrittenProvider | None
     ) -> None:
         provider, near = self.present.get(wanted.key), self._neighbourhood
+        settings = self._observer.settings
         around = steps.Surroundings(
-            self._observer.settings.reserve_withdrawn,
+            settings.reserve_withdrawn,
             record,
-            [near.loads[wanted.uuid]],
-            near.list_left_to_nics(self._reporter, wanted.key),
+            [near.ledgers[wanted.uuid]],
+            near.carriers.list_left_to_nics(
+                self._reporter, wanted.key, settings.offloaded_physnets
+            ),
         )
         try:
             self._check_name_is_free(wanted, provider)
@@ -316,8 +300,8 @@ class _Reading:
             return
         step = steps.make_step(wanted, observed, around)
         if step.record.reserved:
-            loads = [*around.loads, near.read_loads()[wanted.uuid]]
-            around = dataclasses.replace(around, loads=loads)
+            ledgers = [*around.ledgers, near.read_ledgers()[wanted.uuid]]
+            around = dataclasses.replace(around, ledgers=ledgers)
             step = steps.make_step(wanted, observed, around)
         self.steps.append(step)
 
@@ -351,7 +335,7 @@ class _Reading:
             and record.is_unchanged(provider)
             and record.is_settled
             and not (wanted.closed or record.closed)
-            and not (around.loads[0].guarantees or around.left_to_nics)
+            and not (around.ledgers[0].guarantees or around.left_to_nics)
             and not steps.shrinks(wanted, inventories)
         )
         if usage_is_moot or not any(map(owns_class, inventories)):

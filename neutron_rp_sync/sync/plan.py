@@ -8,7 +8,6 @@ from neutron_rp_sync.model.problems import Problem
 from neutron_rp_sync.model.providers import Provider
 from neutron_rp_sync.reporters.last_written import LastWritten
 from neutron_rp_sync.reporters.outcome import Write
-from neutron_rp_sync.sync.peers import Peers
 from neutron_rp_sync.sync.steps import Step
 
 
@@ -27,8 +26,8 @@ class Plan:
     # Hypervisors to forget, once nothing is left under them.
     vacated: frozenset[str] = frozenset()
     disabled: frozenset[str] = frozenset()
-    # For the hypervisors under which something had to be read.
-    peers: Sequence[Peers] = ()
+    # The hypervisors under which the reads have met another reporter.
+    shared: frozenset[str] = frozenset()
     errors: Sequence[Problem] = ()
     warnings: Sequence[Problem] = ()
     # Placement changed under the reads.

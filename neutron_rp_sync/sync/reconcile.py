@@ -16,9 +16,12 @@ from neutron_rp_sync.closing import disabled
 from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.conf import Settings
 from neutron_rp_sync.db.models import ORPHANS
+from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
 from neutron_rp_sync.placement.client import Placement
 from neutron_rp_sync.placement.near_matches import NearMatches
+from neutron_rp_sync.queue import causes
 from neutron_rp_sync.queue import store as queue_store
+from neutron_rp_sync.queue.causes import Cause
 from neutron_rp_sync.queue.lease import Lease
 from neutron_rp_sync.reporters import host_index, sync_state
 from neutron_rp_sync.reporters import rows as reporter_rows
@@ -32,10 +35,9 @@ from neutron_rp_sync.reporters.sync_state import (
     WorkItem,
 )
 from neutron_rp_sync.sources.all import Sources
-from neutron_rp_sync.sync import journal
+from neutron_rp_sync.sync import journal, peers
 from neutron_rp_sync.sync.apply import apply
 from neutron_rp_sync.sync.observe import Observer
-from neutron_rp_sync.sync.peers import Peers
 from neutron_rp_sync.sync.plan import Plan
 
 LOG = log.getLogger(__name__)
@@ -81,16 +83,14 @@ class Reconciler:
             if outcome.last_written.trees.keys() - reporter.names:
                 host_index.add([reporter.after_writing(outcome.last_written)])
             journal.record(claimed, lease.attempt, outcome, request_id)
-            rechecks = self._recheck_peers(reporter, plan, outcome)
-            rechecks += _recheck_neighbours(observer, reporter, outcome)
+            # They are woken only once this sync's own result is stored.
+            rechecks = self._recheck_others(reporter, plan, outcome)
             return [*rechecks, self._finish(lease, claimed, outcome)]
 
     def preview(self, reporter: Reporter) -> Plan:
         """Return the plan that a resync would apply."""
-        state = sync_state.with_hypervisors(
-            sync_state.after_request(
-                reporter.sync, Trigger.MANUAL, timeutils.utcnow()
-            ),
+        state = sync_state.with_leads(
+            causes.apply(Cause.OPERATOR, reporter.sync, timeutils.utcnow()),
             reporter.report.hypervisors_to_search if reporter.report else (),
         )
         last_written, policy = _starting_point(reporter.last_written, state)
@@ -126,37 +126,46 @@ class Reconciler:
         row = reporter_rows.get(reporter.key)
         return self.sources.to_reporter(row) if row else reporter
 
-    def _recheck_peers(
+    def _recheck_others(
         self, reporter: Reporter, plan: Plan, outcome: Outcome
     ) -> list[WorkItem | None]:
-        """Queue a recheck of the other agents where we wrote.
-
-        One of them may have lost a conflict.
-        """
-        written = {write.key for write in outcome.writes}
-        # Afresh: one may have come, and found all well, as we wrote.
-        found = {
-            hypervisor: Peers(
-                reporter,
-                hypervisor,
-                self.sources.find_peers(reporter, hypervisor),
-            )
-            for hypervisor in {key.hypervisor for key in written}
-        }
-        # For anything less than a write that went through or a new report,
-        # two failing agents would wake each other for ever.
-        state = reporter.sync
+        """Store a recheck for each other reporter that this sync affects."""
+        keys = {write.key for write in outcome.writes}
+        hypervisors, state = {key.hypervisor for key in keys}, reporter.sync
+        # Recheck peers only after a successful write or a changed report. If
+        # a failed attempt were enough, two failing peers would queue each
+        # other for ever.
         if state.requested and (
             outcome.digest != state.report_digest
             or state.trigger in (Trigger.CLOSED, Trigger.REOPENED)
         ):
-            found = {peers.hypervisor: peers for peers in plan.peers} | found
-        keys = {
-            peer.key
-            for peers in found.values()
-            for peer in peers.find_outdated(written)
+            hypervisors |= plan.shared
+        if not hypervisors:
+            return []
+        # Read the reporters again: a new one may have synced, and found all
+        # well, just before our write.
+        near = Neighbourhood.around(
+            self.sources,
+            reporter.names | hypervisors,
+            plan.disabled,
+            None if reporter.key.source == ORPHANS else reporter,
+        )
+        found = {
+            key: Cause.DOUBT
+            for name in hypervisors
+            for key in peers.find_outdated(
+                near.carriers.list_peers(reporter.naming, name), name, keys
+            )
         }
-        return [queue_store.recheck(key) for key in sorted(keys)]
+        if uuids := {write.uuid for write in outcome.writes}:
+            offloaded = self.settings.offloaded_physnets
+            for key in peers.find_new_carriers(near.ledgers.values(), uuids):
+                found[key] = Cause.HIDDEN_CHANGE
+            for each in near.reporters:
+                if peers.has_outdated_traits(each, near.carriers, offloaded):
+                    found[each.key] = Cause.HIDDEN_CHANGE
+        found.pop(reporter.key, None)
+        return [queue_store.request(k, found[k]) for k in sorted(found)]
 
     def _finish(
         self, lease: Lease, reporter: Reporter, outcome: Outcome
@@ -174,20 +183,6 @@ class Reconciler:
             except queue_store.LeaseLost:
                 LOG.debug('The sync of %r is no longer ours', row.key.id)
                 return None
-
-
-def _recheck_neighbours(
-    observer: Observer, reporter: Reporter, outcome: Outcome
-) -> list[WorkItem | None]:
-    written = {write.uuid for write in outcome.writes}
-    affected = (
-        observer.look_around(reporter).find_affected(written)
-        if written
-        else ()
-    )
-    return [
-        queue_store.recheck(key, read_all=True) for key in sorted(affected)
-    ]
 
 
 def _starting_point(

@@ -6,7 +6,7 @@ from typing import Any
 
 from neutron_rp_sync import text
 from neutron_rp_sync.codes import Action
-from neutron_rp_sync.guarantees.ledger import Load, Promised
+from neutron_rp_sync.guarantees.ledger import Ledger, Promised
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.changes import (
     Change,
@@ -21,11 +21,10 @@ from neutron_rp_sync.model.providers import (
     Observed,
     Provider,
     owns_class,
-    owns_trait,
 )
 from neutron_rp_sync.reporters.last_written import WrittenProvider
 from neutron_rp_sync.reporters.outcome import Write
-from neutron_rp_sync.sync.inventories import decide
+from neutron_rp_sync.sync.contents import decide_inventory, decide_traits
 from neutron_rp_sync.sync.tree import Role, Wanted
 
 
@@ -37,7 +36,7 @@ class Surroundings:
     # The last one, for what Placement cannot give back.
     record: WrittenProvider | None = None
     # Its ports, as read before its allocations, and if need be after them.
-    loads: Sequence[Load] = (Load(),)
+    ledgers: Sequence[Ledger] = (Ledger(),)
     left_to_nics: frozenset[str] = frozenset()
 
 
@@ -171,12 +170,10 @@ def _traits(
         or not any(map(owns_class, observed.inventories))
     ):
         return observed.traits
-    used = {name: observed.used(name) for name in observed.inventories}
-    unbindable = around.loads[-1].find_unbindable(
-        around.left_to_nics, observed.traits, used
+    ledger = around.ledgers[-1].beside(observed.allocations)
+    return decide_traits(
+        wanted.traits, observed.traits, ledger, around.left_to_nics
     )
-    others = {trait for trait in observed.traits if not owns_trait(trait)}
-    return wanted.traits - unbindable | others
 
 
 def _reported(
@@ -212,14 +209,13 @@ def _inventories(
     }
     # A report at fault may hide which ports a reservation is for.
     kept = around.record.reserved if wanted.frozen and around.record else {}
+    ledgers = [each.beside(observed.allocations) for each in around.ledgers]
     for name in sorted({*reported, *observed.inventories} - found.keys()):
         stored = observed.inventories.get(name)
         # A port that came or went between two readings is no shortfall.
-        readings = [
-            each.promised(name, observed.allocations) for each in around.loads
-        ]
+        readings = [ledger.find_promised(name) for ledger in ledgers]
         promised = Promised(*map(min, zip(*readings, strict=True)))
-        if new := decide(
+        if new := decide_inventory(
             reported.get(name),
             stored,
             observed.used(name),
@@ -276,6 +272,7 @@ def _make_record(
             for name, each in inventories.items()
         ),
         left_to_nics=sorted(around.left_to_nics),
+        frozen=wanted.frozen,
     )
 
 

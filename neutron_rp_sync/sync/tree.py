@@ -3,16 +3,18 @@
 import dataclasses
 import enum
 import functools
-from collections.abc import Collection, Container, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import NamedTuple
 
-from neutron_rp_sync.codes import ClosedReason
+from neutron_rp_sync.closing.reason import find_closed_reason
+from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.providers import Inventories, Provider
+from neutron_rp_sync.model.providers import Inventories
 from neutron_rp_sync.model.stored import make_digest
 from neutron_rp_sync.reporters.report import Report
-from neutron_rp_sync.sync.peers import Peers
+from neutron_rp_sync.reporters.reporter import Reporter
+from neutron_rp_sync.sync.peers import is_outranked
 
 
 class Role(enum.Enum):
@@ -63,85 +65,82 @@ class Tree(NamedTuple):
 
 
 def build(
+    reporter: Reporter,
     report: Report,
     hypervisor: str,
     root: str | None,
     present: Collection[ProviderKey],
-    peers: Peers | None = None,
-    disabled: Container[str] = (),
-    closed: str | None = None,
+    describe: Callable[[ProviderKey], ProviderView],
 ) -> Tree:
     """Say what should become of each provider under one hypervisor.
 
+    :param report: the reporter's, with what has no hypervisor to move to
+        frozen.
     :param root: the UUID of Nova's provider.
     :param present: the providers of ours that Placement has there.
-    :param disabled: the UUIDs of the providers that an operator has disabled.
-    :param closed: why the report's agent is closed, if it is.
     """
-    naming = report.naming
     offered = report.list_offered(hypervisor) if root else []
     freezes_some = any(map(report.freezes, present))
     providers, errors = [], []
     for key in dict.fromkeys([*offered, *present]):
-        uuid, name = naming.provider_uuid(*key), naming.provider_name(*key)
-        is_agent, offer = key.device is None, report.capacity_at(key)
-        reason = ClosedReason.DISABLED if uuid in disabled else closed
-        rival = peers.find_rival(key) if peers and offer else None
-        if rival and not reason:
-            errors.append(problems.outranked(name, rival.id, rival.host))
+        view, is_agent = describe(key), key.device is None
+        offer, owner = report.capacity_at(key), view.owner
+        is_owner = owner is not None and owner.key == reporter.key
         inventories, frozen = None, False
-        if offer and not rival:
-            # Closing does not wait for a hypervisor that is missing.
-            inventories, frozen = (
-                (offer.inventories, False) if root else (None, True)
-            )
-        elif not offer and report.freezes(key):
-            frozen = key in present and not (
-                peers and peers.only_open().keep(key)
-            )
-        elif not (offer or (peers and peers.keep(key))):
+        if owner and is_outranked(reporter, key, owner):
+            if not (view.is_disabled or reporter.closed):
+                errors.append(
+                    problems.outranked(view.name, owner.id, owner.host)
+                )
+        elif offer and root:
+            inventories = offer.inventories
+        elif offer or report.freezes(key):
+            # With an offer, its hypervisor is missing. It can still be closed.
+            frozen = key in present and (is_owner or bool(offer))
+        elif is_owner or not view.holder:
             inventories = {}
-        if inventories is None and not (is_agent or frozen):
+        if inventories is None and view.holder and not (is_agent or frozen):
             continue
         role, parent, traits = Role.REMOVED, None, frozenset[str]()
         if key in offered:
-            role = Role.OFFERED
-            parent = root if is_agent else naming.provider_uuid(hypervisor)
-            traits = offer.traits if offer else naming.vnic_traits
+            role, traits = Role.OFFERED, report.traits_at(key)
+            parent = (
+                root if is_agent else view.naming.provider_uuid(hypervisor)
+            )
         elif (
             inventories is None
             or (is_agent and freezes_some)
-            or report.lists(key)
-            or (peers and peers.report(key))
+            or any(each.names_provider(key) for each in view.peers)
         ):
             role = Role.IDLE
-        places = () if reason or frozen else report.new_places(key)
+        stays = frozen or view.is_disabled or reporter.closed
+        places = () if stays else report.new_places(key)
         providers.append(
             Wanted(
-                uuid,
-                name,
+                view.uuid,
+                view.name,
                 key,
                 role,
                 parent,
                 traits,
                 inventories,
-                frozenset(naming.provider_uuid(*place) for place in places),
-                reason if inventories or frozen else None,
+                frozenset(view.naming.provider_uuid(*each) for each in places),
+                view.closed if inventories or frozen else None,
                 frozen,
             )
         )
     return Tree(providers, errors)
 
 
-def of_orphan(
-    provider: Provider, key: ProviderKey, reason: str | None
-) -> Wanted:
-    """Return an orphan as it is wanted: closed, with its totals and traits."""
+def of_orphan(view: ProviderView) -> Wanted | None:
+    """Return an orphan as it is wanted: closed, with its totals and traits.
+
+    Return None if an open reporter gives it capacity after all.
+    """
+    holder = view.holder
+    if holder and holder.raw and not holder.closed:
+        return None
+    closed = find_closed_reason(view.naming, holder, view.is_disabled)
     return Wanted(
-        provider.uuid,
-        provider.name,
-        key,
-        Role.IDLE,
-        closed=reason,
-        frozen=True,
+        view.uuid, view.name, view.key, Role.IDLE, closed=closed, frozen=True
     )

@@ -1,14 +1,15 @@
 """Warnings about a report that is valid, but will not do what was meant."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from neutron_lib import constants
 
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Inventory, Provider, physnet_names
+from neutron_rp_sync.reporters.ownership import Stake, find_stake
 from neutron_rp_sync.reporters.report import Report
-from neutron_rp_sync.sync.peers import Peers
+from neutron_rp_sync.reporters.reporter import Reporter
 
 
 def find_warnings(report: Report) -> list[problems.Problem]:
@@ -19,23 +20,21 @@ def find_warnings(report: Report) -> list[problems.Problem]:
 
 
 def find_duplicates(
-    peers: Peers, present: Mapping[ProviderKey, Provider], new_name: str
-) -> list[problems.Problem]:
+    peers: Iterable[Reporter],
+    present: Mapping[ProviderKey, Provider],
+    new_name: str,
+) -> Iterator[problems.Problem]:
     """Warn of agents that offer a host's devices under its old name too."""
-    warnings = []
-    for peer in peers.only_open().others:
-        if names := sorted(
+    for peer in peers:
+        names = sorted(
             provider.name
             for key, provider in present.items()
-            if peer.capacity_at(key)
-            or (peer.freezes(key) and key in peer.last_offered)
-        ):
-            warnings.append(
-                problems.duplicate_capacity(
-                    names, new_name, peer.id, peer.host
-                )
+            if find_stake(peer, key) is Stake.OFFERS
+        )
+        if names and peer.raw and not peer.closed:
+            yield problems.duplicate_capacity(
+                names, new_name, peer.id, peer.host
             )
-    return warnings
 
 
 def _unschedulable(report: Report) -> Iterator[problems.Problem]:

@@ -79,7 +79,6 @@ def test_list_and_show(cloud, synced):
         'prune': {
             'refusal': f"the agent {synced['id']} on 'cmp1' reports it",
             'children': [],
-            'host_alive': None,
             'forcible': False,
         },
     }

@@ -336,7 +336,7 @@ def test_the_list_command(cloud, run, synced):
     table = run('capacity list --long --max-width 120').stdout
     assert '| 10 Gbit/s  | 2.5 Gbit/s | 7.5 Gbit/s |' in table
     lines = run('capacity list -f value').stdout.splitlines()
-    assert {len(line.split()) for line in lines} == {11}
+    assert {len(line.split()) for line in lines} == {13}
     assert run.column('Free', 'capacity list --sort-column free') == [
         *(70, 800, 900, 5000, 5000, 7_500_000, TEN_G)
     ]

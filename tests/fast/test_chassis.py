@@ -146,6 +146,7 @@ def test_its_own_mistake_holds_nothing_against_a_successor(cloud, fleet):
     assert ovn.sync(cloud, 'old')['state'] == 'synced'
 
 
+@pytest.mark.series
 def test_all_background_work_takes_one_place_in_the_launcher(stepped_cloud):
     plugin = directory.get_plugin(constants.PLACEMENT_REPORT)
     before = len(plugin.get_workers())

@@ -1,10 +1,13 @@
 """Which ports count, and what is read of their bindings."""
 
+import pytest
+
 from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import BR_A, cmp1
 
 
+@pytest.mark.series
 def test_which_ports_count(stepped_cloud, tenant):
     cloud = stepped_cloud
     cloud.add_hypervisor('cmp1')

@@ -14,7 +14,7 @@ from openstack import exceptions
 
 from neutron_rp_sync import extensions, sdk
 from neutron_rp_sync.sandbox import agents
-from tests.harness import manual
+from tests.harness import chassis, manual, ovn
 from tests.harness.cloud import BR_A, BR_B, TEN_G, both, cmp1
 
 pytestmark = [pytest.mark.smoke, pytest.mark.stepped]
@@ -122,3 +122,12 @@ def test_the_manuals_example(cloud, network, guests, tenant):
     assert cloud.sync(early)['state'] == 'synced'
     assert not [name for name in cloud.list_open() if 'ens5f0' in name]
     assert guests.held(server) == {BR_A: {'NET_BW_EGR_KILOBIT_PER_SEC': 5}}
+
+
+@pytest.mark.parametrize('name', ['cmp1.example.org', 'Rack 1 #2 & 50%?'])
+def test_a_chassis_of_any_name_is_fetched(cloud, network, name):
+    cloud.add_hypervisor('cmp1')
+    with chassis.enabled(cloud) as fleet:
+        fleet.report(name, ovn.cms_options(a=1))
+        found = sdk.AgentResourceSync(id=name).fetch(network)
+    assert (found.id, found.state) == (name, 'synced')

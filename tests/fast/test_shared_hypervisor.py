@@ -133,17 +133,18 @@ def test_a_peer_that_comes_during_a_withdrawal_gets_its_capacity(
 
 
 @pytest.mark.parametrize(
-    'state',
-    [other(a=-1), amend(other(), bandwidths=...)],
+    ('state', 'total'),
+    [(other(a=-1), 5), (amend(other(), bandwidths=...), TEN_G)],
     ids=['invalid', 'silent'],
 )
-def test_the_loser_does_not_overwrite_what_the_winner_holds(
-    cloud, synced, state
+def test_the_winner_holds_its_capacity_while_it_reports(
+    cloud, synced, state, total
 ):
     cloud.report(other(a=5))
     cloud.report(state)
     cloud.audit()
-    assert cloud.totals(BR_A) == both(5)
+    assert cloud.totals(BR_A) == both(total)
+    assert BR_A in cloud.list_open()
 
 
 def test_the_audit_withdraws_what_only_a_deleted_peer_reported(cloud, synced):

@@ -4,7 +4,7 @@ import itertools
 
 import pytest
 
-from neutron_rp_sync.guarantees.ledger import Load, Promised
+from neutron_rp_sync.guarantees.ledger import Ledger, Promised
 from neutron_rp_sync.reporters import sync_state
 from neutron_rp_sync.sync import steps
 from tests.harness.tenant import Tenant
@@ -59,11 +59,11 @@ def test_a_seed_replays(simulate, seed):
     assert simulate(seed).trace == simulate(seed).trace
 
 
-def without_closing(patch, decide=steps.decide):
+def without_closing(patch, decide=steps.decide_inventory):
     def open_anyway(reported, stored, allocated, promised, closed, reserve):
         return decide(reported, stored, allocated, promised, False, reserve)
 
-    patch.setattr(steps, 'decide', open_anyway)
+    patch.setattr(steps, 'decide_inventory', open_anyway)
 
 
 def without_the_pass(patch, review=sync_state.after_review):
@@ -78,7 +78,7 @@ def without_reopening(patch, review=sync_state.after_review):
 
 
 def without_reserving(patch):
-    patch.setattr(Load, 'promised', lambda *args: Promised())
+    patch.setattr(Ledger, 'find_promised', lambda *args: Promised())
 
 
 @pytest.mark.long

@@ -28,6 +28,7 @@ def differences(cloud):
 
 
 @pytest.mark.neutron(IN_TREE)
+@pytest.mark.series
 def test_an_upgrade_of_a_database_that_has_agents(full_cloud):
     cloud = full_cloud
     cloud.add_hypervisor('cmp1')
@@ -53,6 +54,10 @@ def test_an_upgrade_of_a_database_that_has_agents(full_cloud):
     finally:
         manage('upgrade', '--expand')
     assert differences(cloud) == []
+    indexes = sa.inspect(cloud.plane.neutron_db).get_indexes(
+        'ml2_port_bindings'
+    )
+    assert ['host'] in [each['column_names'] for each in indexes]
     manage('upgrade', '--contract')
     manage('has_offline_migrations')
     manage(*OURS, 'check_migration')

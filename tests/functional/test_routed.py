@@ -15,6 +15,7 @@ def rack(host, **bridges):
 
 @pytest.mark.long
 @pytest.mark.neutron({'DEFAULT': {'service_plugins': 'qos,rp_sync,segments'}})
+@pytest.mark.series
 def test_fit_knows_the_segment(cloud, run, tenant):
     network = tenant.network('physnet0')
     (first,) = cloud.neutron.call(

@@ -8,6 +8,7 @@ import types
 
 import sqlalchemy as sa
 import tenacity
+from oslo_db import api as oslo_db_api
 from oslo_utils import timeutils
 
 # These run beside the server or wait on sockets, and keep the real time.
@@ -52,6 +53,7 @@ class Clock:
             sleep=lambda seconds: None,
         )
         patch.setattr(tenacity.nap, 'time', stepped)
+        patch.setattr(oslo_db_api, 'time', stepped)
         for name, module in list(sys.modules.items()):
             if (
                 name.startswith('neutron_rp_sync.')

@@ -11,11 +11,10 @@ from neutron_rp_sync.db import models
 from neutron_rp_sync.model.providers import Inventory
 from neutron_rp_sync.model.stored import make_digest
 from neutron_rp_sync.reporters.last_written import LastWritten, WrittenTree
-from neutron_rp_sync.reporters.report import parse_report
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.agents import AgentSource
-from neutron_rp_sync.sync import steps, tree
-from tests.harness import fleet
+from neutron_rp_sync.sync import steps
+from tests.harness import fleet, values
 from tests.harness.cloud import TEN_G
 
 _NAMESPACES = {
@@ -114,8 +113,8 @@ def populate(cloud, hosts):
         placement.add(root, name, None, root, {'MEMORY_MB': Inventory(4096)})
         for state in host(name):
             raw, record = source.parse_heartbeat(state), {}
-            for each in tree.build(
-                parse_report(raw), name, root, ()
+            for each in values.build_tree(
+                values.reporter_of(raw), name, root
             ).providers:
                 placement.add(
                     *(each.uuid, each.name, each.parent, root),

@@ -298,10 +298,7 @@ class Episode:
             oracle.check_pins(name, providers[name], winner.offers[name][0])
         for name, provider in self._list_unreported(providers):
             oracle.check_withdrawn(name, provider)
-            # What an operator has moved to another tree may only be closed.
-            hypervisor = hypervisor_of(name)
-            if provider.root == hypervisor or hypervisor not in world.tampered:
-                oracle.check_pins(name, provider)
+            oracle.check_pins(name, provider)
         assert world.source.read_verdicts() == {
             reporter.name: all(
                 winners[name].offers[name] == offer

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from neutron_rp_sync.guarantees.ledger import Promised
 from neutron_rp_sync.model.providers import Inventory
-from neutron_rp_sync.sync.inventories import decide
+from neutron_rp_sync.sync.contents import decide_inventory as decide
 
 amounts = st.integers(0, 1500)
 reports = st.builds(

@@ -7,12 +7,14 @@ import random
 import pytest
 
 from neutron_rp_sync.allocations import findings, repair_plan
-from neutron_rp_sync.allocations.requests import HostProvider, ProviderSet
+from neutron_rp_sync.allocations.requests import ProviderSet
 from neutron_rp_sync.guarantees.carriers import Carriers
 from neutron_rp_sync.guarantees.port import Group, Port
+from neutron_rp_sync.guarantees.view import describe
 from neutron_rp_sync.model.consumers import Allocation, Consumer, ConsumerType
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.model.providers import Allocated, Provider, Summary, Usage
+from tests.harness import values
 from tests.harness.cloud import EGRESS, INGRESS
 
 BRIDGES = ('br-a', 'br-b')
@@ -57,11 +59,15 @@ def needed(all_ports, device, bridge, name):
 def case(all_ports, held):
     providers = ProviderSet(
         {
-            bridge: HostProvider(
-                Provider(bridge, bridge, 'agent', 0, 'root'),
+            bridge: describe(
+                values.OVS,
                 ProviderKey('cmp1', bridge),
-                'cmp1',
-                Summary(
+                (),
+                (),
+                Provider(bridge, bridge, 'agent', 0, 'root'),
+            )._replace(
+                closed=None,
+                summary=Summary(
                     frozenset(),
                     {
                         name: Usage(CAPACITY, used(held, bridge, name))
@@ -147,8 +153,8 @@ def test_a_port_that_names_the_wrong_provider_keeps_its_share(named):
     held['br-a']['s1'] = {EGRESS: 3}
     before = case([port], held)
     far = before.providers.ours['br-b']._replace(
-        listed=Provider('on another host', 'br-b', 'agent', 0, 'other root'),
-        host='cmp2',
+        provider=Provider('on another host', 'br-b', 'agent', 0, 'other root'),
+        key=ProviderKey('cmp2', 'br-b'),
     )
     providers = dataclasses.replace(
         before.providers, ours={**before.providers.ours, far.uuid: far}

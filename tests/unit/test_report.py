@@ -12,7 +12,8 @@ from neutron_rp_sync.model.providers import MAX_INT, Provider
 from neutron_rp_sync.reporters import report
 from neutron_rp_sync.sandbox.agents import OVS
 from neutron_rp_sync.sources.agents import AgentSource
-from neutron_rp_sync.sync import tree, warnings
+from neutron_rp_sync.sync import warnings
+from tests.harness import values
 from tests.harness.cloud import EGRESS, amend, cmp1
 
 SOURCE = AgentSource(
@@ -79,8 +80,9 @@ def test_no_json_makes_the_parser_raise(options, total):
         ErrorCode.INVALID_REPORT
     }
     # What gets through is what Placement's schema takes.
+    agent = values.reporter_of(beat(state))
     for hypervisor in parsed.hypervisors_with_capacity:
-        for wanted in tree.build(parsed, hypervisor, 'root', ()).providers:
+        for wanted in values.build_tree(agent, hypervisor).providers:
             assert 0 < len(wanted.name) <= 200
             for inventory in (wanted.inventories or {}).values():
                 assert 0 <= inventory.reserved <= inventory.total <= MAX_INT

@@ -5,8 +5,9 @@ import datetime
 
 import pytest
 
-from neutron_rp_sync.codes import ErrorCode, Trigger
+from neutron_rp_sync.codes import ErrorCode
 from neutron_rp_sync.model.problems import Problem
+from neutron_rp_sync.queue import causes
 from neutron_rp_sync.reporters import sync_state
 from neutron_rp_sync.reporters.last_written import LastWritten
 from neutron_rp_sync.reporters.outcome import Outcome
@@ -23,10 +24,12 @@ FAILED = SyncState(False, 1, 1, attempts=1, error_code='invalid_report')
 DOWN = Problem(ErrorCode.PLACEMENT_UNREACHABLE, 'Down.')
 LOST = Problem(ErrorCode.HYPERVISOR_NOT_FOUND, 'Lost.')
 
+CAUSES = {cause.value.trigger: cause for cause in causes.Cause}
+
 
 def asked(state, *triggers):
     for trigger in triggers:
-        state = sync_state.after_request(state, Trigger(trigger), NOW)
+        state = causes.apply(CAUSES[trigger], state, NOW)
     return state
 
 

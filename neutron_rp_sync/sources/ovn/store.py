@@ -12,10 +12,10 @@ from oslo_config import cfg
 from oslo_log import log
 from oslo_utils import timeutils
 
-from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import engine, models
+from neutron_rp_sync.queue.causes import Cause
 from neutron_rp_sync.queue.orphans import leave_orphans
-from neutron_rp_sync.queue.pool import Wake
+from neutron_rp_sync.queue.pool import Queue
 from neutron_rp_sync.reporters import rows as reporter_rows
 from neutron_rp_sync.reporters.report import parse_report
 from neutron_rp_sync.reporters.sync_state import ReporterKey
@@ -46,13 +46,13 @@ class Behind(Exception):
 @dataclasses.dataclass(frozen=True)
 class _Change:
     values: dict[str, Any]
-    trigger: Trigger | None
+    cause: Cause | None
 
 
 @dataclasses.dataclass(frozen=True)
 class ChassisStore:
     source: ChassisSource
-    wake: Wake
+    queue: Queue
 
     def refresh(
         self,
@@ -96,7 +96,7 @@ class ChassisStore:
         """Make its providers orphans, unless it has come back meanwhile."""
         found = reporter_rows.get(ReporterKey(models.CHASSIS, row.id))
         if found and chassis_table.delete_unless_restarted(row):
-            self.wake(leave_orphans(self.source.to_reporter(found)))
+            leave_orphans(self.queue, self.source.to_reporter(found))
 
     def forget_positions(self) -> None:
         chassis_table.forget_indexes()
@@ -121,13 +121,18 @@ class ChassisStore:
         position: Mapping[str, Any],
     ) -> None:
         values = {**change.values, **position}
+        write = functools.partial(
+            chassis_table.write, name=name, seen=seen, values=values
+        )
+        if change.cause is None:
+            engine.transaction(write)()
+            return
         # Look where ML2/OVN may have left capacity, which is in no record.
         row = seen._asdict() if seen else values
         raw = self.source.parse(row['host'], row['configurations'])
         places = parse_report(raw).hypervisors_of_devices if raw else ()
-        self.wake(
-            [chassis_table.write(name, seen, values, change.trigger, places)]
-        )
+        key = ReporterKey(models.CHASSIS, name)
+        self.queue.request(key, change.cause, hypervisors=places, change=write)
 
     def _retire_vanished(self) -> None:
         vanished = chassis_table.read_vanished()
@@ -144,7 +149,8 @@ class ChassisStore:
             left = live.cut(row.host, stored)
             if left != stored:
                 change = _Change(
-                    {'configurations': cms_options.dump(left)}, Trigger.CHANGED
+                    {'configurations': cms_options.dump(left)},
+                    Cause.CHANGED_REPORT,
                 )
                 # If it has come back meanwhile, it gives up nothing.
                 with contextlib.suppress(chassis_table.Overtaken):
@@ -182,11 +188,11 @@ def _compare(
             vanished_at=None,
             alive=True,
         )
-        return _Change(values, Trigger.RESTART if seen else Trigger.NEW_AGENT)
+        return _Change(values, Cause.RESTART if seen else Cause.NEW_AGENT)
     changed = {k for k, value in values.items() if value != getattr(seen, k)}
     if changed == {'agent_type'}:
         return _Change(values, None)
-    return _Change(values, Trigger.CHANGED) if changed else None
+    return _Change(values, Cause.CHANGED_REPORT) if changed else None
 
 
 def _moves(seen: chassis_table.Stored | None, change: _Change) -> bool:

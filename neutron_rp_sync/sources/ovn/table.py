@@ -5,16 +5,13 @@ and commits together with the request for its sync.
 """
 
 import datetime
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from neutron_rp_sync.codes import Trigger
 from neutron_rp_sync.db import engine
-from neutron_rp_sync.db.models import CHASSIS, chassis
-from neutron_rp_sync.queue import store as queue_store
-from neutron_rp_sync.reporters.sync_state import ReporterKey, WorkItem
+from neutron_rp_sync.db.models import chassis
 
 
 class Overtaken(Exception):
@@ -77,16 +74,13 @@ def forget_indexes(connection: sa.Connection) -> None:
     connection.execute(chassis.update().values(sb_cluster=None, sb_index=None))
 
 
-@engine.transaction
 def write(
     connection: sa.Connection,
     name: str,
     seen: Stored | None,
     values: Mapping[str, Any],
-    trigger: Trigger | None,
-    hypervisors: Iterable[str] = (),
-) -> WorkItem | None:
-    """Insert or update a chassis, and with a trigger, request its sync.
+) -> None:
+    """Insert or update a chassis.
 
     :raises Overtaken: if the row is no longer as it was seen.
     """
@@ -103,10 +97,6 @@ def write(
     else:
         # The loser of this race meets a duplicate key, and tries again.
         connection.execute(chassis.insert().values(id=name, **values))
-    if trigger is None:
-        return None
-    key = ReporterKey(CHASSIS, name)
-    return queue_store.request_within(connection, key, trigger, hypervisors)
 
 
 @engine.transaction
