@@ -1,1 +1,1 @@
-"""Which reporters and providers take no new port, and why."""
+"""Closing: keep new ports off a provider by reserving its capacity."""

@@ -1,7 +1,10 @@
-"""Close the reporters that ML2 counts as dead, with brakes, and reopen them.
+"""The closing pass: close dead reporters, and reopen those that are back.
 
-When RabbitMQ stops, agents seem to die one by one. So a pass closes only a
-few, and none once all of them seem dead.
+A reporter is an agent or an OVN chassis. Closing it reserves its capacity, so
+that Nova schedules no port where ML2 would fail to bind it.
+
+When RabbitMQ stops, healthy agents seem to die one by one. So there are two
+brakes: a pass closes only a few reporters, and none if all seem dead.
 """
 
 import dataclasses
@@ -20,9 +23,10 @@ LOG = log.getLogger(__name__)
 
 # Seconds between passes, for the whole deployment.
 INTERVAL = 10
-# A pass closes _MOST reporters, or one in _ONE_IN if that is more.
+# A pass closes at most _MOST reporters, or 1/_ONE_IN of all if that is more.
 _MOST, _ONE_IN = 10, 20
-# A watcher that can read OVN's database says so three times in this time.
+# Seconds without a status from an OVN watcher after which OVN counts as
+# unreadable. A working watcher stores its status every 15 seconds.
 _WATCHER_SILENCE = 45
 
 
@@ -36,10 +40,10 @@ class Closer:
             self._run()
 
     def list_uncertain(self) -> list[ProviderNaming]:
-        """List the drivers whose orphans must not be closed now.
+        """List the drivers whose unreported providers must stay open for now.
 
-        While no reporter is alive, or OVN cannot be read, one that is absent
-        may only seem so.
+        While no reporter is alive, or OVN cannot be read, a provider may only
+        seem to have lost its reporter.
         """
         if not liveness.count(self.sources.agent_types).alive:
             return self.sources.namings
@@ -51,7 +55,7 @@ class Closer:
 
     def _run(self) -> None:
         changes = liveness.list_changes(self.sources.agent_types)
-        # Reopenings go first. What an operator has disabled needs no brake.
+        # Reopenings go first. They and an operator's changes are not limited.
         for key in changes.certain:
             self.queue.request(key, Cause.AGENT_STATE)
         for key in changes.watched:

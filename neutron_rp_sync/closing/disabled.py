@@ -14,7 +14,7 @@ _COLUMNS = disabled_providers.c
 
 
 class DisabledProvider(NamedTuple):
-    # The provider's, for the day that Placement has lost it.
+    # The provider's name, so that it can be listed even if Placement loses it.
     name: str
     reason: str | None
 

@@ -1,4 +1,4 @@
-"""Find the reporters to close or reopen, with a query for each source."""
+"""Find the reporters (agents and chassis) to close to new ports or reopen."""
 
 import datetime
 from typing import NamedTuple
@@ -13,16 +13,19 @@ from neutron_rp_sync.reporters import listing
 from neutron_rp_sync.reporters.rows import AgentTypes
 from neutron_rp_sync.reporters.sync_state import ReporterKey
 
-# ovn-controller deletes its chassis for the moment that a restart takes.
+# ovn-controller deletes its chassis while it restarts. Wait this long before
+# closing, so that a restart does not close the bridges.
 _GRACE = datetime.timedelta(seconds=10)
 
 
 class LivenessChanges(NamedTuple):
-    # Alive again, or disabled or enabled by an operator.
+    # Alive again, or disabled or enabled by an operator. The closing pass
+    # applies all of these at once.
     certain: list[ReporterKey]
     # Dead and still open; the longest dead come first.
     dead: list[ReporterKey]
-    # Closed only as far as nothing is free.
+    # Those with a provider that is closed by reserving only its free part. A
+    # departing server frees capacity there, so each pass syncs them again.
     watched: list[ReporterKey]
 
 
@@ -35,7 +38,10 @@ class FleetSize(NamedTuple):
 def list_changes(
     connection: sa.Connection, agent_types: AgentTypes
 ) -> LivenessChanges:
-    """Leave out the reporters that we have never synced."""
+    """List the reporters that the closing pass must act on.
+
+    Reporters that this plugin has never synced are left out.
+    """
     found = LivenessChanges([], [], [])
     for source, types in agent_types.items():
         tables = TABLES[source]

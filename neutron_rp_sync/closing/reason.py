@@ -1,4 +1,4 @@
-"""Why a provider takes no new port."""
+"""Decide whether a provider is closed (takes no new port), and why."""
 
 from neutron_rp_sync.codes import ClosedReason
 from neutron_rp_sync.model.naming import ProviderNaming

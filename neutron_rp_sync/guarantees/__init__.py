@@ -1,1 +1,1 @@
-"""What ports ask for, which provider carries them, and the ledger."""
+"""Ports' QoS guarantees, and the providers that they count on."""

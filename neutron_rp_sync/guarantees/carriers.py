@@ -1,4 +1,10 @@
-"""Which provider carries a port, from what Neutron knows alone."""
+"""Find a bound port's *carrier*: the provider that the port really runs on.
+
+The carrier can differ from the provider in ``binding:profile``, for example
+after a bridge is replaced or a host is renamed. Only Neutron's data is used. A
+reporter is an agent or an OVN chassis. A provider is *open* if it has capacity
+and takes new ports, and *closed* if it is held back from them.
+"""
 
 import collections
 from collections.abc import Collection, Container, Iterable, Iterator, Sequence
@@ -20,22 +26,24 @@ _NIC_VIF_TYPES = (
     portbindings.VIF_TYPE_HW_VEB,
     portbindings.VIF_TYPE_HOSTDEV_PHY,
 )
-# These advertise the vnic types of SR-IOV, and bind them only with switchdev.
+# These drivers advertise SR-IOV's vnic types, but can bind such ports only
+# with hardware offload (switchdev).
 _BRIDGE_AGENT_TYPES = (constants.AGENT_TYPE_OVS, 'OVN Controller agent')
 
 
 class Carried(NamedTuple):
-    """What one group of a port's guarantee takes of one provider."""
+    """What one request group of a port needs from one provider."""
 
     port: Port
     carrier: ProviderView
     resources: Amounts
-    # False if it is counted on several devices, and runs on one of them.
+    # False if the port could be on any of several providers, and so is counted
+    # on each of them.
     certain: bool
 
 
 class Carriers:
-    """The providers of some reporters: all that are around a port's host."""
+    """Maps ports to providers. Needs every reporter of the ports' hosts."""
 
     def __init__(
         self, reporters: Iterable[Reporter], disabled: Container[str]
@@ -47,7 +55,8 @@ class Carriers:
         for reporter in reporters:
             for name in {name.casefold() for name in reporter.names}:
                 self._by_name[name].append(reporter)
-        # An lru_cache would make a cycle, and keep an audit's fleet alive.
+        # Plain dicts as caches. An lru_cache of a bound method would form a
+        # reference cycle, and keep all reporters in memory after an audit.
         self._by_host: dict[str, list[ProviderView]] = {}
         self._peers: dict[tuple[ProviderNaming, str], list[Reporter]] = {}
 
@@ -81,7 +90,8 @@ class Carriers:
     def carry(self, port: Port) -> list[Carried]:
         """List the providers that carry a bound port's guarantee.
 
-        What its host enforces on the data plane alone is left out.
+        A resource class that the host does not report is left out, unless the
+        port's profile names the provider. Only the data plane enforces it.
         """
         devices, found = self.find_devices(port), []
         for group in port.groups:
@@ -104,11 +114,12 @@ class Carriers:
         return found
 
     def find_devices(self, port: Port) -> list[ProviderView]:
-        """Find the bridge of any bound port, or the NICs that it may be on."""
+        """Find a bound port's bridge, or the NICs that the port may be on."""
         local = [c for c in self._list_for(port) if c.key.device is not None]
         named = [c for c in local if c.uuid in port.providers][:1]
         if named and named[0].is_nic and named[0].networks:
-            # The same NIC is another provider after the host is renamed.
+            # After a host is renamed, the NIC has a new provider. Prefer it if
+            # the provider in the port's profile is no longer open.
             device = named[0].key.device
             same = [c for c in local if c.is_nic and c.key.device == device]
             return named if named[0].is_open else _open(same)[:1] or named
@@ -154,7 +165,8 @@ class Carriers:
     ) -> list[ProviderView]:
         """Find the agent providers that may carry a port's packet rate.
 
-        It goes with the agent of the port's bridge.
+        Unless the port's profile names an open one, the rate counts on the
+        agent that has the port's bridge.
         """
         is_nic = port.vif_type in _NIC_VIF_TYPES
         local = [c for c in self._list_for(port) if c.key.device is None]
@@ -205,7 +217,10 @@ class Carriers:
 
 
 def _list_known(reporter: Reporter) -> set[ProviderKey]:
-    """List the providers that a reporter offers, maps or has withdrawn."""
+    """List the providers in a reporter's report or in its stored records.
+
+    For an SR-IOV agent, add each mapped NIC, even without a bandwidth.
+    """
     keys = {key for _, key, _ in reporter.last_written.providers()}
     if report := reporter.report:
         keys.update(report.offers)
@@ -229,9 +244,9 @@ def _open(carriers: Iterable[ProviderView]) -> list[ProviderView]:
 
 
 def _one_for_each_device(nics: Iterable[ProviderView]) -> list[ProviderView]:
-    """Keep one provider for each NIC, an open one if there is one.
+    """Keep one provider for each NIC, preferring an open provider.
 
-    A NIC of a renamed host has a closed provider, and an open one.
+    After a host is renamed, each NIC has an old provider and a new one.
     """
     open_last = sorted(nics, key=lambda nic: nic.is_open)
     return list({nic.key.device: nic for nic in open_last}.values())

@@ -1,4 +1,8 @@
-"""What a provider's ports were promised, beside what is allocated on it."""
+"""Compare the guarantees of a provider's ports with its allocations.
+
+A provider *carries* the bound ports that really run on it, whichever provider
+their ``binding:profile`` names. *Promised* is the sum of their guarantees.
+"""
 
 import collections
 import dataclasses
@@ -13,20 +17,22 @@ from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.model.amounts import NOTHING, Amounts, excess, ours, total
 from neutron_rp_sync.model.providers import Allocations
 
-# The consumer of a usage that is known only in total. No device_id is so long.
+# A stand-in consumer for usage that is known only as a total. It is longer
+# than any ``device_id``, so it matches no port.
 _ANYBODY = '?' * 256
 
 
 class Account(NamedTuple):
     """One consumer's row in a provider's ledger."""
 
-    # Promised to its ports whose binding:profile names this provider.
+    # Promised to the consumer's ports whose profile names this provider.
     placed: Amounts = NOTHING
-    # Promised to its other ports that this provider carries.
+    # Promised to the consumer's ports that this provider carries, although
+    # their profile does not name it.
     unplaced: Amounts = NOTHING
     allocated: Amounts = NOTHING
-    # Promised to its ports that name this provider, though another carries
-    # them now. They keep their allocation here until they are moved.
+    # Promised to the consumer's ports whose profile names this provider, but
+    # which another provider carries. The allocation stays here until moved.
     leaving: Amounts = NOTHING
 
     @property
@@ -40,45 +46,47 @@ class Account(NamedTuple):
 
     @property
     def lost(self) -> Amounts:
-        """What its ports name this provider for, with no allocation."""
+        """The part of ``placed`` that has no allocation."""
         return excess(self.placed, self.allocated)
 
     @property
     def spare(self) -> Amounts:
-        """What is allocated, and that no port names this provider for."""
+        """What is allocated beyond ``placed``."""
         return excess(self.allocated, self.placed)
 
     @property
     def surplus(self) -> Amounts:
-        """What is allocated, and that none of its ports accounts for."""
+        """What is allocated beyond the needs of all the consumer's ports."""
         return excess(self.allocated, total([self.promised, self.leaving]))
 
 
 class Promised(NamedTuple):
-    """What the ports on a provider were guaranteed, of one class."""
+    """The guarantees of a provider's ports, for one resource class."""
 
     total: int = 0
-    # The part of that which their own servers have not allocated.
+    # The part of ``total`` for which the ports' servers have no allocation.
     unallocated: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
 class Ledger:
     guarantees: list[Carried] = dataclasses.field(default_factory=list)
-    # Of all ports that the provider carries, with a guarantee or without.
+    # The vnic traits of the ports that the provider carries, including ports
+    # without a guarantee.
     vnic_traits: set[str] = dataclasses.field(default_factory=set)
     allocations: Allocations = dataclasses.field(default_factory=dict)
 
     def beside(self, allocations: Allocations) -> 'Ledger':
+        """Return a ledger of the same ports with these allocations."""
         return Ledger(self.guarantees, self.vnic_traits, allocations)
 
     def beside_usage(self, used: Amounts) -> 'Ledger':
-        """Add a usage whose consumers are not known, as an audit reads it."""
+        """Like ``beside``, for the audit, which knows only the total usage."""
         return self.beside({_ANYBODY: used})
 
     @functools.cached_property
     def accounts(self) -> Mapping[str, Account]:
-        """A row for each consumer, or ``device_id`` of a port."""
+        """The accounts, by consumer UUID or by the ports' ``device_id``."""
         rows = {
             k: Account(allocated=ours(v)) for k, v in self.allocations.items()
         }
@@ -101,14 +109,15 @@ class Ledger:
 
     @property
     def taken(self) -> Amounts:
-        """What a new guarantee must fit beside.
+        """The capacity that is not available to a new guarantee.
 
-        That is all that is promised, or else all that is allocated or about
-        to be, if that is more. Only the allocations show a boot or a
-        migration whose ports are not bound here yet.
+        For each class, this is the larger of what is promised, and what is
+        allocated or about to be. Allocations count because only they show a
+        boot or a migration whose ports are not bound here yet.
         """
-        # An allocation is written a moment before the port's profile, so a
-        # consumer's spare amount may already be that of its unplaced port.
+        # Placing a port writes its allocation a moment before its profile. In
+        # between, the amount is both ``spare`` and ``unplaced``: count it
+        # once.
         awaited = (excess(a.unplaced, a.spare) for a in self.accounts.values())
         expected = total([self.used, *awaited])
         return total([expected, excess(self.promised, expected)])
@@ -124,14 +133,15 @@ class Ledger:
 
     @property
     def has_unexplained_usage(self) -> bool:
-        """Whether more is allocated than all of its ports were promised."""
+        """Whether more is allocated than the ports were promised."""
         return bool(excess(self.used, self.promised))
 
     def find_oversold(self) -> tuple[Amounts, list[Port]]:
-        """Return by how much an open provider's promises exceed its capacity.
+        """Return the promises beyond capacity, and ports to move to end that.
 
-        The fewest ports whose move would end that come with it. A port that
-        may be on any of several NICs does not count.
+        Ports are picked largest first. A port that may be on any of several
+        NICs does not count. The result is empty for a provider that takes no
+        new port.
         """
         certain = [c for c in self.guarantees if c.certain]
         if not (certain and certain[0].carrier.is_open):
@@ -154,7 +164,7 @@ class Ledger:
 def open_ledgers(
     carriers: Carriers, ports: Iterable[Port]
 ) -> dict[str, Ledger]:
-    """Return each provider's ledger by its UUID. Any other is empty."""
+    """Return a ledger for each provider UUID, defaulting to an empty one."""
     ledgers: dict[str, Ledger] = collections.defaultdict(Ledger)
     for port in ports:
         for device in carriers.find_devices(port):

@@ -1,4 +1,4 @@
-"""Read the reporters around some hosts, and the ports that they carry."""
+"""Read the reporters (agents and chassis) and the ports of some hosts."""
 
 import functools
 from collections.abc import Collection, Container, Mapping, Sequence
@@ -24,7 +24,10 @@ class Neighbourhood:
         disabled: Container[str],
         hosts: Collection[str] | None = None,
     ) -> None:
-        """:param hosts: whose ports to read. None stands for all hosts."""
+        """Group reporters that were already read. Ports are read on demand.
+
+        :param hosts: the hosts whose ports to read. None means all hosts.
+        """
         self.reporters = reporters
         self.carriers = Carriers(reporters, disabled)
         self._hosts = hosts
@@ -37,10 +40,11 @@ class Neighbourhood:
         disabled: Container[str] | None = None,
         syncing: Reporter | None = None,
     ) -> 'Neighbourhood':
-        """Read all reporters that may carry a port of these hosts.
+        """Read every reporter whose providers may serve these hosts' ports.
 
         :param names: hosts or hypervisors, in any letter case.
-        :param syncing: a reporter whose sync knows more than its stored row.
+        :param syncing: the reporter being synced. It replaces the stored copy,
+            which lacks what the running sync has found.
         """
         found = {each.key: each for each in sources.list_around(names)}
         if syncing:

@@ -16,10 +16,11 @@ _hosts = segment.SegmentHostMapping.__table__
 def list_hosts(
     network_id: str, subnet_ids: Collection[str]
 ) -> list[tuple[str | None, str | None]]:
-    """Return the physnet and each host of the segments of these subnets.
+    """Return (physnet, host) for each host of these subnets' segments.
 
-    With no subnet, all of the network's count. If it is not routed, the list
-    is empty. A segment with no host is there with None.
+    Without ``subnet_ids``, use all subnets of the network. The list is empty
+    if the network is not routed. A segment without hosts gives (physnet,
+    None).
     """
     query = (
         sa.select(_segments.c.physical_network, _hosts.c.host)

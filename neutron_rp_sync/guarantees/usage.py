@@ -1,4 +1,4 @@
-"""What the bound ports of each project were guaranteed."""
+"""Sum up the guarantees of bound ports by project."""
 
 import collections
 from collections.abc import Iterable
@@ -9,7 +9,7 @@ from neutron_rp_sync.guarantees.port import Port
 
 
 def sum_up(ports: Iterable[Port]) -> list[dict[str, Any]]:
-    """Return a row for each project, network and class."""
+    """Return a row for each project, kind, physnet and resource class."""
     amounts = collections.defaultdict(list)
     for port in ports:
         for group in port.groups if port.bound_trait else ():

@@ -1,4 +1,8 @@
-"""The one view of a provider that the sync, the API and admission share."""
+"""``ProviderView``: a provider as the sync, the API and admission see it.
+
+A reporter is an agent or an OVN chassis. A provider's *owner* is the reporter
+whose report decides its traits and inventories.
+"""
 
 import functools
 from collections.abc import Container, Mapping, Sequence
@@ -20,21 +24,22 @@ _physnet_trait = functools.lru_cache(1024)(placement_utils.physnet_trait)
 
 
 class ProviderView(NamedTuple):
-    """One provider of ours. Make it with ``describe``.
+    """One of the plugin's providers. Build it with ``describe``.
 
-    The first fields need only Neutron's database, so that admission can use
-    them inside a transaction. The directory adds what Placement knows.
+    The fields up to ``closed`` need only Neutron's database, so that admission
+    can use them inside a transaction. ``providers/directory.py`` fills in the
+    others.
     """
 
-    # Until the directory has listed it, only the UUID and the name are real.
+    # Unless ``in_placement`` is set, only the UUID and the name are real.
     provider: Provider
     naming: ProviderNaming
     key: ProviderKey
-    # The reporters of its driver under its hypervisor, in start order.
+    # The reporters of the provider's driver and hypervisor, in start order.
     peers: Sequence[Reporter]
-    # None for an orphan.
+    # None if no reporter names the provider, which makes it an orphan.
     owner: Reporter | None
-    # A ClosedReason.
+    # The ClosedReason, if the provider is closed to new ports.
     closed: str | None
     in_placement: bool = False
     summary: Summary = Summary()
@@ -50,7 +55,7 @@ class ProviderView(NamedTuple):
 
     @property
     def reporter(self) -> Reporter | None:
-        """The owner. For a withdrawn device, the agent that is still there."""
+        """The owner, or if there is none, the last reporter in ``peers``."""
         return self.owner or next(reversed(self.peers), None)
 
     @property
@@ -59,7 +64,7 @@ class ProviderView(NamedTuple):
 
     @property
     def holder(self) -> Reporter | None:
-        """The owner, if the provider has capacity on its account."""
+        """The owner, unless it only names the provider without capacity."""
         if self.owner and find_stake(self.owner, self.key) > Stake.NAMES:
             return self.owner
         return None
@@ -71,17 +76,17 @@ class ProviderView(NamedTuple):
 
     @property
     def physnet(self) -> str | None:
-        """As its owner spells it. The trait has lost the letter case."""
+        """The physnet as the owner reports it. A trait loses letter case."""
         return offer.physnet if (offer := self.offer) else None
 
     @property
     def inventories(self) -> Inventories:
-        """As reported. A withdrawn or a frozen provider has none."""
+        """The owner's reported inventories; empty if absent or invalid."""
         return offer.inventories if (offer := self.offer) else {}
 
     @property
     def is_frozen(self) -> bool:
-        """Whether it keeps old totals, which only Placement knows."""
+        """Whether the provider keeps old totals, which only Placement has."""
         return bool(self.owner and self.owner.keeps_old_totals(self.key))
 
     def may_offer(self, resource_class: str) -> bool:
@@ -105,12 +110,12 @@ class ProviderView(NamedTuple):
 
     @property
     def is_unattended(self) -> bool:
-        """Whether it is in Placement, and no agent's sync would write it."""
+        """Whether the provider is in Placement and no agent's sync owns it."""
         return self.in_placement and not (self.owner and self.owner.raw)
 
     @property
     def networks(self) -> set[str]:
-        """The traits of the physnet and the tunnel that its device is on."""
+        """The physnet and tunnel traits of the provider's device."""
         report = self.reporter.report if self.reporter else None
         traits = {
             _physnet_trait(physnet)
@@ -123,7 +128,7 @@ class ProviderView(NamedTuple):
 
     @property
     def reserved(self) -> Mapping[str, int]:
-        """By class, what the last sync held back for unallocated ports."""
+        """By class, what the last sync reserved for unallocated ports."""
         if self.owner is None:
             return {}
         tree = self.owner.last_written.tree(self.key.hypervisor)
@@ -138,7 +143,7 @@ def describe(
     disabled: Container[str],
     listed: Provider | None = None,
 ) -> ProviderView:
-    """Work out a provider's owner, and why it is closed.
+    """Build a provider's view: find its owner, and whether it is closed.
 
     :param disabled: the UUIDs of the providers that an operator has disabled.
     :param listed: the provider as Placement lists it, if that was read.

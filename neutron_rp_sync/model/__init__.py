@@ -1,1 +1,1 @@
-"""Values, and functions of values. Nothing here does I/O."""
+"""Value types and pure functions. Nothing in this package does I/O."""

@@ -1,4 +1,4 @@
-"""What ports were guaranteed."""
+"""Amounts by resource class, and arithmetic on them."""
 
 import types
 from collections.abc import Iterable, Mapping
@@ -31,6 +31,7 @@ def total(amounts: Iterable[Amounts]) -> dict[str, int]:
 
 
 def excess(amounts: Amounts, over: Amounts) -> dict[str, int]:
+    """Return ``amounts`` less ``over``, where the result is positive."""
     return {
         name: amount - over.get(name, 0)
         for name, amount in amounts.items()
@@ -39,5 +40,5 @@ def excess(amounts: Amounts, over: Amounts) -> dict[str, int]:
 
 
 def ours(amounts: Amounts) -> dict[str, int]:
-    """Keep the classes that ports ask for, unless the amount is 0."""
+    """Return the non-zero amounts of bandwidth and packet rate."""
     return {k: v for k, v in amounts.items() if v and owns_class(k)}

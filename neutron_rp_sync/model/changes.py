@@ -1,4 +1,4 @@
-"""The writes that Placement takes for a provider."""
+"""The four kinds of write that a sync makes to a resource provider."""
 
 import dataclasses
 

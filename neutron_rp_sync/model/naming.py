@@ -10,7 +10,11 @@ from neutron_rp_sync.model.providers import Provider
 
 
 class ProviderKey(NamedTuple):
-    """Where a provider of ours stands. An agent provider has no device."""
+    """Identifies one of a mechanism driver's providers.
+
+    ``device`` is None for the agent provider, which holds the packet rate and
+    is the parent of the device providers.
+    """
 
     hypervisor: str
     device: str | None = None
@@ -22,7 +26,8 @@ class ProviderNaming:
     namespace: uuid.UUID
     vnic_traits: frozenset[str]
     tunnel_device: str
-    # For messages: where the options are set, if not in an agent's file.
+    # Where an operator sets the options, for error messages. None means the
+    # agent's configuration file.
     configured_in: str | None = None
     # False for a driver that has left mechanism_drivers.
     is_loaded: bool = True
@@ -43,9 +48,10 @@ class ProviderNaming:
         return str(made)
 
     def identify(self, provider: Provider) -> ProviderKey | None:
-        """Place a provider whose name and UUID show it to be ours."""
+        """Return the provider's key, or None if it is not this driver's."""
         name, marker = provider.name, f':{self.agent_type}'
-        # Names may hold the marker themselves; the UUID tells which it is.
+        # A hypervisor's or a device's name may itself contain ``marker``. Try
+        # each occurrence: only the right split gives the provider's UUID.
         start = name.find(marker)
         while start > 0:
             rest = name[start + len(marker) :]

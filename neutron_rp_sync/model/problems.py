@@ -18,7 +18,8 @@ _REQUEST_ID = re.compile(r'req-[0-9a-f-]{36}')
 
 @dataclasses.dataclass(frozen=True)
 class Problem:
-    # An ErrorCode or a WarningCode, unless another release has stored it.
+    # An ErrorCode or a WarningCode. The type is str because another release of
+    # the plugin may have stored a code that this release lacks.
     code: str
     message: str
 
@@ -26,7 +27,7 @@ class Problem:
         return {'code': str(self.code), 'message': self.message}
 
     def repeats(self, message: object) -> bool:
-        """Tell whether a stored message differs in nothing but request ids."""
+        """Tell whether ``message`` equals ours, ignoring request IDs."""
         return isinstance(message, str) and (
             _REQUEST_ID.sub('', self.message) == _REQUEST_ID.sub('', message)
         )
@@ -39,19 +40,19 @@ class SyncError(Exception):
 
 
 class PlacementDown(SyncError):
-    """No other request would fare better, so the attempt ends."""
+    """Placement cannot be used at all, so the whole sync attempt stops."""
 
 
 class Rejected(SyncError):
-    """Placement refused one request; other providers go on."""
+    """Placement refused one request. The sync goes on with other providers."""
 
 
 class Stale(SyncError):
-    """Placement changed since it was read; both sides must be read again."""
+    """Placement changed after we read it. The caller must read it again."""
 
 
 def summarize(errors: Iterable[Problem]) -> Problem | None:
-    """Fold the errors of one attempt into the one that is stored."""
+    """Merge the errors of one sync attempt into a single error to store."""
     order: list[str] = list(ErrorCode)
     causes = sorted(dict.fromkeys(errors), key=lambda e: order.index(e.code))
     if not causes:
@@ -63,7 +64,7 @@ def summarize(errors: Iterable[Problem]) -> Problem | None:
 
 
 def _scrub(text: object) -> str:
-    """Make a text that we did not write fit to store and to show."""
+    """Return external text as one short printable line, without secrets."""
     line = _URL_CREDENTIALS.sub('', ' '.join(str(text).split()))
     return printable(strutils.mask_password(line)[:600].rstrip('.'))
 
@@ -203,6 +204,7 @@ def kept_changing(action: str) -> Problem:
 
 
 def explain(error: Exception) -> Problem:
+    """Return the Problem to store and show for any exception."""
     if isinstance(error, SyncError):
         return error.problem
     return Problem(

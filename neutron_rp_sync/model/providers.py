@@ -20,6 +20,7 @@ PACKET_RATE_PREFIX = 'NET_PACKET_RATE_'
 
 
 def owns_trait(trait: str) -> bool:
+    """Tell whether the plugin manages a trait. Others are left as found."""
     return (
         trait.startswith((PHYSNET_PREFIX, VNIC_TYPE_PREFIX))
         or trait == placement_constants.TRAIT_NETWORK_TUNNEL
@@ -27,7 +28,7 @@ def owns_trait(trait: str) -> bool:
 
 
 def physnet_names(physnets: Iterable[str | None]) -> dict[str, list[str]]:
-    """Return, for each trait, the physnets that make it."""
+    """Group physnets by trait. Different names can give the same trait."""
     names = collections.defaultdict(list)
     for physnet in sorted(filter(None, set(physnets))):
         names[placement_utils.physnet_trait(physnet)].append(physnet)
@@ -35,12 +36,13 @@ def physnet_names(physnets: Iterable[str | None]) -> dict[str, list[str]]:
 
 
 def owns_class(resource_class: str) -> bool:
+    """Tell whether the plugin manages a class. Others are left as found."""
     return resource_class.startswith((BANDWIDTH_PREFIX, PACKET_RATE_PREFIX))
 
 
 @dataclasses.dataclass(frozen=True)
 class Inventory:
-    """One class of capacity, with Placement's defaults."""
+    """The inventory of one resource class, with Placement's defaults."""
 
     total: int
     reserved: int = 0
@@ -54,13 +56,21 @@ class Inventory:
         return int((self.total - self.reserved) * self.allocation_ratio)
 
     def has_capacity(self, summarized: int) -> bool:
-        """Compare with a summary, which is cut from a rounded ratio."""
+        """Tell whether a capacity from ``provider_summaries`` matches ours.
+
+        Placement computes that capacity from the ratio as its database rounded
+        it, so the match is approximate unless the ratio is 1.
+        """
         if self.allocation_ratio == 1:
             return summarized == self.capacity
         return math.isclose(summarized, self.capacity, rel_tol=1e-5, abs_tol=1)
 
     def reads_back_as(self, stored: 'Inventory') -> bool:
-        """Compare as MariaDB does, which keeps six digits of the ratio."""
+        """Tell whether writing this inventory would give ``stored``.
+
+        MariaDB keeps six digits of ``allocation_ratio``. With an exact
+        comparison, a longer ratio would always seem to need another write.
+        """
         ratio = self.allocation_ratio
         last_digit = 10 ** (math.floor(math.log10(max(ratio, 1e-30))) - 5)
         return abs(stored.allocation_ratio - ratio) <= 0.6 * last_digit and (
@@ -69,7 +79,7 @@ class Inventory:
 
 
 Inventories = Mapping[str, Inventory]
-# Consumer UUID, then resource class, then amount.
+# {consumer UUID: {resource class: amount}}
 Allocations = Mapping[str, Mapping[str, int]]
 
 
@@ -81,7 +91,10 @@ class Allocated(NamedTuple):
 
 
 class Provider(NamedTuple):
-    """A row of a listing. A tuple, as an audit holds 100,000 of them."""
+    """One item of ``GET /resource_providers``.
+
+    A tuple saves memory: an audit of a large cloud holds 100,000 providers.
+    """
 
     uuid: str
     name: str
@@ -92,7 +105,7 @@ class Provider(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Observed:
-    """A provider and all that it holds."""
+    """A provider with its traits, inventories and allocations, as read."""
 
     provider: Provider
     traits: frozenset[str]
@@ -112,12 +125,12 @@ class Usage(NamedTuple):
 
     @property
     def free(self) -> int:
-        """What is left: never below 0, so that it can be summed."""
+        """The unallocated capacity; 0 if overallocated, so sums stay right."""
         return max(self.capacity - self.used, 0)
 
 
 class Summary(NamedTuple):
-    """What a snapshot knows of a provider's contents."""
+    """A provider's traits, capacity and usage, from ``provider_summaries``."""
 
     traits: frozenset[str] = frozenset()
     # By resource class.
@@ -125,7 +138,7 @@ class Summary(NamedTuple):
 
     @property
     def used(self) -> dict[str, int]:
-        """What is allocated, of the classes that ports ask for."""
+        """The allocated bandwidth and packet rate, by resource class."""
         usages = self.resources.items()
         return {k: v.used for k, v in usages if v.used and owns_class(k)}
 
@@ -134,7 +147,7 @@ class Summary(NamedTuple):
 
     @property
     def has_room(self) -> bool:
-        """Tell whether a port could land on the provider."""
+        """Whether any bandwidth or packet rate is free."""
         return any(
             owns_class(name) and usage.free
             for name, usage in self.resources.items()

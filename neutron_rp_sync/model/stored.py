@@ -1,6 +1,6 @@
-"""Values as JSON in a text column, read back by their type annotations.
+"""Store values as JSON text, and load them by their type annotations.
 
-The text is ASCII, which fits whatever character set the database has.
+The text is ASCII, so it fits a column of any character set.
 """
 
 import dataclasses
@@ -18,9 +18,9 @@ def dump(value: object) -> str:
 
 
 def load(kind: Any, text: str | None) -> Any:
-    """Return the value, or None if the text is damaged or of another shape.
+    """Parse ``text`` as a ``kind``. Return None if it is not a valid one.
 
-    Fields that ``kind`` lacks are passed over: a later release may add some.
+    Unknown fields are ignored, because a later release may have stored them.
     """
     try:
         return convert(kind, json.loads(text)) if text else None
@@ -29,7 +29,7 @@ def load(kind: Any, text: str | None) -> Any:
 
 
 def convert(kind: Any, value: object) -> Any:
-    """Build a ``kind`` of plain JSON values, or raise TypeError."""
+    """Build a ``kind`` from parsed JSON, or raise TypeError."""
     return _converter(kind)(value)
 
 
@@ -40,7 +40,8 @@ def _converter(kind: Any) -> Callable[[Any], Any]:
         return lambda value: value
     if origin is not None:
         parts = [_converter(each) for each in typing.get_args(kind)]
-        if origin in (types.UnionType, typing.Union):  # With None, last.
+        # The only supported union is ``X | None``, in that order.
+        if origin in (types.UnionType, typing.Union):
             return lambda value: None if value is None else parts[0](value)
         if len(parts) == 1:
             return lambda value: list(map(parts[0], _check(list, value)))
@@ -52,7 +53,8 @@ def _converter(kind: Any) -> Callable[[Any], Any]:
             _check, int | float if kind is float else kind
         )
     fields = {k: _converter(v) for k, v in typing.get_type_hints(kind).items()}
-    # Left out below, so that an audit's 100,000 records share them.
+    # ``build`` omits a value that equals its default. An audit's 100,000
+    # records then share one default object instead of each holding a copy.
     defaults = getattr(kind, '_field_defaults', {}).items()
 
     def build(value: Any) -> Any:
@@ -78,7 +80,8 @@ def _check(kind: Any, value: Any) -> Any:
 def make_digest(*values: object) -> str:
     """Return a short hash of the values.
 
-    Digests are stored: a change here makes every agent sync again.
+    Digests are stored in the database. If the algorithm changes, no stored
+    digest matches any more and every agent is synced again.
     """
     text = json.dumps(values, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -1,1 +1,1 @@
-"""Agents and chassis: their reports, and the state of their syncs."""
+"""Reporters (agents and OVN chassis): their reports and their sync state."""

@@ -1,6 +1,8 @@
-"""Where a deleted agent had capacity, for the day that it comes back.
+"""Remember the hypervisors under which a deleted agent had capacity.
 
-Its new report may no longer say, and what it last wrote went with its row.
+Deleting an agent also deletes the record of what its syncs wrote. If the agent
+comes back and reports another hypervisor, its first sync needs the old names
+to find the old capacity and remove it.
 """
 
 from collections.abc import Container
@@ -29,6 +31,7 @@ def remember(connection: sa.Connection, reporter: Reporter) -> None:
 
 
 def take(connection: sa.Connection, agent_type: str, host: str) -> list[str]:
+    """Return the hypervisors remembered for an agent, and forget them."""
     is_agent = deleted_agents.c.id == _make_id(agent_type, host)
     query = sa.select(deleted_agents.c.hypervisors).where(is_agent)
     found = connection.execute(query).first()
@@ -40,7 +43,10 @@ def take(connection: sa.Connection, agent_type: str, host: str) -> list[str]:
 
 @engine.transaction
 def purge(connection: sa.Connection, in_placement: Container[str]) -> None:
-    """Forget those under whose hypervisors no provider of ours is left."""
+    """Forget each agent whose hypervisors have none of our providers left.
+
+    :param in_placement: the hypervisors that still have a provider of ours.
+    """
     for key, text in connection.execute(sa.select(deleted_agents)).all():
         names = stored.load(list[str], text) or ()
         if not any(name in in_placement for name in names):

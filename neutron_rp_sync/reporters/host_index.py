@@ -1,7 +1,9 @@
-"""Which reporters have a say on a host or a hypervisor.
+"""An index from host and hypervisor names to reporters (agents and chassis).
 
-A report is JSON, so finding that in the reports would read every agent. The
-index only grows while a reporter exists: readers check what it gives.
+Hypervisor names are inside each report's JSON, so without the index a lookup
+would have to read every agent. Entries are removed only after their reporter
+is deleted. ``find`` may therefore return a reporter that no longer uses the
+name, and callers must check.
 """
 
 from collections.abc import Collection, Iterable
@@ -16,7 +18,7 @@ from neutron_rp_sync.reporters.sync_state import ReporterKey
 
 _COLUMNS = host_index.c
 _KEYS = sa.select(_COLUMNS.source, _COLUMNS.reporter_id).distinct()
-# A longer transaction would hold up a Galera cluster.
+# Rows per transaction. A larger one would hold up a Galera cluster.
 _BATCH = 500
 
 

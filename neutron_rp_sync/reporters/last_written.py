@@ -1,4 +1,9 @@
-"""What an agent's syncs know of Placement, so as not to read it again."""
+"""What an agent's syncs last saw in Placement or wrote to it.
+
+The next sync skips a provider whose name, parent, generation and wanted state
+still match its record. A *closed* provider keeps its totals but takes no new
+port. A *withdrawn* class is one that the agent no longer reports.
+"""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,41 +15,50 @@ from neutron_rp_sync.model.providers import Provider
 
 
 class WrittenProvider(NamedTuple):
-    """A provider as our last unbroken chain of reads and writes left it.
+    """The record of one provider, as the last sync left it.
 
-    It is stored as a list, so a new field goes last and has a default.
+    A record is stored as a JSON list, so a new field must go last and have a
+    default.
     """
 
     device: str | None
     name: str
     parent: str | None
-    # None if the provider must be read before it is believed.
+    # The generation after our last read or write. None forces the next sync to
+    # read the provider, for example after a failed write.
     generation: int | None
-    # Of the Wanted that it was found, or made, to match.
+    # ``Wanted.digest`` of the state that the sync found or wrote.
     digest: str
-    # It must exist, under this name and parent.
+    # The report needs the provider to exist, with this name and parent.
     offered: bool
-    # Whether the agent gave it capacity; None if that was left to a peer.
+    # Whether this agent gave the provider capacity. None if the sync left the
+    # inventories alone, as when another agent of the hypervisor owns them.
     has_capacity: bool | None
-    # The capacity_in_use message.
+    # The ``capacity_in_use`` warning, if more is allocated than is reported.
     in_use: str | None
-    # The ClosedReason that it was written with.
+    # The ClosedReason, if the provider was written as closed.
     closed: str | None = None
     # By class, the capacity that is held back for ports with no allocation.
     reserved: Mapping[str, int] = {}
-    # The report's own ``reserved``, of each class in which we raised it.
+    # The reported value of ``reserved``, for each class in which we raised it.
     own_reserved: Mapping[str, int] = {}
-    # It is to take no port, and would take one if a server left.
+    # Closed or withdrawn, but only the free part is reserved. A departing
+    # server frees capacity, so each closing pass queues a sync to reserve it.
     watched: bool = False
-    # The vnic traits that SR-IOV served on its physnet.
+    # The vnic traits that the host's SR-IOV agent served on the same physnet.
     left_to_nics: Sequence[str] = []
-    # It keeps old totals. Only a sync can read them, so the audit cannot
-    # tell whether its reservation is right.
+    # The provider keeps the totals it had, as when its part of the report is
+    # invalid. Only a sync reads those totals from Placement, so the audit
+    # cannot tell whether the reservation is right.
     frozen: bool = False
 
     @property
     def is_settled(self) -> bool:
-        """Whether it stays right for as long as its generation stays."""
+        """Whether an unchanged generation proves the provider still right.
+
+        It does not when the inventories depend on allocations or on ports:
+        removing an allocation or binding a port changes no generation.
+        """
         return not (
             self.in_use or self.reserved or self.watched or self.frozen
         )
@@ -64,15 +78,15 @@ class WrittenProvider(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class WrittenTree:
-    """One hypervisor: Nova's provider, and ours under it by UUID."""
+    """One hypervisor's root provider, and our records under it by UUID."""
 
     root_uuid: str | None = None
-    # As Placement spells it, which may not be as the agent does.
+    # The name in Placement, which may be spelt differently from the agent's.
     root_name: str | None = None
     records: Mapping[str, WrittenProvider] = dataclasses.field(
         default_factory=dict
     )
-    # What the hypervisor was called before. Ports may still be bound to that.
+    # The hypervisor's names before a rename. Ports may still be bound to them.
     former_names: Sequence[str] = ()
 
     def under(self, root: Provider | None) -> 'WrittenTree':
@@ -82,7 +96,7 @@ class WrittenTree:
 
 @dataclasses.dataclass(frozen=True)
 class LastWritten:
-    # By hypervisor, as the agent spells it.
+    # By hypervisor name, as the agent reports it.
     trees: Mapping[str, WrittenTree] = dataclasses.field(default_factory=dict)
 
     def providers(self) -> Iterator[tuple[str, ProviderKey, WrittenProvider]]:
@@ -94,7 +108,7 @@ class LastWritten:
         return self.trees.get(hypervisor, WrittenTree())
 
     def lacks_root(self, hypervisor: str) -> bool:
-        """Tell whether a sync has looked for Nova's provider in vain."""
+        """Tell whether a sync failed to find the hypervisor in Placement."""
         return hypervisor in self.trees and not self.tree(hypervisor).root_uuid
 
     def with_tree(self, hypervisor: str, tree: WrittenTree) -> 'LastWritten':
@@ -115,7 +129,11 @@ class LastWritten:
         return self
 
     def invalidate(self) -> 'LastWritten':
-        """Have every provider read again, however many attempts it takes."""
+        """Drop all generations and roots, so that everything is read again.
+
+        The result is stored, so a provider that a failed attempt did not reach
+        is still read by the next attempt.
+        """
         trees = {}
         for hypervisor, tree in self.trees.items():
             records = {k: v.invalidate() for k, v in tree.records.items()}
@@ -129,7 +147,7 @@ class LastWritten:
 
     @classmethod
     def load(cls, text: str | None) -> 'LastWritten':
-        """Read what ``dump`` made. A damaged tree keeps only its name."""
+        """Parse the output of ``dump``. A damaged tree loads as empty."""
         trees = {}
         for name, tree in (stored.load(dict, text) or {}).items():
             try:

@@ -37,7 +37,10 @@ def page(
     limit: int | None = None,
     marker: str | None = None,
 ) -> list[Sync]:
-    """List the agents that take part. The sorts must include ``id``."""
+    """Return one page of the agents and chassis that report resources.
+
+    :param sorts: must include ``id``, so that the order is total.
+    """
     syncs = _select(agent_types, filters)
     keys = [(_sort_key(syncs.c[name]), ascending) for name, ascending in sorts]
     query = (
@@ -46,8 +49,9 @@ def page(
         .order_by(*(key if up else key.desc() for key, up in keys))
     )
     found: list[Sync] = []
-    # A short page would end the listing, so make up for any row that passed
-    # the sieve in SQL and turns out to take no part.
+    # ``may_take_part`` is only a text search, so a row may be dropped after
+    # its JSON is parsed. Fetch more rows to replace it: a client would take a
+    # short page for the last one.
     while True:
         rest = query
         if marker is not None:
@@ -71,7 +75,10 @@ def page(
 
 
 def to_sync(row: Mapping[Any, Any]) -> Sync:
-    """Finish a row of ``fields_of``, with the warning that is not stored."""
+    """Convert a row of ``fields_of`` to the API's form.
+
+    This adds the ``agent_down`` warning, which is computed and never stored.
+    """
     warnings = stored.load(list[problems.Problem], row['warnings']) or []
     sync = {**row, 'error_message': stored.load(str, row['error_message'])}
     providers = LastWritten.load(sync.pop('written_if_down')).providers()
@@ -87,7 +94,7 @@ def to_sync(row: Mapping[Any, Any]) -> Sync:
 def select_taking_part(
     tables: Tables, agent_types: Collection[str]
 ) -> sa.Select[Any]:
-    """Return a query of the reporters that take part, with no column yet."""
+    """Return a query, without columns, of the rows that report resources."""
     return (
         sa.select()
         .select_from(tables.joined)
@@ -97,20 +104,22 @@ def select_taking_part(
 
 
 def fields_of(tables: Tables) -> dict[str, sa.ColumnElement[Any]]:
+    """Return the SQL expression for each field of a sync in the API."""
     agents, syncs = tables.reporters.c, tables.syncs.c
     requested = syncs.requested_revision > syncs.finished_revision
     leased = sa.and_(
         syncs.lease_token.is_not(None), syncs.lease_expires_ms > engine.Clock()
     )
-    # Whether or not it is being tried again.
+    # A failed sync stays ``failed`` while its retry is pending or running.
     failed = syncs.error_code.is_not(None) | (
         agents.resources_synced == sa.false()
     )
     stuck = requested & (
         syncs.requested_at < timeutils.utcnow() - _STUCK_AFTER
     )
-    # A chassis is not alive from the moment at which it stops. What an
-    # operator has turned off is no warning.
+    # The condition for the ``agent_down`` warning. A chassis loses ``alive``
+    # as soon as ovn-controller stops, even for a restart, so the timestamp is
+    # checked too. An agent that an operator has disabled gets no warning.
     down = (syncs.closed == ClosedReason.AGENT_DOWN.value) | (
         syncs.closed.is_(None)
         & ~tables.alive
@@ -157,7 +166,8 @@ def _select(agent_types: AgentTypes, filters: Filters) -> sa.Subquery:
     for source, types in agent_types.items():
         tables = TABLES[source]
         fields = fields_of(tables)
-        # Only a first sieve: the key might be nested in another.
+        # A text search also matches the key nested in another value, so
+        # ``page`` checks the parsed JSON too.
         sieve = reporter_rows.may_report(tables)
         conditions = [
             tables.has_id(values)

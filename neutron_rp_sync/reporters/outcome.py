@@ -1,4 +1,4 @@
-"""What came of an attempt. The state, logs and history are made from it."""
+"""The result of a sync attempt: input to the stored state, log and history."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from neutron_rp_sync.reporters.last_written import LastWritten
 
 
 class Write(NamedTuple):
-    """One request to Placement, as a plan and the history show it."""
+    """One write to Placement, as a dry run and the history show it."""
 
     action: Action
     uuid: str
@@ -19,23 +19,23 @@ class Write(NamedTuple):
     key: ProviderKey
     before: Any
     after: Any
-    # Why, if the report alone does not say.
+    # The reason for the write, if the report does not explain it.
     message: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    # Of the report; None if the agent has stopped sending one.
+    # The digest of the report. None if the agent has stopped sending one.
     digest: str | None
     last_written: LastWritten
     writes: Sequence[Write] = ()
     errors: Sequence[problems.Problem] = ()
     warnings: Sequence[problems.Problem] = ()
-    # Placement was not as reported, whether or not that could be mended.
+    # The plan had writes, whether or not they succeeded.
     saw_difference: bool = False
-    # Placement changed under the attempt, so another round may succeed.
+    # Another writer changed Placement meanwhile. Reading again may succeed.
     conflict: bool = False
-    # The outage, the bug or the lost lease that ended it early.
+    # The exception that ended the attempt: an outage, a bug or a lost lease.
     stopped_by: Exception | None = None
 
     @property
@@ -43,7 +43,7 @@ class Outcome:
         return problems.summarize(self.errors)
 
     def after(self, earlier: 'Outcome') -> 'Outcome':
-        """Add what an earlier round of the same attempt has done."""
+        """Return this outcome plus the writes made before a conflict retry."""
         return dataclasses.replace(
             self,
             writes=[*earlier.writes, *self.writes],

@@ -1,7 +1,8 @@
-"""Which reporter owns a provider.
+"""Decide which reporter (agent or OVN chassis) owns a provider.
 
-Two agents of one type may share a hypervisor, and so name the same provider.
-The owner is the one whose report decides what that provider holds.
+Two agents of one type may share a hypervisor, and so report the same provider.
+The owner is the agent whose report decides the provider's traits and
+inventories.
 """
 
 import enum
@@ -12,18 +13,19 @@ from neutron_rp_sync.reporters.reporter import Reporter
 
 
 class Stake(enum.IntEnum):
-    """What a reporter has to do with a provider, from least to most."""
+    """How strong a reporter's claim to a provider is, weakest first."""
 
     NONE = 0
-    # It names the provider, and gives it no capacity.
+    # The report names the provider, but gives it no capacity.
     NAMES = 1
-    # It gave the provider capacity, and now reports that device under another
-    # hypervisor.
+    # The reporter gave the provider capacity, and has since reported the same
+    # device under another hypervisor.
     MOVES = 2
-    # Its report is at fault there, and it has no record of the provider. The
-    # in-tree plugin may have written capacity for it.
+    # The report is invalid for this provider, and no sync has recorded
+    # capacity there. The in-tree plugin may have written some.
     MAY_OFFER = 3
-    # It reports capacity there, or did until its report went wrong.
+    # The report gives the provider capacity, or did so until it became invalid
+    # or stopped coming.
     OFFERS = 4
 
 
@@ -39,11 +41,11 @@ def find_stake(reporter: Reporter, key: ProviderKey) -> Stake:
 
 
 def find_owner(key: ProviderKey, peers: Iterable[Reporter]) -> Reporter | None:
-    """Return the reporter that owns a provider, or None for an orphan.
+    """Return the reporter that owns a provider, or None if none claims it.
 
-    The highest stake wins. Among equals, one that still sends a report beats
-    one that does not, an open one beats a closed one, and then the last to
-    start wins.
+    The highest stake wins. On a tie, prefer a reporter that still sends a
+    report, then one that is not closed (dead or disabled), then the one that
+    started last.
 
     :param peers: the reporters of the provider's driver and hypervisor.
     """

@@ -22,14 +22,15 @@ _OPTIONS = (
 
 
 class Fault(NamedTuple):
-    """Something that the source could not even put into the options."""
+    """An error found before validation, in a chassis' ``ovn-cms-options``."""
 
     option: str
     subject: str
     text: str
-    # The device that keeps its old capacity. None stands for all.
+    # The device that keeps its old capacity because of the error. None means
+    # every device.
     device: str | None
-    # Whether the packet rates keep theirs.
+    # Whether the packet rates keep their old capacity too.
     rates: bool = False
 
 
@@ -38,15 +39,15 @@ class RawReport:
     naming: ProviderNaming
     host: str
     options: Mapping[str, object]
-    # Physnet, then its devices.
+    # The devices of each physnet.
     mappings: Mapping[str, list[str]]
-    # What the driver raised, if it could not give the mappings.
+    # What the driver's ``get_standard_device_mappings`` raised, if it failed.
     mappings_error: Exception | None = None
     faults: tuple[Fault, ...] = ()
 
     @functools.cached_property
     def digest(self) -> str:
-        """A hash of all that the wanted providers are made from."""
+        """A hash of every input that decides the agent's providers."""
         return make_digest(
             self.host,
             self.options,
@@ -62,7 +63,7 @@ def load_configurations(stored: str) -> Any:
     try:
         return json.loads(stored)
     except (ValueError, RecursionError):
-        return {}  # As Neutron's own API reads it.
+        return {}  # Neutron's agents API treats invalid JSON the same way.
 
 
 def reports_resources(configurations: object) -> bool:

@@ -1,7 +1,8 @@
-"""Raw report to validated report.
+"""Validate a ``RawReport`` and turn it into a ``Report``.
 
-A fault never spreads further than it must: what it touches is *frozen*, which
-means that Placement keeps the old capacity, and the rest is reported.
+An invalid value affects as little as possible. The device or packet rate that
+it belongs to is *frozen*: Placement keeps the old capacity. The rest of the
+report is synced as usual.
 """
 
 import dataclasses
@@ -28,14 +29,18 @@ from neutron_rp_sync.reporters.raw_report import RawReport
 from neutron_rp_sync.text import quote, short_name
 
 _ALL = frozenset({None})
-# '1.000' is a thousand in much of the world, so it is no whole number here.
+# Accepts '1.0' and '1.00', but not '1.000', which means a thousand in much of
+# the world.
 _WHOLE_TEXT = re.compile(r'[+-]?[0-9]{1,30}(\.00?)?')
 _RATIO_TEXT = re.compile(r'[+-]?[0-9]{1,30}(\.[0-9]{1,30})?')
 
 
 @dataclasses.dataclass(frozen=True)
 class Offer:
-    """A device, or a hypervisor's packet rate. It may have no capacity."""
+    """What is reported for one device, or for one hypervisor's packet rate.
+
+    ``inventories`` is empty if the report gives it no capacity.
+    """
 
     inventories: Inventories
     traits: frozenset[str]
@@ -47,19 +52,19 @@ class Report:
     naming: ProviderNaming
     host: str
     offers: Mapping[ProviderKey, Offer]
-    # Every valid hypervisor name, with capacity or without.
+    # Every valid hypervisor name in the report, with capacity or without.
     hypervisors_in_config: frozenset[str]
-    # Physnet, then its devices.
+    # The devices of each physnet.
     mappings: Mapping[str, list[str]]
     packet_rate_option: str
-    # None stands for all of them.
+    # Device names and hypervisor names. A None in either set freezes them all.
     frozen_devices: frozenset[str | None]
     frozen_packet_rates: frozenset[str | None]
     errors: tuple[problems.Problem, ...]
 
     @functools.cached_property
     def hypervisors_with_capacity(self) -> set[str]:
-        """These must exist in Placement."""
+        """The hypervisors that must exist in Placement for a sync to pass."""
         return {
             key.hypervisor
             for key, offer in self.offers.items()
@@ -75,8 +80,9 @@ class Report:
     def hypervisors_to_search(self) -> set[str]:
         """The hypervisors under which this agent may have left capacity.
 
-        A name that is only in the map may be another machine's, copied with
-        a configuration file; it counts if it is a spelling of the host.
+        A name that no reported device or rate uses may be another machine's,
+        copied with a configuration file. Such a name is included only if it is
+        a spelling of this agent's host.
         """
         spellings = {
             name
@@ -93,7 +99,7 @@ class Report:
         return offer if offer and offer.inventories else None
 
     def traits_at(self, key: ProviderKey) -> frozenset[str]:
-        """Return the traits of a provider that ``list_offered`` lists."""
+        """Return the traits for a key from ``list_offered``."""
         offer = self.capacity_at(key)
         return offer.traits if offer else self.naming.vnic_traits
 
@@ -110,20 +116,23 @@ class Report:
         ]
 
     def freezes(self, key: ProviderKey) -> bool:
-        """Tell whether a fault keeps this provider's old capacity."""
+        """Tell whether an invalid value freezes this provider."""
         frozen, name = self.frozen_devices, key.device
         if name is None:
             frozen, name = self.frozen_packet_rates, key.hypervisor
         return None in frozen or name in frozen
 
     def lists(self, key: ProviderKey) -> bool:
-        """Tell whether this provider is named, with capacity or without."""
+        """Tell whether the report names a provider, even without capacity."""
         if key.device is None:
             return key.hypervisor in self.hypervisors_in_config
         return key in self.offers
 
     def new_places(self, key: ProviderKey) -> list[ProviderKey]:
-        """Find the same device, or a packet rate, on other hypervisors."""
+        """List the providers to which this provider's capacity has moved.
+
+        They are the same device, or a packet rate, under other hypervisors.
+        """
         if self.capacity_at(key):
             return []
         return [
@@ -133,7 +142,11 @@ class Report:
         ]
 
     def freezing_what_is_under(self, missing: Container[str]) -> 'Report':
-        """Freeze the old capacity of what has no hypervisor to move to."""
+        """Return a copy that freezes what is reported under ``missing``.
+
+        If a device moves to a hypervisor that Placement lacks, removing its
+        old capacity would leave the device with none anywhere.
+        """
         devices = {
             key.device
             for key, offer in self.offers.items()
@@ -142,7 +155,8 @@ class Report:
         return dataclasses.replace(
             self,
             frozen_devices=self.frozen_devices | (devices - _ALL),
-            # A rate may have come from any hypervisor.
+            # A packet rate has no device name to show which hypervisor it
+            # moved from, so freeze all rates.
             frozen_packet_rates=self.frozen_packet_rates | (devices & _ALL),
         )
 
@@ -150,6 +164,7 @@ class Report:
         return any(name in devices for devices in self.mappings.values())
 
     def options_naming(self, hypervisor: str) -> list[str]:
+        """List the options that put capacity under a hypervisor."""
         options = {
             self.packet_rate_option
             if key.device is None
@@ -161,11 +176,11 @@ class Report:
 
 
 class _Invalid(Exception):
-    """Its arguments are the option, the subject and the fault."""
+    """An invalid value. ``args`` is (option, subject, what is wrong)."""
 
 
 def parse_report(raw: RawReport) -> Report:
-    """Validate a report. Whatever JSON it holds, this does not raise."""
+    """Validate a report. Never raises: faults go into ``Report.errors``."""
     offers: dict[ProviderKey, Offer] = {}
     faults = [(each.option, each.subject, each.text) for each in raw.faults]
     frozen: list[frozenset[str | None]] = []
@@ -191,7 +206,8 @@ def parse_report(raw: RawReport) -> Report:
             except _Invalid as invalid:
                 faults.append(invalid.args)
                 faulty.add(name)
-        # A rate with a broken key may have been meant for any hypervisor.
+        # Packet rates are keyed by hypervisor. If a key is itself invalid, the
+        # rate may have been meant for any hypervisor, so freeze them all.
         lost_key = read is _packet_rate and faulty != _valid_hypervisors(
             raw.naming, faulty
         )
@@ -227,7 +243,7 @@ def _device(
     except _Invalid:
         if inventories:
             raise
-        return {}  # It offers nothing, so where it would stand is moot.
+        return {}  # A bad name is no error for a device without capacity.
     physnet = _physnet(raw, name)
     traits = set()
     if physnet is not None:
@@ -255,7 +271,7 @@ def _share_offer(
     traits: frozenset[str],
     physnet: str | None,
 ) -> Offer:
-    """Return one offer for all devices alike: an audit holds 100,000."""
+    """Return one shared Offer for equal devices, to save an audit's memory."""
     return Offer(dict(inventories), traits, physnet)
 
 
@@ -298,7 +314,8 @@ def _physnet(raw: RawReport, device: str) -> str | None:
         for physnet, devices in raw.mappings.items()
         if device in devices
     ]
-    # Agents refuse a device on two physnets. In-tree, the last one wins.
+    # Agents refuse to map a device to two physnets. If a report does so
+    # anyway, take the last physnet, as the in-tree plugin does.
     return physnets[-1] if physnets else None
 
 
@@ -428,4 +445,5 @@ def _number(value: object, text: re.Pattern[str], least: int) -> float | None:
         value = float(value.strip())
     if isinstance(value, bool) or not isinstance(value, int | float):
         return None
-    return float(value) if least <= value <= MAX_INT else None  # NaN too.
+    # NaN fails the range check too.
+    return float(value) if least <= value <= MAX_INT else None

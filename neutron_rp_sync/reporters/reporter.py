@@ -1,4 +1,4 @@
-"""An agent or a chassis, and the providers that it has a say in."""
+"""A *reporter*: an agent or an OVN chassis, with its report and sync state."""
 
 import dataclasses
 import datetime
@@ -15,13 +15,14 @@ from neutron_rp_sync.text import short_name
 @dataclasses.dataclass(frozen=True)
 class Reporter:
     key: ReporterKey
-    # As the agents API shows it. Providers are named after the driver's.
+    # As the agents API shows it. Provider names use ``naming.agent_type``,
+    # which differs for an OVN gateway chassis.
     agent_type: str
     host: str
     alive: bool
     started_at: datetime.datetime
     naming: ProviderNaming
-    # None if it has stopped sending resource information.
+    # None if the agent has stopped sending ``resource_provider_bandwidths``.
     raw: RawReport | None
     sync: SyncState
 
@@ -31,12 +32,12 @@ class Reporter:
 
     @property
     def closed(self) -> str | None:
-        """Why it offers nothing for now: a ClosedReason."""
+        """The ClosedReason if the reporter's providers take no new port."""
         return self.sync.closed
 
     @property
     def start_order(self) -> tuple[bool, datetime.datetime, int, str]:
-        """A sort key. Closed reporters come first, and then the oldest."""
+        """A sort key: closed reporters first, then by time of start."""
         return not self.closed, self.started_at, self.sync.started_ms, self.id
 
     @functools.cached_property
@@ -49,13 +50,13 @@ class Reporter:
 
     @functools.cached_property
     def last_offered(self) -> set[ProviderKey]:
-        """The providers to which its syncs last gave capacity."""
+        """The providers to which this reporter's last sync gave capacity."""
         records = self.last_written.providers()
         return {key for _, key, record in records if record.has_capacity}
 
     @functools.cached_property
     def hypervisors(self) -> set[str]:
-        """Those under which it may own a provider, or have left one."""
+        """Every hypervisor where the reporter may own or have a provider."""
         names = self.hypervisors_written_to
         if self.report:
             names |= self.report.hypervisors_in_config
@@ -64,7 +65,7 @@ class Reporter:
 
     @property
     def hypervisors_written_to(self) -> set[str]:
-        """Those under which it may have left capacity."""
+        """The hypervisors where the reporter may have written capacity."""
         names = {
             *self.last_written.trees,
             *(self.sync.extra_hypervisors or ()),
@@ -75,7 +76,7 @@ class Reporter:
 
     @property
     def names(self) -> set[str]:
-        """Its host, and each hypervisor on which it may have a say."""
+        """The reporter's host and hypervisors, with their former names."""
         trees = self.last_written.trees.values()
         former = (name for tree in trees for name in tree.former_names)
         return {self.host, *self.hypervisors, *former}
@@ -90,12 +91,16 @@ class Reporter:
         return self.report.capacity_at(key) if self.report else None
 
     def freezes(self, key: ProviderKey) -> bool:
-        """Tell whether it keeps old capacity, for want of a valid report."""
+        """Tell whether a provider is frozen: it keeps its old capacity.
+
+        That happens when the report is invalid there, or has stopped coming.
+        """
         if self.report is None:
             return key in self.last_offered
-        # A broken report freezes nothing that was never its agent's. Under
-        # the agent's own hypervisors, the in-tree plugin may have written
-        # capacity of which we have no record.
+        # An invalid report must not freeze the providers of other agents. So
+        # require a record that this agent gave the provider capacity, or a
+        # hypervisor of its own, where the in-tree plugin may have written
+        # capacity without such a record.
         return self.report.freezes(key) and (
             key in self.last_offered
             or key.hypervisor in self.report.hypervisors_of_devices
@@ -103,10 +108,10 @@ class Reporter:
         )
 
     def keeps_old_totals(self, key: ProviderKey) -> bool:
-        """Tell whether its syncs leave a provider's totals as they are.
+        """Tell whether this reporter's syncs leave a provider's totals alone.
 
-        They do while that part of the report is at fault, and while Placement
-        lacks the hypervisor to which the capacity is to move.
+        They do while that part of the report is invalid, and while the
+        capacity is reported under a new hypervisor that Placement lacks.
         """
         if self.report is None or self.capacity_at(key):
             return False
@@ -119,13 +124,13 @@ class Reporter:
         )
 
     def is_moving(self, key: ProviderKey) -> bool:
-        """Tell whether it has yet to take this capacity to its new place."""
+        """Tell whether this capacity has yet to move to another hypervisor."""
         return key in self.last_offered and bool(
             self.report and self.report.new_places(key)
         )
 
     def names_provider(self, key: ProviderKey) -> bool:
-        """Tell whether it names a provider, with capacity or without."""
+        """Tell whether the reporter names a provider, with capacity or not."""
         if self.report:
             return self.report.lists(key)
         return key.device is None and key.hypervisor in self.hypervisors

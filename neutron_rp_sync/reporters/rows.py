@@ -1,4 +1,4 @@
-"""Read agents or chassis, each with its newest report and its sync."""
+"""Read the rows of agents or chassis, joined with their sync state."""
 
 import dataclasses
 import functools
@@ -16,13 +16,14 @@ from neutron_rp_sync.model import stored
 from neutron_rp_sync.reporters import host_index, sync_state
 from neutron_rp_sync.reporters.sync_state import ReporterKey, SyncState
 
-# The fields of a SyncState that are in the table of syncs.
+# The SyncState fields that are columns of the sync table. ``resources_synced``
+# is in the agent's own row.
 STATE_FIELDS = [
     field.name
     for field in dataclasses.fields(SyncState)
     if field.name != 'resources_synced'
 ]
-# Those of them that are stored as JSON, with their types.
+# The fields that are stored as JSON, with their types.
 JSON_FIELDS = {
     name: typing.get_type_hints(SyncState)[name]
     for name in (
@@ -34,7 +35,7 @@ JSON_FIELDS = {
     )
 }
 
-# By source, the agent types that take part.
+# For each source ('agents' or 'chassis'), the agent types that we sync.
 AgentTypes = Mapping[str, Collection[str]]
 
 
@@ -44,15 +45,17 @@ class Row(NamedTuple):
     fields: Mapping[str, Any]
     alive: bool
     sync: SyncState
-    # False until its first request, as after a switch from the in-tree plugin.
+    # Whether the sync table has a row for the agent. It has none until the
+    # first sync request, as after a switch from the in-tree plugin.
     has_sync: bool
 
     @property
     def enabled(self) -> bool:
-        """Only an agent can be disabled."""
+        """The agent's ``admin_state_up``. Always True for a chassis."""
         return bool(self.fields.get('admin_state_up', True))
 
     def review(self, may_close: bool = False) -> SyncState:
+        """Return the sync state, updated for ``alive`` and ``enabled``."""
         return sync_state.after_review(
             self.sync, self.alive, self.enabled, timeutils.utcnow(), may_close
         )
@@ -87,7 +90,10 @@ def to_row(source: str, selected: Sequence[Any]) -> Row:
 
 
 def may_report(tables: Tables) -> sa.ColumnElement[bool]:
-    """Search the report's JSON as bytes: LIKE would collate each one."""
+    """Return a SQL test for ``resource_provider_bandwidths`` in the report.
+
+    It searches the JSON as bytes, which avoids the collation cost of LIKE.
+    """
     as_bytes = sa.cast(tables.reporters.c.configurations, sa.LargeBinary)
     return sa.func.instr(as_bytes, f'"{constants.RP_BANDWIDTHS}"'.encode()) > 0
 
@@ -116,7 +122,10 @@ def list_on_host(
 def list_named(
     connection: sa.Connection, agent_types: AgentTypes, names: Collection[str]
 ) -> list[Row]:
-    """List those with such a host or hypervisor, and maybe a few more."""
+    """List the rows that have one of ``names`` as host or hypervisor.
+
+    The host index keeps outdated names, so the list may have extra rows.
+    """
     keys = host_index.find(connection, names)
     found = {}
     for source, types in agent_types.items():
@@ -126,7 +135,8 @@ def list_named(
             query.where(
                 columns.id.in_([k.id for k in keys if k.source == source])
             ),
-            # One whose first sync is yet to run is in no index.
+            # An agent enters the index at its first sync, so also match on the
+            # host column.
             query.where(engine.is_one_of(columns.host, names)),
         )
         for selected in connection.execute(either):

@@ -1,8 +1,10 @@
-"""The stored state of an agent's sync, and each step from one to the next.
+"""The stored sync state of a reporter (agent or chassis), and its changes.
 
-A request raises ``requested_revision``, and an attempt's result counts only
-for the revision that it read. A recheck raises nothing: it only verifies, and
-leaves True alone, until it finds a difference.
+Each request increments ``requested_revision``. An attempt finishes only the
+revision that it read, so a request that arrives meanwhile stays pending.
+
+A *recheck* compares with Placement without a new revision. It leaves
+``resources_synced`` True unless it finds a difference or a conclusive error.
 """
 
 import dataclasses
@@ -15,14 +17,16 @@ from neutron_rp_sync.codes import ClosedReason, ErrorCode, Trigger
 from neutron_rp_sync.model.problems import Problem
 from neutron_rp_sync.reporters.outcome import Outcome
 
-# These fail a recheck, though it has read no difference.
+# Errors that fail a recheck even if it saw no difference. Any other error,
+# such as an outage, says nothing about whether Placement is right.
 _CONCLUSIVE = (
     ErrorCode.INTERNAL_ERROR,
     ErrorCode.INVALID_REPORT,
     ErrorCode.HYPERVISOR_NOT_FOUND,
     ErrorCode.PROVIDER_CONFLICT,
 )
-# Seconds after the first failure, the second, and so on.
+# Seconds to wait before a retry: after the first failure, the second, and so
+# on. The last value repeats.
 _RETRY_PAUSES = (5, 10, 20, 40)
 
 
@@ -48,13 +52,14 @@ class ReadPolicy:
 
     # Read even the providers whose generation is as recorded.
     read_all: bool = False
-    # Look for each missing provider outside the tree, and for the holder of
-    # its name, before creating it.
+    # Before creating a provider, check whether it has been moved to another
+    # tree, and whether another provider has its name.
     thorough: bool = False
-    # A retry comes at every heartbeat. It leaves pins, and whatever is under
-    # a missing hypervisor, to the audit.
+    # Set for a retry, which runs at every heartbeat of a failed agent. Skip
+    # unchanged providers even if they are not ``is_settled``, and those under
+    # a missing hypervisor. The audit covers both.
     cheap: bool = False
-    # The UUIDs of providers to find wherever they are in Placement.
+    # The UUIDs of providers to look up in whichever tree they are.
     strays: Sequence[str] = ()
 
 
@@ -62,16 +67,18 @@ class ReadPolicy:
 class SyncState:
     """What is pending for a reporter, and how its last attempt ended.
 
-    Codes are plain strings here: a later release may have stored them.
+    Codes are plain strings, not enums, because a later release may have stored
+    a code that this release lacks.
     """
 
     resources_synced: bool | None = None
-    # What is pending.
+    # A sync is pending while ``requested_revision`` is the greater of these.
     requested_revision: int = 0
     finished_revision: int = 0
-    # The newest request that wants every provider read.
+    # The revision of the newest request that needs every provider read.
     full_revision: int = 0
-    # An operator's request, until an attempt has run to its end for it.
+    # The revision of an operator's request. It is cleared once an attempt at
+    # that revision, or a later one, runs without being cut short.
     manual_revision: int | None = None
     # That operator's user_id and request_id.
     requested_by: Mapping[str, str | None] | None = None
@@ -80,16 +87,17 @@ class SyncState:
     recheck_all: bool | None = None
     trigger: str | None = None
     requested_at: datetime.datetime | None = None
-    # To look under, besides those that are reported or recorded.
+    # Hypervisors to search, besides those in the report and ``last_written``.
     extra_hypervisors: Sequence[str] | None = None
     # The UUIDs of providers that the audit found, and no sync has a record of.
     strays: Sequence[str] | None = None
-    # Orders agents that started in the same second.
+    # When the agent's start was seen, in ms. Breaks ties in ``started_at``.
     started_ms: int = 0
     lease_token: str | None = None
-    # The ClosedReason that its syncs write.
+    # The ClosedReason while the reporter is dead or disabled. Its syncs then
+    # reserve its capacity, so that its providers take no new port.
     closed: str | None = None
-    # How the last attempt ended.
+    # Failed attempts in a row. The next fields describe the last attempt.
     attempts: int = 0
     error_code: str | None = None
     error_message: str | None = None
@@ -97,9 +105,9 @@ class SyncState:
     last_attempt_at: datetime.datetime | None = None
     last_synced_at: datetime.datetime | None = None
     report_digest: str | None = None
-    # A provider of it would take a port again if a server left.
+    # Whether any record in ``last_written`` has ``watched`` set.
     watched: bool | None = None
-    # As text: most readers of a fleet's states have no use for it.
+    # A dumped LastWritten. Left unparsed, since most readers do not need it.
     last_written: str | None = None
 
     @property
@@ -108,7 +116,7 @@ class SyncState:
 
     @property
     def leased(self) -> bool:
-        """Whether a worker has claimed it. That worker may have died."""
+        """Whether a worker has claimed the sync. That worker may have died."""
         return self.lease_token is not None
 
     @property
@@ -122,18 +130,19 @@ class SyncState:
         return Priority.OPERATOR if operator_waits else Priority.REQUEST
 
     def is_retry_due(self, now: datetime.datetime) -> bool:
-        """Tell when to try again, for one that sends no heartbeat."""
+        """Tell whether to retry a failed reporter that sends no heartbeat."""
         pause = _RETRY_PAUSES[min(self.attempts, len(_RETRY_PAUSES)) - 1]
-        # A server whose clock is ahead must delay nothing.
+        # abs(): a server whose clock is ahead may have stored a time in the
+        # future, and the retry must not wait for that time.
         return (
             abs(now - (self.last_attempt_at or now)).total_seconds() >= pause
         )
 
     @property
     def read_policy(self) -> ReadPolicy:
-        """How much to read, to honour every request that is pending.
+        """How much of Placement to read to satisfy all pending requests.
 
-        ``trigger`` names only the last of them.
+        ``trigger`` alone cannot tell, because it names only the last request.
         """
         thorough = (
             self.manual_revision is not None
@@ -150,6 +159,8 @@ class SyncState:
 
 
 class Attempt(NamedTuple):
+    """The revision that a sync works on, and whether it is only a recheck."""
+
     revision: int
     verify_only: bool
 
@@ -170,7 +181,7 @@ def after_request(
     if trigger is Trigger.RETRY and (
         state.requested or state.resources_synced
     ):
-        return state  # It is on its way, or has succeeded since.
+        return state  # A sync is already pending, or has succeeded since.
     revision = state.requested_revision + 1
     state = dataclasses.replace(
         state,
@@ -193,9 +204,10 @@ def after_review(
     now: datetime.datetime,
     may_close: bool = False,
 ) -> SyncState:
-    """Close or reopen a reporter, and request the sync that writes it.
+    """Update ``closed``, and request a sync if it has changed.
 
-    :param may_close: the brakes let it be closed for being dead.
+    :param may_close: allow closing the reporter for being dead. Only the
+        closing pass sets this, because it limits how many are closed at once.
     """
     closed = None
     if not enabled:
@@ -222,7 +234,7 @@ def after_recheck(state: SyncState, read_all: bool) -> SyncState:
 def with_leads(
     state: SyncState, hypervisors: Iterable[str], strays: Iterable[str] = ()
 ) -> SyncState:
-    """Add places where the next attempt must look for our providers."""
+    """Add hypervisors and provider UUIDs for the next attempt to look at."""
     names = sorted({*hypervisors, *(state.extra_hypervisors or ())})
     uuids = sorted({*strays, *(state.strays or ())})
     return dataclasses.replace(
@@ -237,9 +249,10 @@ def after_attempt(
     newest_digest: str | None,
     now: datetime.datetime,
 ) -> SyncState:
-    """Return the state that an attempt's outcome leaves.
+    """Return the state to store after an attempt.
 
-    :param newest_digest: of the report that is stored at this moment.
+    :param newest_digest: the digest of the report that is in the database at
+        the end of the attempt.
     """
     state = dataclasses.replace(
         state, lease_token=None, finished_revision=attempt.revision
@@ -255,7 +268,9 @@ def after_attempt(
 
     changed = newest_digest and outcome.digest not in (None, newest_digest)
     if changed and not state.requested:
-        # A heartbeat is committed, and its request is late or lost.
+        # A heartbeat changed the report during the attempt, and its own sync
+        # request is late or lost. Request one here, or ``resources_synced``
+        # would become True for the old report.
         state = after_request(state, Trigger.CHANGED, now)
     synced = False if error else None if state.requested else True
     state = dataclasses.replace(
@@ -281,6 +296,6 @@ def after_attempt(
             state, manual_revision=None, requested_by=None
         )
     if state.pending is None:
-        # They are all in last_written now.
+        # ``last_written`` covers whatever the attempt found in these places.
         state = dataclasses.replace(state, extra_hypervisors=None, strays=None)
     return state

@@ -1,1 +1,1 @@
-"""One agent's sync. reconcile.py has the whole path."""
+"""The sync of one agent or chassis. Start reading at reconcile.py."""

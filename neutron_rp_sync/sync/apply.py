@@ -1,4 +1,4 @@
-"""Carry out a plan under a lease."""
+"""Write a plan to Placement, while holding the lease on the agent's sync."""
 
 from neutron_rp_sync.codes import WarningCode
 from neutron_rp_sync.model import changes, problems
@@ -15,7 +15,8 @@ from neutron_rp_sync.sync.plan import Plan
 def apply(plan: Plan, placement: Placement, lease: Lease) -> Outcome:
     """Make the plan's writes, and return the outcome.
 
-    It never raises: the writes made before a failure must be known.
+    Never raises, so that the caller can record the writes that were made
+    before a failure.
     """
     writer = _Writer(plan, placement, lease)
     stopped_by = plan.stopped_by
@@ -64,8 +65,9 @@ class _Writer:
             for step in self._plan.steps
             if step.changes
         }:
-            # After the reads and before the writes: whatever a successor
-            # writes from here on makes our generations conflict.
+            # Confirm the lease between the reads and the writes. If another
+            # worker takes over after this, its writes move the generations
+            # that we read, so our writes conflict instead of undoing them.
             self._lease.renew_to_write(hypervisors)
         failed: set[str] = set()
         for step in self._plan.steps:
@@ -97,7 +99,8 @@ class _Writer:
         try:
             return self._placement.write(provider, change)
         except UnknownTrait:
-            # Once per trait and cloud, which is cheaper than asking first.
+            # Define the traits only after Placement rejects one. That happens
+            # once per trait in a cloud, so it is cheaper than checking first.
             if isinstance(change, changes.SetTraits):
                 for trait in sorted(filter(owns_trait, change.traits)):
                     self._placement.define_trait(trait)
@@ -108,7 +111,7 @@ class _Writer:
 def _drop_vacated(
     last_written: LastWritten, plan: Plan, failed: bool
 ) -> LastWritten:
-    """Drop the hypervisors under which nothing is left to withdraw."""
+    """Forget the vacated hypervisors that have no capacity left to remove."""
     unfinished = {
         key.hypervisor
         for _, key, record in last_written.providers()

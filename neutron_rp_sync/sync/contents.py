@@ -1,7 +1,7 @@
-"""The traits and the inventories that a provider should have.
+"""Decide which traits and inventories a provider should have.
 
-The sync writes what these rules give, and the audit compares Placement with
-the same.
+The sync writes what these functions return, and the audit compares Placement
+with the same results.
 """
 
 import dataclasses
@@ -19,15 +19,20 @@ def decide_inventory(
     closed: bool,
     reserve_withdrawn: bool,
 ) -> Inventory | None:
-    """Return what Placement should hold of one class of one provider.
+    """Return the inventory that one class should have, or None to delete it.
 
-    :param reported: None if the class is withdrawn.
-    :param stored: what Placement holds now.
+    :param reported: None if the agent no longer reports the class.
+    :param stored: the inventory that is in Placement.
+    :param promised: the guarantees of the bound ports on the provider.
+    :param closed: the provider must take no new port.
+    :param reserve_withdrawn: close by reserving the total, not only what is
+        free.
     """
     if reported is None:
         if not allocated:
             return None
-        # A pin: Placement refuses to drop a class that is allocated.
+        # Placement refuses to delete a class that has allocations. Pin it
+        # instead: shrink the total to what is allocated, and close it.
         reported, closed = Inventory(min(allocated, MAX_INT)), True
     ratio = reported.allocation_ratio
     if closed and reserve_withdrawn:
@@ -53,14 +58,19 @@ def decide_traits(
     ledger: Ledger,
     left_to_nics: frozenset[str],
 ) -> frozenset[str]:
-    """Return the traits that a provider should have, with those of others.
+    """Return the traits that a provider should have.
 
-    :param left_to_nics: the vnic traits that SR-IOV serves on its physnet.
+    Stored traits that the plugin does not manage are kept.
+
+    :param left_to_nics: the vnic traits that the host's SR-IOV agent serves on
+        this bridge's physnet. The bridge drops them, because it can bind such
+        ports only with hardware offload.
     """
-    # A bound port of such a type shows that hardware offload works.
+    # Keep a trait if a port of that vnic type is bound on the bridge: that
+    # shows that hardware offload works.
     unbindable = left_to_nics - ledger.vnic_traits
-    # An allocation with no port may be a migration's. Nova can revert that
-    # only while the bridge has the traits that it had.
+    # An allocation that no port accounts for may be a migration's. Nova
+    # matches the traits again to revert a migration, so remove none yet.
     if unbindable and ledger.has_unexplained_usage:
         unbindable -= stored
     return reported - unbindable | {t for t in stored if not owns_trait(t)}

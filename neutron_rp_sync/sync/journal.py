@@ -1,4 +1,4 @@
-"""Put an outcome into the log and the history, where it is news."""
+"""Write a sync's outcome to the log and the history, omitting repeats."""
 
 import dataclasses
 import json
@@ -23,7 +23,7 @@ def record(
 ) -> None:
     """Log an attempt's writes and result, and add them to the history.
 
-    :param reporter: as it was before the attempt.
+    :param reporter: the agent or chassis as it was before the attempt.
     """
     state = reporter.sync
     who = printable(

@@ -14,13 +14,14 @@ class Locator:
     def __init__(self, placement: Placement, report: Report) -> None:
         self._placement = placement
         self._report = report
-        # By the UUID of each member, and of each provider that is gone.
+        # The trees listed so far, under the UUID of each member. A provider
+        # that does not exist maps to an empty tree.
         self._trees: dict[str, dict[str, Provider]] = {}
 
     def find_root(
         self, hypervisor: str, written: WrittenTree
     ) -> Provider | None:
-        """Find Nova's provider."""
+        """Find the hypervisor's root provider, which Nova creates."""
         if written.root_uuid:
             root = self._list(written.root_uuid).get(written.root_uuid)
             if root and root.name == written.root_name:
@@ -28,9 +29,10 @@ class Locator:
         return self._placement.by_name(hypervisor)
 
     def find_hypervisors_under(self, root: Provider) -> set[str]:
-        """Return the hypervisors that our providers in a tree are named for.
+        """Return the hypervisor names that our providers in a tree carry.
 
-        A host that was renamed still has providers with its old name.
+        After a host is renamed, its tree still has providers with the old
+        name.
         """
         members = self._list(root.uuid).values()
         keys = map(self._report.naming.identify, members)
@@ -52,7 +54,8 @@ class Locator:
             uuid: ProviderKey(hypervisor, provider.device)
             for uuid, provider in written.records.items()
         }
-        # A provider that is not in the tree may have been moved, not deleted.
+        # Also list the tree of each provider that is not under ``root``:
+        # someone may have moved it to another tree rather than deleted it.
         members = self._list_all(
             [
                 root.uuid if root else naming.provider_uuid(hypervisor),
@@ -61,7 +64,7 @@ class Locator:
                 *(offered if policy.thorough else ()),
             ]
         )
-        # By UUID first, which survives a rename.
+        # Match by UUID first, in case someone has renamed the provider.
         expected = known | offered
         present = {}
         for uuid, provider in members.items():

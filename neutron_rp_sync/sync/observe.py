@@ -1,4 +1,7 @@
-"""Read as little of Placement as it takes to plan for one agent."""
+"""Build the plan for one reporter (agent or chassis), with few reads.
+
+*Peers* are the other reporters of the same driver under the same hypervisor.
+"""
 
 import contextlib
 import dataclasses
@@ -41,7 +44,7 @@ class Observer:
     ) -> Plan:
         """Read Placement, and return the plan.
 
-        It writes nothing and never raises: what goes wrong is in the plan.
+        Writes nothing and never raises: errors are returned in the plan.
         """
         if not (reporter.raw and reporter.report):
             return Plan(None, last_written)
@@ -101,7 +104,8 @@ class _Reading:
     def read(self) -> None:
         needed = self._report.hypervisors_with_capacity
         roots: dict[str, Provider | None] = {}
-        # Other hypervisors' providers under a root of ours, and that root.
+        # Maps an old hypervisor name to the current one. After a rename, our
+        # providers with the old name stay under the same root.
         old_names: dict[str, str] = {}
         for hypervisor in sorted(needed):
             with self._tolerating_refusal():
@@ -114,7 +118,8 @@ class _Reading:
         self._report = self._report.freezing_what_is_under(missing)
 
         for hypervisor, root in roots.items():
-            # One that is missing may only be renamed, with capacity under it.
+            # A hypervisor that was not found may only have been renamed, with
+            # our providers still under it. Look for them by UUID.
             known = (
                 self.last_written.tree(hypervisor).records
                 or self._policy.strays
@@ -132,6 +137,7 @@ class _Reading:
                 self._read_tree(hypervisor, None, old_names.get(hypervisor))
 
     def read_orphan(self) -> None:
+        """Plan for an orphan: a single provider that no agent reports."""
         (key,) = self._report.offers
         self.last_written = LastWritten()
         provider = self._placement.by_uuid(self._reporter.id)
@@ -144,8 +150,9 @@ class _Reading:
 
     @functools.cached_property
     def _neighbourhood(self) -> Neighbourhood:
-        """The host's other reporters and its ports, read at the first need."""
-        # With the roots and the former names that this reading has found.
+        """The host's reporters and ports, read on first use."""
+        # Include the roots and former names that this reading has found, which
+        # are not stored yet.
         reporter = self._reporter.after_writing(self.last_written)
         return Neighbourhood.around(
             self._observer.sources,
@@ -164,7 +171,7 @@ class _Reading:
 
     @contextlib.contextmanager
     def _tolerating_refusal(self) -> Iterator[None]:
-        """Note a refusal, so that the other hypervisors are still read."""
+        """Record a refused request and go on, to read other hypervisors."""
         try:
             yield
         except (problems.Rejected, problems.Stale) as refusal:
@@ -228,7 +235,8 @@ class _Reading:
             )
 
         built = build([self._reporter])
-        # Peers matter only if something may have to be written.
+        # Finding peers costs database queries. Skip that unless a provider may
+        # need a write, or the hypervisor was renamed.
         if new_name or any(map(needs_read, built.providers)):
             carriers = self._neighbourhood.carriers
             peers = carriers.list_peers(report.naming, hypervisor)
@@ -241,7 +249,7 @@ class _Reading:
                 )
         self.errors.extend(built.errors)
 
-        # Forget what is gone, or has become a peer's.
+        # Drop the records of providers that are gone or that a peer owns.
         decided = {wanted.key for wanted in built.providers}
         kept = {
             provider.uuid: written.records[provider.uuid]
@@ -254,8 +262,9 @@ class _Reading:
         )
         for wanted in filter(needs_read, built.providers):
             self._read_provider(wanted, kept.get(wanted.uuid))
-        # One that is dropped while the audit would find it again is read
-        # again at every audit.
+        # Forget a hypervisor that has no reported capacity, unless the audit
+        # would still find our providers there. Without their records, every
+        # audit would queue another sync for them.
         searched = new_name or hypervisor in report.hypervisors_to_search
         if hypervisor not in report.hypervisors_with_capacity and not (
             searched and present
@@ -300,6 +309,9 @@ class _Reading:
             return
         step = steps.make_step(wanted, observed, around)
         if step.record.reserved:
+            # Before reserving, read the ports again. A server that was deleted
+            # between our reads of the ports and of the allocations would look
+            # like a port without an allocation.
             ledgers = [*around.ledgers, near.read_ledgers()[wanted.uuid]]
             around = dataclasses.replace(around, ledgers=ledgers)
             step = steps.make_step(wanted, observed, around)
@@ -324,8 +336,9 @@ class _Reading:
         listed: Provider,
         around: steps.Surroundings,
     ) -> Observed:
-        # The generation of the first read stands for all three: if anything
-        # changes after it, our write conflicts or our record is out of date.
+        # Keep the generation from the first of the three reads. If another
+        # writer changes the provider after that read, our write conflicts, or
+        # the next sync sees a newer generation and reads again.
         traits, generation = self._placement.traits(listed)
         provider = listed._replace(generation=generation)
         inventories = self._placement.inventories(provider)
@@ -347,7 +360,11 @@ class _Reading:
 def _order(
     found: list[steps.Step], present: Mapping[ProviderKey, Provider]
 ) -> list[steps.Step]:
-    """Withdraw what has moved last, and drop the steps that cannot run."""
+    """Order the steps, and drop those that cannot run.
+
+    When capacity moves to another hypervisor, its old provider is emptied
+    last, after the new provider has been written.
+    """
     existing = {provider.uuid for provider in present.values()}
     ordered = []
     for step in sorted(found, key=lambda step: bool(step.moves_to)):

@@ -1,4 +1,8 @@
-"""How one reporter's sync affects the other reporters of its host."""
+"""Find the other reporters (agents or chassis) that a sync affects.
+
+*Peers* are reporters of the same driver under the same hypervisor, so they can
+report the same provider. One of them is the provider's owner.
+"""
 
 from collections.abc import Collection, Iterator
 
@@ -13,9 +17,10 @@ from neutron_rp_sync.reporters.sync_state import ReporterKey
 def is_outranked(
     reporter: Reporter, key: ProviderKey, owner: Reporter | None
 ) -> bool:
-    """Tell whether a reporter must leave a provider that it offers alone.
+    """Tell whether a reporter must not write a provider that it reports.
 
-    A peer that agrees with the owner may write the provider too.
+    That is so when a peer owns the provider and wants it different. A reporter
+    that agrees with the owner may write the provider too.
     """
     ours = reporter.capacity_at(key)
     if not (ours and owner) or owner.key == reporter.key:
@@ -34,11 +39,11 @@ def find_outdated(
     hypervisor: str,
     written: Collection[ProviderKey],
 ) -> Iterator[ReporterKey]:
-    """Find the peers of a hypervisor whose last sync no longer holds.
+    """Yield the peers whose last sync is out of date.
 
-    That is so if a provider that they relied on was just written, or if they
-    have won or lost one. To recheck all of them after each sync would cost
-    the square of their number.
+    A peer is out of date if a provider that it relies on was just written, or
+    if it has won or lost a provider against another peer. Queueing every peer
+    after each sync would take a quadratic number of syncs.
     """
     for peer in peers:
         offered = [
@@ -51,7 +56,9 @@ def find_outdated(
             for _, key, record in peer.last_written.providers()
             if record.has_capacity is not None
         ]
-        if peer.sync.leased:  # What its sync is reading is in no record yet.
+        # The peer is syncing and may have read these providers before our
+        # write. It has not stored their records yet.
+        if peer.sync.leased:
             relied_on += offered
         if any(key in written for key in relied_on) or any(
             is_outranked(peer, key, find_owner(key, peers))
@@ -64,10 +71,11 @@ def find_outdated(
 def find_new_carriers(
     ledgers: Collection[Ledger], written: Collection[str]
 ) -> Iterator[ReporterKey]:
-    """Find those that now carry the ports of a provider that was written.
+    """Yield the reporters that inherit ports from a written provider.
 
-    When a sync closes or withdraws a bridge, another bridge of the host takes
-    over its ports, and must reserve their guarantees.
+    When a sync closes a bridge or removes its capacity, its ports count on the
+    host's other bridge for that physnet. The sync of that bridge's owner must
+    then reserve their guarantees.
     """
     for ledger in ledgers:
         for port, carrier, *_ in ledger.guarantees:
@@ -82,7 +90,11 @@ def find_new_carriers(
 def has_outdated_traits(
     reporter: Reporter, carriers: Carriers, offloaded: Collection[str]
 ) -> bool:
-    """Tell whether the NICs beside its bridges changed since its last sync."""
+    """Tell whether a reporter's bridges need other vnic traits.
+
+    They do if the vnic types that SR-IOV serves on their physnets have changed
+    since the reporter's last sync.
+    """
     recorded = {
         key: record.left_to_nics
         for _, key, record in reporter.last_written.providers()
@@ -91,6 +103,7 @@ def has_outdated_traits(
         carriers.list_left_to_nics(reporter, key, offloaded)
         != set(recorded.get(key, ()))
         for key in (reporter.report.offers if reporter.report else ())
-        # With no record it is outranked there, unless it is syncing now.
+        # Skip a provider without a record, which this reporter does not write.
+        # But a running sync may be about to store that record.
         if key in recorded or reporter.sync.leased
     )

@@ -1,4 +1,4 @@
-"""What a sync means to do. A dry run shows it, and a sync applies it."""
+"""The writes that a sync will make. A dry run shows them and stops."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -13,24 +13,25 @@ from neutron_rp_sync.sync.steps import Step
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
-    # Of the report; None if the agent has stopped sending one.
+    # The digest of the report. None if the agent has stopped sending one.
     digest: str | None
-    # As the reads have left it.
+    # The records, updated by the reads but not yet by the writes.
     last_written: LastWritten
-    # One for each provider that was read, even if it is right already.
+    # A step for each provider that was read, even if it needs no write.
     steps: Sequence[Step] = ()
     # The providers of ours that Placement has.
     present: Mapping[ProviderKey, Provider] = dataclasses.field(
         default_factory=dict
     )
-    # Hypervisors to forget, once nothing is left under them.
+    # Hypervisors where the agent reports no capacity any more. They are
+    # dropped from ``last_written`` once their old capacity is gone.
     vacated: frozenset[str] = frozenset()
     disabled: frozenset[str] = frozenset()
-    # The hypervisors under which the reads have met another reporter.
+    # The hypervisors that another agent of the same driver also uses.
     shared: frozenset[str] = frozenset()
     errors: Sequence[Problem] = ()
     warnings: Sequence[Problem] = ()
-    # Placement changed under the reads.
+    # Another writer changed Placement during the reads.
     conflict: bool = False
     # The outage, or the bug, that ended the reads early.
     stopped_by: Exception | None = None

@@ -1,6 +1,11 @@
-"""One attempt: report, plan, Placement, outcome, stored state.
+"""Run one sync: claim the lease, plan, write, and store the outcome.
 
-An event only says "look at this agent". Everything is read afresh here.
+A request names only the reporter (agent or chassis). Its report and the state
+of Placement are read afresh here.
+
+A sync may queue a *recheck* of other reporters: a sync that leaves
+``resources_synced`` alone unless it must write. *Peers* are the reporters of
+the same driver under the same hypervisor.
 """
 
 import dataclasses
@@ -79,11 +84,13 @@ class Reconciler:
                 outcome = apply(plan, observer.placement, lease).after(outcome)
                 if not outcome.conflict:
                     break
-            # It may have found former names of its hypervisors.
+            # The sync may have found providers under a former name of a
+            # hypervisor. Index that name, so that peers find this reporter.
             if outcome.last_written.trees.keys() - reporter.names:
                 host_index.add([reporter.after_writing(outcome.last_written)])
             journal.record(claimed, lease.attempt, outcome, request_id)
-            # They are woken only once this sync's own result is stored.
+            # Only store the rechecks here. The caller starts them after
+            # ``_finish`` has stored this sync's result, which they read.
             rechecks = self._recheck_others(reporter, plan, outcome)
             return [*rechecks, self._finish(lease, claimed, outcome)]
 
@@ -113,7 +120,11 @@ class Reconciler:
         )
 
     def _index(self, reporter: Reporter) -> None:
-        """Index a new report, so that peers withdraw nothing that it has."""
+        """Add a changed report's names to the host index.
+
+        Otherwise a peer's sync would not find this reporter, and would remove
+        the capacity that it reports.
+        """
         if (
             reporter.raw
             and reporter.raw.digest != reporter.sync.report_digest
@@ -122,7 +133,11 @@ class Reconciler:
             host_index.add([reporter])
 
     def _reload(self, reporter: Reporter) -> Reporter:
-        """Read the reporter anew. The lease notices one that is deleted."""
+        """Read the reporter again, for its newest report.
+
+        If the agent was deleted, return the old value. The lease is gone too,
+        so the attempt gets LeaseLost before it writes or stores anything more.
+        """
         row = reporter_rows.get(reporter.key)
         return self.sources.to_reporter(row) if row else reporter
 
@@ -142,8 +157,8 @@ class Reconciler:
             hypervisors |= plan.shared
         if not hypervisors:
             return []
-        # Read the reporters again: a new one may have synced, and found all
-        # well, just before our write.
+        # Read the reporters again. A new peer may have synced just before our
+        # write and found Placement right, which it no longer is.
         near = Neighbourhood.around(
             self.sources,
             reporter.names | hypervisors,
@@ -200,7 +215,7 @@ def _starting_point(
 
 
 def _rounds() -> Iterator[bool]:
-    """Tell for each round whether it repeats one that met a conflict."""
+    """Yield False, then True for each retry, with a random backoff."""
     for number in range(_ROUNDS):
         if number:
             time.sleep(random.uniform(0, min(0.02 * 2**number, 1)))
@@ -208,7 +223,10 @@ def _rounds() -> Iterator[bool]:
 
 
 def _set_request_context(state: SyncState) -> str:
-    """Have our log lines and Placement's carry the operator's request id."""
+    """Set the request ID for our log lines and Placement's, and return it.
+
+    If an operator asked for the sync, the ID is that of the operator's call.
+    """
     request_id = (state.requested_by or {}).get('request_id')
     current = context.RequestContext(request_id=request_id, overwrite=True)
     return str(current.request_id)

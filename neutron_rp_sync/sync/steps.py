@@ -1,4 +1,8 @@
-"""The writes that make one provider what is wanted."""
+"""Compute the writes that bring one provider to its wanted state.
+
+A *frozen* provider keeps the totals that Placement has, for example because
+its part of the report is invalid.
+"""
 
 import dataclasses
 from collections.abc import Container, Sequence
@@ -33,9 +37,11 @@ class Surroundings:
     """What decides a provider's contents, besides its report."""
 
     reserve_withdrawn: bool
-    # The last one, for what Placement cannot give back.
+    # The previous sync's record. It has what Placement does not, such as how
+    # much of ``reserved`` we added.
     record: WrittenProvider | None = None
-    # Its ports, as read before its allocations, and if need be after them.
+    # The provider's ports, as read before its allocations. If that shows a
+    # need to reserve, a second ledger has the ports as read afterwards.
     ledgers: Sequence[Ledger] = (Ledger(),)
     left_to_nics: frozenset[str] = frozenset()
 
@@ -43,19 +49,20 @@ class Surroundings:
 @dataclasses.dataclass(frozen=True)
 class Step:
     wanted: Wanted
-    # For a provider that is yet to be created, how it will start out.
+    # The provider as read; an empty one if it is yet to be created.
     before: Observed
     # In the order in which they must be made.
     changes: tuple[Change, ...]
     warning: problems.Problem | None
-    # As the changes leave the provider, but for its generation and place.
+    # The record to store after the changes. ``to_record`` fills in the name,
+    # parent and generation that the writes leave.
     record: WrittenProvider
-    # Why the inventories change, if the report alone does not say.
+    # Why the inventories change, if the report does not explain it.
     message: str | None
 
     @property
     def moves_to(self) -> frozenset[str]:
-        """The providers that must be right before this one is withdrawn."""
+        """The providers to write before this provider loses capacity."""
         has_capacity = any(map(owns_class, self.before.inventories))
         return self.wanted.moves_to if has_capacity else frozenset()
 
@@ -130,8 +137,10 @@ def make_step(
         contents.append(SetTraits(traits))
     if inventories != observed.inventories:
         contents.append(SetInventories(inventories))
-    # Traits come before capacity and go after it, so that whatever is
-    # allocated in between still has them. They must not open what is sold.
+    # Normally write the traits first, so that new capacity is never offered
+    # without them. Write the inventories first when removing capacity, so that
+    # an allocation made in between still has its traits. Do so too when we add
+    # to ``reserved``, or new traits would expose promised capacity.
     if not wanted.inventories or (
         record.own_reserved and observed.inventories
     ):
@@ -143,7 +152,7 @@ def make_step(
 
 
 def shrinks(wanted: Wanted, inventories: Inventories) -> bool:
-    """Tell whether any class of ours is to lose capacity."""
+    """Tell whether any bandwidth or packet rate class will lose capacity."""
     if wanted.inventories is None:
         return False
     return any(
@@ -160,11 +169,12 @@ def _traits(
     inventories: Inventories,
     around: Surroundings,
 ) -> frozenset[str]:
-    # Nova matches the traits of a pin again when it reverts a migration.
+    # The report does not offer the provider, but it still has inventory. Keep
+    # its traits: Nova matches them again when it reverts a migration.
     if not wanted.traits and any(map(owns_class, inventories)):
         return observed.traits
-    # The in-tree plugin gives traits to providers with no capacity. They
-    # offer nothing, so a takeover leaves them as they are.
+    # The in-tree plugin gives traits even to providers without capacity. Those
+    # traits attract no port, so do not spend a write on removing them.
     if wanted.role is Role.IDLE and (
         wanted.key.device is None
         or not any(map(owns_class, observed.inventories))
@@ -179,10 +189,10 @@ def _traits(
 def _reported(
     wanted: Wanted, observed: Observed, record: WrittenProvider | None
 ) -> Inventories | None:
-    """Return the inventories to start from.
+    """Return the inventories before the plugin adds to ``reserved``.
 
-    For a frozen provider they are those in Placement, less what we have added
-    to ``reserved``.
+    Normally these are the reported inventories. For a frozen provider they are
+    those in Placement, less what we have added to ``reserved``.
     """
     if not wanted.frozen:
         return wanted.inventories
@@ -207,12 +217,15 @@ def _inventories(
     found = {
         k: v for k, v in observed.inventories.items() if not owns_class(k)
     }
-    # A report at fault may hide which ports a reservation is for.
+    # Never lower a frozen provider's reservation. An invalid report may lack
+    # the mappings that tie ports to the provider, so the ports would seem
+    # gone.
     kept = around.record.reserved if wanted.frozen and around.record else {}
     ledgers = [each.beside(observed.allocations) for each in around.ledgers]
     for name in sorted({*reported, *observed.inventories} - found.keys()):
         stored = observed.inventories.get(name)
-        # A port that came or went between two readings is no shortfall.
+        # Take the minimum over the ledgers. A port that was bound or deleted
+        # between the two reads is not a missing allocation.
         readings = [ledger.find_promised(name) for ledger in ledgers]
         promised = Promised(*map(min, zip(*readings, strict=True)))
         if new := decide_inventory(

@@ -1,4 +1,4 @@
-"""Report to wanted providers, one hypervisor at a time."""
+"""Turn a report into the wanted providers, one hypervisor at a time."""
 
 import dataclasses
 import enum
@@ -18,11 +18,13 @@ from neutron_rp_sync.sync.peers import is_outranked
 
 
 class Role(enum.Enum):
-    # It has capacity, or a child that has: it must exist, as we name it.
+    # The provider or a child has capacity. It must exist, with our name for
+    # it.
     OFFERED = enum.auto()
-    # It is still named, with no capacity.
+    # This report gives the provider no capacity, but an agent still names it
+    # or its totals are to be kept.
     IDLE = enum.auto()
-    # No agent names it any more.
+    # No agent names the provider any more.
     REMOVED = enum.auto()
 
 
@@ -34,13 +36,14 @@ class Wanted:
     role: Role
     parent: str | None = None
     traits: frozenset[str] = frozenset()
-    # None if the inventories are not this report's to decide.
+    # Empty to remove all capacity. None if this report does not set the
+    # totals, because another agent owns the provider or ``frozen`` is set.
     inventories: Inventories | None = None
-    # The UUIDs of the providers that its capacity is now reported on.
+    # The UUIDs of the providers that this provider's capacity has moved to.
     moves_to: frozenset[str] = frozenset()
-    # A ClosedReason.
+    # The ClosedReason, if the provider must take no new port.
     closed: str | None = None
-    # It keeps the totals that it has, and ``reserved`` is still ours to set.
+    # Keep the totals that are in Placement, but still manage ``reserved``.
     frozen: bool = False
 
     @functools.cached_property
@@ -59,7 +62,7 @@ class Wanted:
 
 
 class Tree(NamedTuple):
-    # Parents come first. A device that is a peer's is not here.
+    # Parents come first. Devices that another agent owns are left out.
     providers: Sequence[Wanted]
     errors: Sequence[problems.Problem]
 
@@ -72,12 +75,11 @@ def build(
     present: Collection[ProviderKey],
     describe: Callable[[ProviderKey], ProviderView],
 ) -> Tree:
-    """Say what should become of each provider under one hypervisor.
+    """Return the wanted state of each provider under one hypervisor.
 
-    :param report: the reporter's, with what has no hypervisor to move to
-        frozen.
-    :param root: the UUID of Nova's provider.
-    :param present: the providers of ours that Placement has there.
+    :param report: the agent's report, after ``freezing_what_is_under``.
+    :param root: the UUID of Nova's provider, or None if it was not found.
+    :param present: our providers that Placement has under the hypervisor.
     """
     offered = report.list_offered(hypervisor) if root else []
     freezes_some = any(map(report.freezes, present))
@@ -95,7 +97,8 @@ def build(
         elif offer and root:
             inventories = offer.inventories
         elif offer or report.freezes(key):
-            # With an offer, its hypervisor is missing. It can still be closed.
+            # The report is invalid here, or has an offer whose hypervisor is
+            # missing. Keep the totals, but still allow closing the provider.
             frozen = key in present and (is_owner or bool(offer))
         elif is_owner or not view.holder:
             inventories = {}
@@ -133,9 +136,10 @@ def build(
 
 
 def of_orphan(view: ProviderView) -> Wanted | None:
-    """Return an orphan as it is wanted: closed, with its totals and traits.
+    """Return the wanted state of an orphan: a provider that no agent reports.
 
-    Return None if an open reporter gives it capacity after all.
+    An orphan keeps its totals and traits, and is closed to new ports. Return
+    None if a live, enabled agent turns out to give it capacity.
     """
     holder = view.holder
     if holder and holder.raw and not holder.closed:
