@@ -1,4 +1,9 @@
-"""Compare what the syncs last wrote with a snapshot of Placement."""
+"""Compare what the syncs last wrote with a snapshot of Placement.
+
+A reporter is an agent or an OVN chassis. A *recheck* is a sync that leaves
+``resources_synced`` alone unless it must write. A *stray* is a provider of
+ours for which no sync has a record.
+"""
 
 import collections
 from collections.abc import Sequence
@@ -19,7 +24,11 @@ _NO_PORTS = Ledger()
 
 
 def list_behind(fleet: Sequence[Reporter]) -> list[ReporterKey]:
-    """List those for which the database alone shows that a sync is needed."""
+    """List the reporters that need a sync and have none pending.
+
+    Neutron's database shows this without Placement: the last sync failed or
+    never ran, or the report has changed since.
+    """
     return [
         each.key
         for each in fleet
@@ -34,10 +43,11 @@ def list_behind(fleet: Sequence[Reporter]) -> list[ReporterKey]:
 
 
 class Drift:
-    """The reporters whose providers differ from what they last wrote.
+    """Finds the reporters whose providers differ from their records.
 
-    Names, parents and generations are compared at once. ``compare_contents``
-    adds traits and capacity.
+    The constructor compares names, parents and generations.
+    ``compare_contents`` also compares traits and capacity, which takes further
+    requests to Placement.
     """
 
     def __init__(self, listing: Listing) -> None:
@@ -45,7 +55,8 @@ class Drift:
         self.behind = set(list_behind(self._fleet))
         self.out_of_place: set[ReporterKey] = set()
         self.recheck: dict[ReporterKey, Cause] = {}
-        # The providers that each recheck must find, with their hypervisors.
+        # For each reporter, the strays that its recheck must find, as {UUID:
+        # hypervisor}.
         self.strays: dict[ReporterKey, dict[str, str]] = (
             collections.defaultdict(dict)
         )
@@ -68,9 +79,9 @@ class Drift:
     def compare_contents(self, settings: Settings) -> None:
         """Compare the traits and capacity of providers that seem unchanged.
 
-        A sync would believe their generations. But in a restored database a
-        generation may repeat, and none moves when a port is bound or an
-        allocation is removed.
+        A sync skips a provider whose generation matches its record. But a
+        generation may repeat after Placement's database is restored, and it
+        does not change when a port is bound or an allocation is removed.
         """
         listing = self._listing
         for reporter in self._idle:
@@ -107,15 +118,16 @@ class Drift:
         return any(
             not record.is_settled
             or not (uuid in listed and record.is_unchanged(listed[uuid]))
-            # Its capacity was left to a peer that is gone.
+            # The reporter left this provider to another agent, and no agent
+            # has a record of giving it capacity any more.
             or (record.has_capacity is None and not self._recorded[uuid])
             for uuid, _, record in reporter.last_written.providers()
         )
 
     def _assign_strays(self) -> None:
-        """Hand each provider with no record to the agents that may know it."""
-        # By driver and hypervisor, and by driver and root: a host that was
-        # renamed has providers under its old name.
+        """Assign each stray to the reporters that may own it."""
+        # Index the strays by hypervisor name and by root UUID. After a host is
+        # renamed, only the root links its old providers to the agent.
         strays = collections.defaultdict(list)
         for uuid, view in self._listing.views.items():
             if view.in_placement and uuid not in self._recorded:

@@ -1,8 +1,8 @@
-"""Look at the whole fleet once in an interval, with one snapshot.
+"""The audit: compare all agents with one snapshot of Placement.
 
-The audit only points. What it is sure of becomes a request. What it merely
-doubts becomes a recheck, which leaves ``resources_synced`` alone until it
-finds a real difference.
+The audit writes nothing to Placement itself. For a certain difference it
+requests a sync. For a possible one it requests a *recheck*: a sync that leaves
+``resources_synced`` alone unless it finds a real difference.
 """
 
 import contextlib
@@ -36,7 +36,7 @@ class Audit:
     queue: Queue
     closer: Closer
     settings: Settings
-    # Those after the search for drift. Each returns its task's result.
+    # The stages that follow the drift stage. Each returns the result to store.
     stages: Mapping[last_run.Task[Any], Callable[[Listing], Any]]
 
     def run_if_due(self) -> None:
@@ -47,8 +47,9 @@ class Audit:
         started, listing, found = time.monotonic(), None, None
         failures: list[str] = []
         with _stage(last_run.DRIFT, failures):
-            # Our side first: a sync that runs meanwhile then looks like a
-            # moved generation, and not like a provider that has gone missing.
+            # Read our records before Placement. Otherwise a sync that creates
+            # a provider in between is in the records but not in the listing,
+            # and the provider seems lost. This way it costs only a recheck.
             fleet = self.directory.sources.list_all()
             for key in drift.list_behind(fleet):
                 self.queue.request(key, Cause.DRIFT)
@@ -78,9 +79,10 @@ class Audit:
             )
 
     def _queue_drift(self, listing: Listing) -> tuple[int, int]:
-        """Return how many agents differ, and how many more are in doubt."""
+        """Queue syncs and rechecks. Return how many agents need each."""
         found = drift.Drift(listing)
-        # Even if the summaries fail: the generations have shown much.
+        # If reading traits and capacity fails, still queue what the comparison
+        # of names and generations has found.
         try:
             found.compare_contents(self.settings)
         finally:
@@ -94,7 +96,9 @@ class Audit:
                     hypervisors=strays.values(),
                     strays=strays,
                 )
-        # A recheck withdraws its strays, which is better than closing them.
+        # Close the providers that no agent reports (orphans), except those
+        # handed to a recheck as ``strays``. The recheck removes their
+        # capacity, where closing would only reserve it.
         handed = {uuid for each in found.strays.values() for uuid in each}
         left = [v for v in listing.list_open_orphans() if v.uuid not in handed]
         uncertain = self.closer.list_uncertain() if left else ()
@@ -107,7 +111,7 @@ class Audit:
 
 @contextlib.contextmanager
 def _stage(task: last_run.Task[Any], failures: list[str]) -> Iterator[None]:
-    """Note a failure, so that the other stages still run."""
+    """Catch and record a stage's failure, so that later stages still run."""
     try:
         yield
     except Exception as error:

@@ -17,7 +17,8 @@ from neutron_rp_sync.providers.directory import Listing
 def inspect(listing: Listing) -> CapacityResult:
     sums = stored.convert(list[CapacitySum], reader.sum_up(listing))
     offered = physnet_names(each.physnet for each in sums)
-    # A port on a physnet with no bandwidth can land on another's too.
+    # Look for trait collisions among all mapped physnets. A port on a physnet
+    # without bandwidth would match another physnet with the same trait.
     mapped = physnet_names(
         name
         for each in listing.neighbourhood.reporters
@@ -25,7 +26,9 @@ def inspect(listing: Listing) -> CapacityResult:
         for name in each.report.mappings
     )
     seen = [view.key.hypervisor for view in listing.list_open_orphans()]
-    # The audit that first sees an orphan has it closed.
+    # The audit that first sees an open orphan (a provider that no agent
+    # reports) queues its closing. Report only hypervisors that also had one in
+    # the previous audit.
     last = last_run.read(last_run.CAPACITY).result(last_run.CAPACITY)
     hosts = set(seen).intersection(last.seen_orphan_hosts if last else ())
     return CapacityResult(

@@ -43,7 +43,7 @@ def find(
             'allocation_requests',
         )
     except UnknownTrait:
-        return []  # No provider has ever had it.
+        return []  # The trait is undefined, so no provider can have it.
 
     def describe(uuid: str, name: str, amount: int) -> CandidateUsage:
         summary = reply['provider_summaries'][uuid]

@@ -1,4 +1,8 @@
-"""Why no host can take a port. Placement alone decides whether one can."""
+"""Explain why no host can take a port, after Placement has found none.
+
+A *closed* provider has its capacity reserved, for example because its agent is
+down.
+"""
 
 import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -42,7 +46,10 @@ class RequestGroup:
 def read_groups(
     resource_request: Mapping[str, Any] | None,
 ) -> list[RequestGroup]:
-    """Leave out an amount of zero, as Nova does. Bandwidth comes first."""
+    """Parse a port's ``resource_request``, with the bandwidth group first.
+
+    Amounts of zero are left out, as Nova does.
+    """
     found = [
         RequestGroup(frozenset(group['required']), amounts)
         for group in (resource_request or {}).get('request_groups', ())
@@ -52,7 +59,7 @@ def read_groups(
 
 
 class RequestedAmount(NamedTuple):
-    """One amount, and the provider that would have to give it."""
+    """A requested amount, and the provider that would have to supply it."""
 
     provider: ProviderView
     resource_class: str
@@ -65,10 +72,10 @@ class RequestedAmount(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Candidate:
-    """A way to place the port, if amounts did not matter."""
+    """Providers on one host that could take the port, given enough room."""
 
     amounts: Sequence[RequestedAmount]
-    # What is disabled or closed there, in words.
+    # A phrase for each provider or service that is disabled or closed there.
     switched_off: Sequence[str]
 
     @property
@@ -77,7 +84,7 @@ class Candidate:
 
     @property
     def free_fraction(self) -> float:
-        """How much of its scarcest amount is free; 1 if all are met."""
+        """The lowest ratio of free to requested; 1 if every amount fits."""
         return min(1, *(n.free / n.wanted for n in self.amounts))
 
 
@@ -90,7 +97,7 @@ class MisfitReason:
 
 @dataclasses.dataclass(frozen=True)
 class FleetCapacity:
-    # A closed provider is here with what it would offer if it were open.
+    # A closed provider is listed with the capacity that it would have if open.
     providers: Sequence[ProviderView]
     # The hypervisors on which Nova's compute service is disabled.
     closed_hosts: Collection[str]
@@ -98,7 +105,7 @@ class FleetCapacity:
 
 
 class Segments(NamedTuple):
-    """Those of a routed network that a port can be on."""
+    """The physnets and hosts of the segments that a routed port can be on."""
 
     # None stands for a tunnel.
     physnets: frozenset[str | None]
@@ -111,7 +118,11 @@ def on_segments(
     segments: Segments,
     fits_elsewhere: bool,
 ) -> MisfitReason:
-    """Explain a routed port's misfit, given that of its segments' hosts."""
+    """Reword ``reason`` for a port on a routed network.
+
+    :param reason: why no host of the port's segments fits.
+    :param fits_elsewhere: a host outside those segments has room.
+    """
     names = sorted(filter(None, segments.physnets))
     where = some_of(map(quote, names)) or 'the tunnel'
     message = (
@@ -182,7 +193,10 @@ def explain(
 def with_units(
     reason: MisfitReason, inventories: Mapping[str, Mapping[str, Inventory]]
 ) -> MisfitReason:
-    """Add what the closest host's inventories, by provider UUID, forbid."""
+    """Add to ``reason`` any min_unit, max_unit or step_size that is broken.
+
+    :param inventories: those of the closest host, by provider UUID.
+    """
     if reason.closest is None:
         return reason
     faults = [
@@ -216,7 +230,8 @@ def _candidates(
     for provider in reaching:
         if not wanted[0].traits <= provider.summary.traits:
             continue
-        # A packet rate beside bandwidth comes from the device's own agent.
+        # A port with both guarantees takes its packet rate from the device's
+        # parent, the agent provider. If no parent suits, use an empty one.
         parent = by_uuid.get(provider.provider.parent or '')
         if not (parent and wanted[-1].vnic_traits <= parent.summary.traits):
             key = ProviderKey(provider.key.hypervisor)
@@ -235,7 +250,7 @@ def _candidates(
 
 
 def _rank(candidate: Candidate) -> tuple[object, ...]:
-    """Prefer a host with room; then one that is not switched off."""
+    """Return a sort key: hosts with room first, then those switched on."""
     return (
         candidate.free_fraction < 1,
         bool(candidate.switched_off),

@@ -20,7 +20,8 @@ from neutron_rp_sync.periodic import schedule
 from neutron_rp_sync.providers.directory import Directory, Listing
 from neutron_rp_sync.reporters import host_index
 
-# A fit is a few times quicker than this, so Placement mostly rests.
+# Non-admins together get one fit per (agents / this) seconds. A fit takes a
+# fraction of that pause, so they cannot keep Placement busy.
 _AGENTS_PER_SECOND = 100
 
 
@@ -60,7 +61,7 @@ class Capacity:
     def _find_hosts(
         self, wanted: Sequence[fit.RequestGroup]
     ) -> list[dict[str, Any]]:
-        """Return each host that has a candidate, with its roomiest one."""
+        """Return each host with room, and its candidate with the most free."""
         placement = self.directory.placement
         found = candidates.find(placement, wanted)
         if not found:
@@ -70,7 +71,7 @@ class Capacity:
         roomiest = {
             names[usages[0].root]: usages
             for usages in found
-            # One may have been deleted since.
+            # A provider may have been deleted since the candidate query.
             if all(each.provider in names for each in usages)
         }
         return [
@@ -132,9 +133,10 @@ class Capacity:
 
 
 def claim_owners_turn() -> bool:
-    """Tell whether a port's owner may have a fit now.
+    """Rate-limit fits by non-admins. Return whether one may run now.
 
-    A fit reads the whole cloud, so the pause between two grows with it.
+    A fit reads the whole cloud, so the pause between two fits grows with the
+    number of agents.
     """
     pause = host_index.count_reporters() // _AGENTS_PER_SECOND
     return not pause or schedule.claim(schedule.OWNERS_FIT, pause)
@@ -146,7 +148,7 @@ def sum_up(listing: Listing, by_host: bool = False) -> list[dict[str, Any]]:
 
 
 def _if_open(view: ProviderView) -> ProviderView:
-    """Give a closed provider the capacity that it would have if open."""
+    """Return the view with its reported capacity, if it is closed to ports."""
     if not (view.closed and view.offer):
         return view
     usages = {

@@ -1,1 +1,1 @@
-"""Neutron's database holds what is pending, and who is working on it."""
+"""The plugin's tables in Neutron's database, and transactions on them."""

@@ -18,7 +18,8 @@ _RECORD_CHANGED = 1020
 
 
 def _is_retriable(error: BaseException) -> bool:
-    # oslo.db knows that error only from 17.4, which Neutron 26 lacks.
+    # oslo.db recognizes _RECORD_CHANGED only from 17.4, and Neutron 26 uses an
+    # older release.
     wrapped = getattr(error, 'inner_exception', error)
     arguments = getattr(getattr(wrapped, 'orig', None), 'args', ())
     return db_api.is_retriable(error) or arguments[:1] == (_RECORD_CHANGED,)
@@ -42,11 +43,13 @@ def get() -> sa.Engine:
 def transaction(
     body: Callable[Concatenate[sa.Connection, _P], _T],
 ) -> Callable[_P, _T]:
-    """Run a function in a transaction of its own, again after a deadlock.
+    """Decorate a function to run in its own transaction, with retries.
 
-    It tries for about eight seconds, since Galera may refuse writes for a few
-    when a node leaves or joins. Neutron's own decorator takes minutes, but a
-    heartbeat may be waiting, and what is pending stays pending.
+    The function gets the connection as its first argument. Deadlocks,
+    duplicate keys and the like are retried for about eight seconds, since
+    Galera may refuse writes for a few when a node leaves or joins. Neutron's
+    own decorator can take minutes, too long for a waiting heartbeat. Giving up
+    is safe, because pending work stays in the database.
     """
 
     @functools.wraps(body)
@@ -71,14 +74,15 @@ def upsert(
 ) -> None:
     update = key.table.update().where(key == value).values(values)
     if not connection.execute(update).rowcount:
-        # The loser of this race meets a duplicate key, and tries again.
+        # If another transaction inserts the row first, we get a duplicate key,
+        # and the retried transaction updates that row.
         connection.execute(
             key.table.insert().values({key.key: value, **values})
         )
 
 
 def storable(text: str) -> str:
-    """Spell out the characters that MySQL's three-byte utf8 refuses."""
+    """Escape the characters that MySQL's three-byte utf8 cannot store."""
     return ''.join(
         c if c < '\ud800' or '\ue000' <= c <= '\uffff' else ascii(c)[1:-1]
         for c in text
@@ -90,7 +94,11 @@ def is_one_of(
     values: Iterable[object],
     any_case: bool = False,
 ) -> sa.ColumnElement[bool]:
-    """Compare with what a user typed. What no column holds matches nothing."""
+    """Return ``column IN values``, safe for values that a user typed.
+
+    A value that no column could hold matches nothing, instead of causing a
+    database error.
+    """
     values = [
         value
         for value in values
@@ -101,7 +109,8 @@ def is_one_of(
         )
     ]
     if not all(str(value).isascii() for value in values):
-        # MySQL fails a comparison of a latin1 column with another script.
+        # MySQL raises an error when it compares a latin1 column with text
+        # outside that character set.
         column = sa.cast(column, sa.String)
     if any_case:
         return sa.func.lower(column).in_([sa.func.lower(v) for v in values])
@@ -109,7 +118,7 @@ def is_one_of(
 
 
 class Clock(sa.FunctionElement[int]):
-    """Milliseconds since 1970, so that no server's own clock matters."""
+    """The database's time in ms since 1970, which all servers agree on."""
 
     type = sa.BigInteger()
     inherit_cache = True

@@ -1,1 +1,1 @@
-"""Whether all is well, from the database alone."""
+"""The cloud's status and metrics, computed from Neutron's database alone."""

@@ -1,4 +1,4 @@
-"""Gather the facts that health is judged by."""
+"""Read the facts from which ``health/rules.py`` computes the status."""
 
 import dataclasses
 from typing import Any
@@ -22,13 +22,16 @@ _STAGES: dict[str, last_run.Task[Any]] = {
 
 
 def note_start() -> None:
-    """Start the clock for the first audit, which may never come."""
+    """Record the plugin's first start, unless it is recorded already.
+
+    An audit that has never run counts as overdue from that time.
+    """
     if last_run.read(FIRST_START).age(FIRST_START) is None:
         last_run.put(FIRST_START, {})
 
 
 def note_worker() -> None:
-    """Show that a periodic worker runs."""
+    """Record that a periodic worker is running."""
     last_run.put(WORKER, SignOfLife(cfg.CONF.host))
 
 
@@ -38,7 +41,8 @@ class HealthCheck:
     audit_interval: int
 
     def read(self) -> Facts:
-        # Leave out what is switched off: its last word would never clear.
+        # Ignore the audit and the OVN watcher when they are turned off. Their
+        # last results would otherwise raise alarms that never clear.
         stages = _STAGES if self.audit_interval else {}
         has_ovn = CHASSIS in self.sources.agent_types
         watchers = [OVN] if has_ovn else []
@@ -50,7 +54,8 @@ class HealthCheck:
             stage_ages={name: runs.age(task) for name, task in stages.items()},
             worker_age=runs.age(WORKER, last_run.DRIFT),
             first_start_age=runs.age(FIRST_START),
-            # A periodic worker that lacks ML2's file never starts a watcher.
+            # A periodic worker started without ML2's configuration file runs
+            # no watcher. Count from the first start then, to raise an alarm.
             watcher_age=runs.age(OVN, FIRST_START) if has_ovn else None,
             worker=runs.result(WORKER),
             watcher=runs.result(OVN),

@@ -1,4 +1,4 @@
-"""From facts about the cloud to a verdict, and what to run next."""
+"""Turn facts about the cloud into alarms, each with a next step."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,23 +8,25 @@ from neutron_rp_sync.codes import AlarmCode, Finding, Level
 from neutron_rp_sync.periodic import results
 from neutron_rp_sync.text import amounts, duration, printable, quote, some_of
 
-# How many audits may fail to finish in a row.
+# An audit stage is overdue after this many intervals without a success.
 _AUDITS_MISSED = 3
-# Seconds. A periodic worker shows itself at least four times a minute.
+# Seconds of silence before an alarm. A periodic worker records that it is
+# running at least every 15 seconds.
 _WORKER_SILENCE = 120
 _COMMAND = 'openstack network agent'
 
 
 @dataclasses.dataclass(frozen=True)
 class Counts:
-    # An agent that has failed counts as failed while it is tried again.
+    # Agents per state. A failed agent counts as failed during its retries.
     states: dict[str, int]
-    # The host of each agent that has a code, or is stuck.
+    # The hosts of the affected agents; by code, for errors and warnings.
     errors: dict[str, list[str]]
     warnings: dict[str, list[str]]
     stuck: list[str]
     dead: list[str]
-    # By reason, how many agents are closed.
+    # By ClosedReason, how many agents have their providers closed to new
+    # ports.
     closed: dict[str, int]
 
 
@@ -33,12 +35,12 @@ class Facts:
     agents: Counts
     disabled_providers: int
     audit_interval: int
-    # Seconds since each of these last succeeded, or None if it never has.
+    # Seconds since each task last succeeded, or None if it never has.
     stage_ages: Mapping[str, float | None]
     worker_age: float | None
     first_start_age: float | None
     watcher_age: float | None
-    # What each said then.
+    # The last result of each task.
     worker: results.SignOfLife | None
     watcher: results.WatcherResult | None
     drift: results.DriftResult | None
@@ -47,13 +49,14 @@ class Facts:
 
     @property
     def audit_age(self) -> float | None:
-        """The seconds within which every stage has succeeded."""
+        """The age of the oldest stage result; None if a stage has none."""
         ages = [age for age in self.stage_ages.values() if age is not None]
         return max(ages) if 0 < len(ages) == len(self.stage_ages) else None
 
     @property
     def overdue_stages(self) -> list[str]:
-        # The first audit gets as long as any other.
+        # A stage that has never succeeded counts from the plugin's first
+        # start.
         return [
             name
             for name, age in self.stage_ages.items()
@@ -63,10 +66,11 @@ class Facts:
 
     @property
     def has_unchecked_differences(self) -> bool:
-        """Whether differences have waited too long for a second audit.
+        """Whether allocation differences have waited too long for a check.
 
-        The limit is one interval shorter than for an overdue audit: a fault
-        may be that old when it is first seen.
+        A difference is verified with Nova only when a second audit sees it.
+        The limit is one interval shorter than for an overdue audit, because a
+        fault may already be one interval old when it is first seen.
         """
         found, age = self.allocations, self.stage_ages.get('allocations') or 0
         return bool(
@@ -91,7 +95,7 @@ class Alarm:
 
 
 def find_alarms(facts: Facts) -> list[Alarm]:
-    """List the worst first."""
+    """Return the alarms, the most severe first."""
     found = [*_of_servers(facts), *_of_agents(facts.agents)]
     if facts.allocations:
         found += _of_allocations(facts.allocations)

@@ -1,4 +1,4 @@
-"""One thing that happened, as the history keeps it."""
+"""One entry of the history."""
 
 import dataclasses
 from typing import Any

@@ -22,12 +22,12 @@ _JSON_COLUMNS = {
     'after': Any,
 }
 _LONGEST = 255
-# Rows. A longer DELETE would hold up a Galera cluster.
+# Rows per DELETE. A larger one would hold up a Galera cluster.
 PURGE_BATCH = 1000
 
 
 def add(events: Sequence[Event]) -> None:
-    """Store events, and never raise: what they tell of has happened."""
+    """Store events. Never raises: the actions they record are already done."""
     try:
         if events:
             _insert(events)
@@ -58,7 +58,7 @@ def page(
 ) -> list[dict[str, Any]]:
     """Return the events that match, after the marker.
 
-    :param marker: an ID. Its row may have been purged since.
+    :param marker: an event ID. The event need not exist any more.
     """
     ids = history.c.id
     query = (
@@ -93,7 +93,8 @@ def _matches(name: str, values: Sequence[Any]) -> sa.ColumnElement[bool]:
     found = engine.is_one_of(columns[name], values, any_case)
     if name != 'host':
         return found
-    # A failure or a resync names no hypervisor, but its agent's writes do.
+    # A ``host`` filter also accepts a hypervisor. Failure and resync events
+    # have no hypervisor, so match them through the agents that wrote under it.
     writes = history.alias()
     writers = sa.select(writes.c.agent_id).where(
         engine.is_one_of(writes.c.hypervisor, values, any_case)

@@ -27,7 +27,7 @@ WORKER = Task('worker', results.SignOfLife)
 OVN = Task('ovn', results.WatcherResult)
 # By agent type, the namespace of each driver that was ever loaded.
 NAMESPACES = Task('namespaces', dict[str, str])
-# Only its time matters.
+# The plugin's first start. Only the row's timestamp is used.
 FIRST_START = Task('first_start', dict)
 
 
@@ -38,14 +38,14 @@ class LastRuns:
     A task whose row is damaged counts as one that has never run.
     """
 
-    # By the task's name, its result and the seconds since.
+    # {task name: (result, age in seconds)}
     _runs: Mapping[str, tuple[Any, float]]
 
     def result(self, task: Task[_T]) -> _T | None:
         return self._runs[task.name][0] if task.name in self._runs else None
 
     def age(self, *tasks: Task[Any]) -> float | None:
-        """Return the seconds since any of these last ran."""
+        """Return the age of these tasks' newest result; None if none ran."""
         ages = (self._runs[t.name][1] for t in tasks if t.name in self._runs)
         return min(ages, default=None)
 
@@ -59,7 +59,8 @@ def read(*tasks: Task[Any]) -> LastRuns:
     ).where(last_runs.c.name.in_(kinds))
     return LastRuns(
         {
-            # A time that lies ahead must not pass for a recent one.
+            # abs(): after the clock is set back, a timestamp far in the future
+            # must not count as recent.
             name: (result, abs(age_ms) / 1000)
             for name, text, age_ms in engine.fetch(query)
             if (result := stored.load(kinds[name], text)) is not None

@@ -1,4 +1,4 @@
-"""What the periodic tasks leave for the health check. These are stored."""
+"""The results that periodic tasks store, as JSON, for the health check."""
 
 import dataclasses
 from collections.abc import Mapping, Sequence
@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 
 @dataclasses.dataclass(frozen=True)
 class DriftResult:
-    # Of the whole audit.
+    # The duration of the whole audit, not only of the drift stage.
     seconds: float
-    # How many agents differed from Placement, and how many more were in doubt.
+    # How many agents differed from Placement, and how many more were queued to
+    # be read again because they might differ.
     differ: int
     reread: int
 
@@ -28,21 +29,22 @@ class CapacitySum:
 @dataclasses.dataclass(frozen=True)
 class Oversold:
     provider_name: str
-    # By class, how much more its ports were promised than it has.
+    # By class, how far the ports' guarantees exceed the provider's capacity.
     excess: Mapping[str, int]
-    # The device_id of the fewest ports whose move would end that.
+    # The servers (``device_id``) to move in order to end the excess.
     servers: Sequence[str]
 
 
 @dataclasses.dataclass(frozen=True)
 class CapacityResult:
     sums: Sequence[CapacitySum]
-    # The orphans that a port could land on, in two audits in a row.
+    # How many orphans (providers that no agent reports) have free capacity, on
+    # hypervisors that had such an orphan in the previous audit too.
     orphans: int
     orphan_hosts: Sequence[str]
-    # By trait, the physnets that make it.
+    # For each trait that several physnets share, those physnets.
     collisions: Mapping[str, Sequence[str]]
-    # The hypervisors that had such an orphan in this audit.
+    # The hypervisors with an orphan that had free capacity in this audit.
     seen_orphan_hosts: Sequence[str] = ()
     # By class, what is held back for ports that have no allocation.
     reserved: Mapping[str, int] = dataclasses.field(default_factory=dict)
@@ -51,12 +53,13 @@ class CapacityResult:
 
 @dataclasses.dataclass(frozen=True)
 class AllocationResult:
-    # By finding, what two audits in a row have seen.
+    # By kind of finding, how many differences two audits in a row have seen.
     counts: Mapping[str, int]
     confirmed_missing: int
-    # A digest of each difference.
+    # A digest of each difference in this audit, for the next audit to match.
     seen: Sequence[str]
-    # What Nova said of those that lasted; the oldest answer comes first.
+    # By digest, the result of checking a repeated difference with Nova. The
+    # oldest result comes first.
     verdicts: Mapping[str, str] = dataclasses.field(default_factory=dict)
 
 

@@ -10,23 +10,27 @@ AUDIT, CLOSING, OWNERS_FIT = 1, 2, 3
 
 @engine.transaction
 def claim(connection: sa.Connection, task: int, interval: int) -> bool:
+    """Return True to the one caller that may run ``task`` in this interval."""
     row = connection.execute(
         sa.select(schedules.c.started_ms, engine.Clock()).where(
             schedules.c.id == task
         )
     ).first()
     if row is None:
-        # The loser of this race meets a duplicate key, and tries again.
+        # If another server inserts the row first, we get a duplicate key, and
+        # the retried transaction finds that server's claim.
         connection.execute(
             schedules.insert().values(id=task, started_ms=engine.Clock())
         )
         return True
     started, now = row
     period = interval * 1000
-    # A start that lies ahead means that the clock was set back.
+    # abs(): if the clock was set back, ``started`` is in the future, and the
+    # task must not wait until then.
     if abs(now - started) < period:
         return False
-    # Keep to the grid, so that a late start does not delay all that follow.
+    # Store the time at which the run was due, not ``now``, so that one late
+    # start does not delay all later runs.
     claimed = connection.execute(
         schedules.update()
         .where(schedules.c.id == task, schedules.c.started_ms == started)

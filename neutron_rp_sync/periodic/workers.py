@@ -6,10 +6,10 @@ from neutron import worker
 
 
 class WorkerGroup(worker.NeutronBaseWorker):
-    """Takes one place in the launcher of neutron-periodic-workers.
+    """Runs several workers as a single worker of neutron-periodic-workers.
 
-    With eventlet that launcher starts ten workers, and silently no more.
-    Neutron needs most of those places for its own.
+    With eventlet, that service's launcher starts ten workers and silently
+    ignores the rest. Neutron needs most of the ten for itself.
     """
 
     def __init__(self) -> None:

@@ -36,7 +36,7 @@ class Placement:
     transport: Transport
 
     def within(self, seconds: float) -> 'Placement':
-        """Return a client all of whose calls together end in that time."""
+        """Return a client whose calls must all end within ``seconds``."""
         deadline = time.monotonic() + seconds
         return Placement(Transport(self.transport.service, deadline))
 
@@ -44,17 +44,18 @@ class Placement:
         return self._search('list all providers')
 
     def tree(self, member: str) -> dict[str, Provider]:
-        """List the whole tree that a provider is in; nothing if it is gone."""
+        """List the tree that contains ``member``; empty if that is gone."""
         found = self._search(f'list the tree of {member}', in_tree=member)
         return {provider.uuid: provider for provider in found}
 
     def by_name(self, name: str) -> Provider | None:
         if not name:
-            return None  # To Placement that is no filter at all.
+            return None  # Placement would take an empty name as no filter.
         try:
             found = self._search(f'look up {quote(name)}', name=name)
         except problems.Rejected:
-            # It answers 500 for a name that MySQL's utf8 cannot hold.
+            # Placement answers 500 for a name that MySQL's three-byte utf8
+            # cannot hold. No provider can have such a name.
             if max(name) <= '\uffff':
                 raise
             return None
@@ -67,7 +68,10 @@ class Placement:
     def summaries(
         self, resource_class: str, root: str | None
     ) -> dict[str, Summary]:
-        """Summarize each tree that has any of a class free, or one such."""
+        """Return the provider summaries of the trees with this class free.
+
+        :param root: limit the query to this provider's tree.
+        """
         query = {'resources': f'{resource_class}:1', 'in_tree': root}
         path = '/allocation_candidates?' + parse.urlencode(
             {name: value for name, value in query.items() if value}
@@ -76,7 +80,8 @@ class Placement:
         shared: dict[object, Summary] = {}
 
         def compact(item: dict[str, Any]) -> object:
-            # As they are parsed: a large cloud has 100,000 of these.
+            # Shrink each object as it is parsed, and share equal ones: a large
+            # cloud has 100,000 summaries.
             if 'capacity' in item:
                 return Usage(item['capacity'], item['used'])
             if 'traits' in item:
@@ -142,8 +147,9 @@ class Placement:
         action = f'rename or move {quote(change.name)}'
         request = Request(action, 'PUT', _path(provider), body)
         moved = _provider(self.transport.fetch(request, 'uuid'))
-        # This write takes no generation, so the one in its reply may stand
-        # for changes that we never saw.
+        # Placement checks no generation for this PUT, so the generation in its
+        # reply may include another writer's change. Keep the one we read, so
+        # that our next write conflicts in that case.
         return moved._replace(generation=provider.generation)
 
     def define_trait(self, trait: str) -> None:
@@ -164,7 +170,7 @@ class Placement:
                 for name in ('parent_provider_uuid', 'root_provider_uuid'):
                     item[name] = shared.setdefault(item[name], item[name])
                 return _provider(item)
-            return item if key in item else None  # A link.
+            return item if key in item else None  # Drop the ``links`` objects.
 
         request = Request(action, 'GET', path)
         return list(self.transport.fetch(request, key, compact)[key])

@@ -1,7 +1,8 @@
-"""Find the hypervisor that a misspelt name probably meant, for a message.
+"""Suggest the hypervisor that a misspelt name meant, for an error message.
 
-That takes a listing of all Placement. It is only a hint, so listings are
-shared and rationed, and only the one who makes it waits long.
+This needs a listing of every provider in Placement. The result is only a hint,
+so threads share one rate-limited listing. While one thread fetches it, the
+others wait at most ``_LONGEST_WAIT`` seconds and then use the old one.
 """
 
 import contextlib
@@ -26,9 +27,10 @@ class NearMatches:
         self._roots: list[str] = []
 
     def find(self, name: str, fresh: bool) -> list[str]:
-        """List the hypervisors whose names are other spellings of this.
+        """List the root providers whose names are other spellings of a name.
 
-        :param fresh: an operator may just have added the hypervisor.
+        :param fresh: allow more frequent listings, because an operator may
+            just have added the hypervisor.
         """
         age = time.monotonic() - max(self._started, default=0)
         if self._lock.acquire(timeout=max(_LONGEST_WAIT - age, 0)):
@@ -44,7 +46,8 @@ class NearMatches:
         self._started = [t for t in self._started if now - t < 60]
         if len(self._started) < ration:
             self._started.append(now)
-            # The error that is being explained matters more.
+            # Do without the hint. A failure here must not replace the
+            # ``hypervisor_not_found`` error that the hint is for.
             with contextlib.suppress(problems.SyncError):
                 found = self._placement.within(
                     _LONGEST_LISTING

@@ -1,4 +1,4 @@
-"""Tell from an error reply whether to give up, to go on or to read again."""
+"""Map Placement's error replies to PlacementDown, Rejected or Stale."""
 
 from typing import NoReturn
 
@@ -23,11 +23,11 @@ _STALE_DETAILS = (
 
 
 class UnknownTrait(problems.Rejected):
-    """A trait must be defined before a provider can have it."""
+    """The request named a trait that is not defined in Placement."""
 
 
 class InternalError(problems.Rejected):
-    """Placement failed, which it may do after it has written."""
+    """Placement answered 500. The write may still have been made."""
 
 
 def raise_for(
@@ -49,7 +49,8 @@ def raise_for(
         error = reply.json()['errors'][0]
         code, detail = error.get('code'), str(error['detail'])
     except (ValueError, LookupError, TypeError, AttributeError):
-        # Such a page is not quoted: a proxy may echo our headers in it.
+        # Do not quote the body: a proxy's error page may echo our headers,
+        # including the token.
         if status != 500:
             raise unreachable(f'it answered {status}, and not JSON') from None
         code, detail = None, 'it gave no explanation'

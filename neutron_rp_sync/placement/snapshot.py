@@ -1,9 +1,9 @@
-"""Many providers and what they hold, in a few requests.
+"""Read many providers and their contents in a few requests.
 
-The listing has names, parents and generations. Capacity, usage and traits
-come from the summaries of an allocation query, when they are first asked for.
-A summary has no generation and may be newer than the listing, so a difference
-calls for a direct read, never for a write.
+The provider listing gives names, parents and generations. Capacity, usage and
+traits come from the ``provider_summaries`` of an allocation candidates query,
+sent on first use. A summary has no generation and may be newer than the
+listing, so never write on the basis of one: read the provider first.
 """
 
 from collections.abc import Iterable
@@ -14,8 +14,9 @@ from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.providers import Provider, Summary, Usage
 from neutron_rp_sync.placement.client import Placement
 
-# A query leaves out each tree that has none of the class free. It is not
-# VCPU, because a host with dedicated processors has none.
+# The classes to query for, in order. A query omits each tree that has none of
+# the class free. VCPU is not used because a host with only dedicated CPUs has
+# no VCPU inventory.
 _QUERIES = (orc.MEMORY_MB, orc.NET_BW_EGR_KILOBIT_PER_SEC)
 
 
@@ -38,9 +39,10 @@ class Snapshot:
         return cls(placement, placement.all_providers(), whole_cloud=True)
 
     def summary(self, uuid: str) -> Summary:
-        """Return the contents of a listed provider; none if it has gone since.
+        """Return a listed provider's summary; empty if it has been deleted.
 
-        Once Placement has failed, this raises with no further request.
+        After one failure of Placement, raise that failure again instead of
+        sending further requests.
         """
         if uuid not in self._summaries:
             if self._failure:

@@ -27,7 +27,7 @@ class Request(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Transport:
     service: session.ServiceSession
-    # On the monotonic clock. No request lasts beyond it.
+    # A ``time.monotonic()`` value by which every request must end.
     deadline: float = math.inf
 
     @classmethod
@@ -51,7 +51,8 @@ class Transport:
     ) -> dict[str, Any]:
         """Return the body of the reply, which must have ``key``."""
         try:
-            # No name for the bytes, so that they are freed before the parse.
+            # Keep no reference to the reply, so that its bytes are freed
+            # before the JSON is parsed.
             text = self._exchange(request).content.decode()
             body = json.loads(text, object_hook=object_hook)
         except (UnicodeDecodeError, json.JSONDecodeError):
@@ -93,7 +94,7 @@ class Transport:
         raise problems.PlacementDown(problem)
 
     def _not_placement(self) -> Exception:
-        """Something else has answered, such as a proxy with its own page."""
+        """Return the error for a reply from another server, like a proxy."""
         cause = "the reply is not JSON of Placement's kind"
         return problems.PlacementDown(
             problems.placement_unreachable(self.service.endpoint, cause)

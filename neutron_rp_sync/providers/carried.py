@@ -1,4 +1,7 @@
-"""The ports that a provider carries: who must move before its device goes."""
+"""List the ports that a provider carries: those that really run on it.
+
+An operator must move these ports before removing the provider's device.
+"""
 
 import contextlib
 from typing import Any
@@ -27,7 +30,7 @@ def list_ports(
         and (carried := _carried(view, near.carriers, port))
     ]
     names: dict[str, str] = {}
-    # The ports are listed even if Nova does not name their servers.
+    # Server names are optional: list the ports even if Nova fails.
     with contextlib.suppress(NovaError, *BAD_REPLY_ERRORS):
         for host in {port.host for port, *_ in found if port.device_id}:
             servers = nova.within(_PATIENCE).list_servers(
@@ -50,7 +53,10 @@ def list_ports(
 def _carried(
     view: ProviderView, carriers: Carriers, port: Port
 ) -> tuple[Amounts, bool] | None:
-    """Return the port's guarantee there, and whether it is surely there."""
+    """Return the port's guarantee on a provider, or None if it is elsewhere.
+
+    The second item is False if the port may be on another provider instead.
+    """
     uuid, is_device = view.uuid, view.key.device is not None
     groups = [g.resources for g in port.groups if g.on_device == is_device]
     if is_device:
@@ -59,7 +65,8 @@ def _carried(
         among = [
             c.carrier for c in carriers.carry(port) if not c.carrier.key.device
         ]
-    # The provider of an agent that was deleted is no carrier any more.
+    # ``Carriers`` knows only existing agents. For a deleted agent's provider,
+    # go by the port's ``binding:profile``.
     if not among:
         return (total(groups), True) if uuid in port.providers else None
     uuids = [each.uuid for each in among]

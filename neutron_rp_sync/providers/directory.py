@@ -1,4 +1,7 @@
-"""Placement's providers that are ours, each with the agent that reports it."""
+"""Look up our providers in Placement, and match each with its reporter.
+
+A reporter is an agent or an OVN chassis.
+"""
 
 import contextlib
 import dataclasses
@@ -18,22 +21,23 @@ from neutron_rp_sync.reporters.reporter import Reporter
 from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.text import quote
 
-# Up to so many trees, each is summarized alone, and not the whole cloud.
+# For up to this many trees, query each tree instead of the whole cloud.
 _FEW_TREES = 4
 
 
 class NotFound(Exception):
-    """Its argument is the reason."""
+    """No provider of ours has that UUID. The argument says why."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Listing:
     snapshot: Snapshot
-    # By UUID. A disabled provider is here even if Placement has lost it, or
-    # nobody could enable it again.
+    # By UUID. Includes disabled providers that Placement has lost: otherwise
+    # nobody could enable them again.
     views: Mapping[str, ProviderView]
-    # The reporters that the providers were matched with. Its ledgers read
-    # every port, so they suit only a listing of the whole cloud.
+    # The reporters that the providers were matched with. Its ``ledgers`` read
+    # every port of the cloud, so use them only on a listing of the whole
+    # cloud.
     neighbourhood: Neighbourhood
 
     def summarize(self, view: ProviderView) -> ProviderView:
@@ -43,7 +47,7 @@ class Listing:
         return view._replace(summary=self.snapshot.summary(view.uuid))
 
     def list_open_orphans(self) -> list[ProviderView]:
-        """List the providers that take ports, and that no sync would write."""
+        """List the providers with free capacity that no agent's sync owns."""
         return [
             view
             for view in self.views.values()
@@ -59,22 +63,23 @@ class Directory:
     def of_cloud(self, fleet: Sequence[Reporter] | None = None) -> Listing:
         """List every provider of ours.
 
-        :param fleet: all reporters, if an audit has read them. The summaries
-            are then read first, so that Placement's long reply is freed
-            before the reports are parsed.
+        :param fleet: all reporters, if the caller (the audit) has read them.
+            The provider summaries are then fetched first, so that Placement's
+            large reply is freed before the reports are parsed.
         """
         snapshot = Snapshot.of_cloud(self.placement)
         ours = filter(self.sources.identify, snapshot.providers.values())
         if fleet is None:
             fleet = self.sources.list_all()
         elif first := next(ours, None):
-            # The snapshot raises it again, in each stage that needs a summary.
+            # Ignore a failure here. The snapshot remembers it, and raises it
+            # in each audit stage that needs a summary.
             with contextlib.suppress(problems.SyncError):
                 snapshot.summary(first.uuid)
         return self._describe(snapshot, fleet, disabled.list_all())
 
     def search(self, filters: Mapping[str, Sequence[Any]]) -> Listing:
-        """List no more of Placement than the filters can match."""
+        """List the providers that may match, reading as few as possible."""
         all_disabled = disabled.list_all()
         found: Iterable[Provider | None]
         if ids := filters.get('id'):
@@ -95,7 +100,8 @@ class Directory:
         else:
             return self.of_cloud()
         snapshot = Snapshot(self.placement, filter(None, found))
-        # One may have been renamed in Placement since it was disabled.
+        # A provider renamed since it was disabled does not match by its stored
+        # name, so match by UUID too.
         wanted |= all_disabled.keys() & snapshot.providers.keys()
         return self._describe(
             snapshot, None, {k: all_disabled[k] for k in wanted}
@@ -132,7 +138,10 @@ class Directory:
         }
 
     def narrow(self, listing: Listing, uuids: Sequence[str]) -> Listing:
-        """Make ready to read the summaries of these entries alone."""
+        """Return a listing that fetches summaries for just these providers.
+
+        If they span many trees, return the listing unchanged.
+        """
         wanted = [listing.views[uuid].provider for uuid in uuids]
         if len({provider.root for provider in wanted}) > _FEW_TREES:
             return listing
@@ -141,10 +150,10 @@ class Directory:
         )
 
     def read_totals(self, view: ProviderView) -> dict[str, int]:
-        """Return the total of each class, which a view's summary lacks.
+        """Return each class's ``total``, which a provider summary lacks.
 
-        They are the report's if it agrees with the summary, and otherwise are
-        read from Placement.
+        Use the reported totals if the report explains the summary's capacity.
+        Otherwise read the inventories from Placement.
         """
         reported = view.inventories
         if not all(
@@ -159,14 +168,14 @@ class Directory:
             try:
                 reported = self.placement.inventories(view.provider)
             except problems.Stale:
-                return {}  # It was deleted since the listing.
+                return {}  # The provider was deleted since the listing.
         return {name: inventory.total for name, inventory in reported.items()}
 
     def _by_uuid(self, uuid: str) -> Provider | None:
         return self.placement.by_uuid(uuid) if is_uuid(uuid) else None
 
     def _spellings(self, host: str) -> set[str]:
-        """Find the hypervisors with this name, or under agents with it."""
+        """Return the hypervisors named ``host``, or used by its agents."""
         spelt = host.casefold()
         return {host, spelt} | {
             name
@@ -181,7 +190,8 @@ class Directory:
         found: dict[str, Provider] = {}
         for root in filter(None, map(self.placement.by_name, hosts)):
             found.update(self.placement.tree(root.uuid))
-        # By our own UUIDs too: Nova's provider may have another name by now.
+        # Also search by the UUIDs of our agent providers, because Nova's root
+        # provider may have been renamed.
         for hypervisor in sorted(hypervisors):
             for naming in self.sources.namings:
                 if (uuid := naming.provider_uuid(hypervisor)) not in found:
@@ -196,7 +206,8 @@ class Directory:
     ) -> Listing:
         """Match each provider of ours with its reporter.
 
-        :param fleet: None to read only the agents that matter.
+        :param fleet: all reporters, or None to read only those of the
+            providers' hypervisors.
         """
         lost = [
             Provider(uuid, disabled_as.name, None, 0)

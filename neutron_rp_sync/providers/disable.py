@@ -1,4 +1,4 @@
-"""Disable or enable a provider. Its sync writes that to Placement."""
+"""Store that a provider is disabled or enabled, and request its sync."""
 
 import dataclasses
 
@@ -17,7 +17,7 @@ from neutron_rp_sync.sync.reconcile import Reconciler
 
 
 class NotClosedYet(Exception):
-    """Its argument is the cause."""
+    """The disable is stored but not in Placement. The argument says why."""
 
 
 class _StillRunning(NotClosedYet):
@@ -45,7 +45,8 @@ class Disabler:
     def enable(self, view: ProviderView, caller: Caller) -> None:
         if disabled.remove(view.uuid):
             record(Action.ENABLE, view, caller)
-        # Even if it was enabled: an earlier call may have died here.
+        # Request the syncs even if the provider was already enabled: an
+        # earlier call may have died between the two steps.
         self._request_syncs(view, caller)
 
     @tenacity.retry(
@@ -55,7 +56,11 @@ class Disabler:
         reraise=True,
     )
     def _close_orphan(self, key: ReporterKey) -> None:
-        """Sync it now, since the caller has no agent's sync to wait for."""
+        """Sync a provider that no agent reports, within the API request.
+
+        The client waits for an agent's sync to see a disable take effect, and
+        this provider has no agent.
+        """
         self.queue.wake(self.reconciler.sync(key))
         row = reporter_rows.get(key)
         if row and row.sync.requested:
@@ -64,7 +69,11 @@ class Disabler:
             raise NotClosedYet(row.sync.error_message)
 
     def _request_syncs(self, view: ProviderView, caller: Caller) -> None:
-        """Ask every agent that may write it, or it might write it back."""
+        """Request a sync of every agent that may write the provider.
+
+        Otherwise an agent whose sync began before the change could write the
+        old state back.
+        """
         for each in view.peers:
             if each.raw:
                 self.queue.request(

@@ -23,11 +23,11 @@ class StillNeeded(Exception):
 
 
 class PruneCheck(NamedTuple):
-    # Why it must stay, its children apart.
+    # Why the provider must stay, not counting its children. None if it may go.
     refusal: str | None
-    # Once these are pruned, so may it be.
+    # The provider's children, which must be pruned first.
     children: Sequence[Provider] = ()
-    # The refusal is only for nova-compute's sake.
+    # The refusal is only that nova-compute may be running. Force overrides it.
     forcible: bool = False
 
 
@@ -52,7 +52,8 @@ class Pruner:
             return PruneCheck(f'it is allocated to {consumers}')
         uuid = view.uuid
         members = self.directory.placement.tree(uuid).values()
-        # After a rename the host's agents know it by its root's name.
+        # After a host is renamed, our provider has the old hypervisor name and
+        # its root has the new one. Ask Nova about both.
         roots = [each.name for each in members if each.parent is None]
         names, refusal = {view.key.hypervisor, *roots}, None
         if view.in_placement and not force:
@@ -64,7 +65,7 @@ class Pruner:
         )
 
     def _ask_nova(self, names: set[str], caller: Caller) -> str | None:
-        """Return why nova-compute may have the provider cached, if it may."""
+        """Return a refusal if nova-compute may have the provider cached."""
         try:
             running = self.services.find_running(names, caller['request_id'])
         except NovaError as error:
@@ -90,7 +91,9 @@ class Pruner:
         if disabled.remove(uuid):
             notes.append('It is no longer disabled.')
         record(Action.PRUNE, view, caller, message=' '.join(notes) or None)
-        # An agent may have begun to report it just before it went.
+        # An agent may have started to report the provider between our check
+        # and the delete. Have the hypervisor's agents compare with Placement
+        # again, so that such an agent recreates the provider.
         for each in self.directory.sources.list_named([hypervisor]):
             if each.report and (
                 hypervisor in each.report.hypervisors_with_capacity

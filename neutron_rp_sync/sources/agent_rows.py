@@ -1,4 +1,4 @@
-"""Follow the writes to an agent's row, for which Neutron has no event."""
+"""ORM listeners on the ``agents`` table, which has no PRECOMMIT event."""
 
 import dataclasses
 from collections.abc import Callable
@@ -24,9 +24,10 @@ LOG = log.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class AgentRowListener:
-    """Acts on a changed report, a disabled agent and a deleted one.
+    """Reacts when an agent's report or admin state changes, or it is deleted.
 
-    It writes none of our tables inside Neutron's transaction.
+    Our own tables are written only after Neutron's transaction has ended, so
+    that a fault in them cannot fail a heartbeat.
     """
 
     agents: AgentSource
@@ -44,10 +45,13 @@ class AgentRowListener:
         key = ReporterKey(self.agents.name, agent.id)
         columns = sa.inspect(agent).attrs
         for before in columns.configurations.history.deleted:
-            # By digest, since the configurations hold counters too.
+            # Compare digests: ``configurations`` also holds counters, whose
+            # changes need no sync.
             digest = self._digest(agent, agent.configurations)
             if digest not in (None, self._digest(agent, before)):
-                # With the report: a crash before our request hides nothing.
+                # Clear ``resources_synced`` in the heartbeat's transaction. If
+                # Neutron dies before storing our sync request, the next
+                # heartbeat sees that it is not True and requests the sync.
                 queue_store.end_true(connection, key)
         if columns.admin_state_up.history.deleted:
             self._afterwards(
@@ -81,14 +85,15 @@ class AgentRowListener:
         try:
             raw = self.agents.parse_heartbeat(state)
             return raw.digest if raw else None
-        except Exception:  # Whatever a report holds, its heartbeat must pass.
+        except Exception:  # A malformed report must not fail the heartbeat.
             LOG.exception('Cannot read the report of agent %s', agent.id)
             return None
 
     def _afterwards(self, agent: Any, request: Callable[[], None]) -> None:
-        """Store a request once the transaction is over.
+        """Call ``request`` once the agent's outermost transaction has ended.
 
-        After a rollback it does no harm: its sync reads the agent anew.
+        It is called after a rollback too. That is harmless, because the sync
+        reads the agents from the database again.
         """
         waiting, agent_id = [request], agent.id
 

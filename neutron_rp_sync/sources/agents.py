@@ -1,4 +1,4 @@
-"""Agents that report in their heartbeats, which Neutron stores."""
+"""Read reports from the ``configurations`` of agents' heartbeats."""
 
 import uuid
 from collections.abc import Callable, Iterable, Mapping
@@ -22,7 +22,7 @@ class AgentSource(Source):
         mechanisms: Iterable[Any],
         tunnel_device: str,
     ) -> None:
-        """Find the mechanism drivers that take part."""
+        """Pick the mechanism drivers that support resource providers."""
         self.namings: dict[str, ProviderNaming] = {}
         self.mechanisms: dict[ProviderNaming, object] = {}
         self._get_mappings: dict[str, Callable[[Any], object]] = {}
@@ -51,7 +51,7 @@ class AgentSource(Source):
         return self.parse_heartbeat({**row.fields, 'configurations': stored})
 
     def parse_heartbeat(self, agent: Mapping[str, Any]) -> RawReport | None:
-        """Return the heartbeat's report; None if the agent takes no part."""
+        """Return the heartbeat's report, or None if it has none to sync."""
         naming = self.namings.get(agent['agent_type'])
         if not (
             naming
@@ -67,7 +67,11 @@ class AgentSource(Source):
 
 
 def _usable(mappings: object) -> dict[str, list[str]]:
-    """Drop what maps nothing; a device that needed it is then at fault."""
+    """Return the device mappings without their malformed entries.
+
+    A device that loses its mapping here fails validation later, if it has a
+    bandwidth.
+    """
     if not isinstance(mappings, Mapping):
         raise TypeError('the mappings are not a dictionary')
     return {

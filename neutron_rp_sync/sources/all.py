@@ -1,4 +1,4 @@
-"""Every source of a cloud, read as one."""
+"""One interface to all reporters: agents and OVN chassis."""
 
 from collections.abc import Collection, Iterable
 
@@ -17,7 +17,7 @@ from neutron_rp_sync.sources.orphans import OrphanSource
 
 
 class Sources:
-    """The reporters of every source. Lists of them are in start order."""
+    """Reads reporters from every source. Lists are sorted by start order."""
 
     def __init__(self, sources: Iterable[Source]) -> None:
         self._sources = {source.name: source for source in sources}
@@ -30,15 +30,17 @@ class Sources:
             for source in self._sources.values()
             for naming, mechanism in source.mechanisms.items()
         }
-        # They are queued as reporters are, and are in no list of them.
+        # Orphans (providers that no agent reports) go through the same queue.
+        # They are added after ``agent_types`` is built, so that no list of
+        # reporters includes them.
         orphans = self._sources[ORPHANS] = OrphanSource(self.mechanisms)
-        # Those of the drivers that are no longer loaded too.
+        # Includes the drivers that have left ``mechanism_drivers``.
         self.namings = list(orphans.namings.values())
 
     def identify(
         self, provider: Provider
     ) -> tuple[ProviderNaming, ProviderKey] | None:
-        """Place a provider whose name and UUID show it to be ours."""
+        """Return a provider's naming and key, or None if it is not ours."""
         for naming in self.namings:
             if key := naming.identify(provider):
                 return naming, key
@@ -71,7 +73,7 @@ class Sources:
         )
 
     def list_named(self, names: Collection[str]) -> list[Reporter]:
-        """List those with such a host or hypervisor, in any letter case."""
+        """List the reporters with such a host or hypervisor, ignoring case."""
         wanted = {name.casefold() for name in names}
         rows = (
             reporter_rows.list_named(self.agent_types, names) if names else []
@@ -83,7 +85,7 @@ class Sources:
         ]
 
     def list_around(self, names: Collection[str]) -> list[Reporter]:
-        """List all that may carry a port on these hosts or hypervisors."""
+        """Like ``list_named``, plus reporters that share a name with those."""
         found = self.list_named(names)
         wider = {name for each in found for name in each.names}
         return (
@@ -93,7 +95,8 @@ class Sources:
     def index_newcomers(self) -> None:
         """Index the reporters that only the in-tree plugin has synced.
 
-        Otherwise a peer would not find them, and withdraw their capacity.
+        Otherwise the sync of another agent on the same hypervisor would not
+        find them, and would remove their capacity.
         """
         indexed = host_index.list_keys()
         host_index.add([r for r in self.list_all() if r.key not in indexed])
@@ -119,7 +122,7 @@ class Sources:
         ]
 
     def list_retries(self) -> list[ReporterKey]:
-        """List the failed reporters that are due, and send no heartbeat."""
+        """List failed reporters that send no heartbeat and need a retry."""
         now = timeutils.utcnow()
         return [
             row.key

@@ -1,4 +1,7 @@
-"""The one seam between where reports come from and what is done with them."""
+"""The interface of a source of reports: agents, OVN chassis or orphans.
+
+An orphan is a provider that no agent reports.
+"""
 
 import abc
 from collections.abc import Mapping
@@ -10,11 +13,11 @@ from neutron_rp_sync.reporters.reporter import Reporter
 
 
 class Source(abc.ABC):
-    # Its key in db.models.TABLES.
+    # The source's key in ``db.models.TABLES``.
     name: str
-    # By the agent type of a row.
+    # The naming to use for each ``agent_type`` in the source's rows.
     namings: Mapping[str, ProviderNaming]
-    # The ML2 mechanism driver that each of them was read from.
+    # The ML2 mechanism driver behind each naming.
     mechanisms: Mapping[ProviderNaming, object]
 
     def to_reporter(self, row: reporter_rows.Row) -> Reporter:
@@ -32,7 +35,7 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def read_report(self, row: reporter_rows.Row) -> RawReport | None:
-        """Return the row's report; None if it takes no part.
+        """Return the row's report, or None if it reports no resources.
 
-        It must neither raise nor do I/O.
+        An implementation must neither raise nor do I/O.
         """

@@ -1,4 +1,4 @@
-"""Turn a heartbeat into a stored request, or, nearly always, into nothing."""
+"""Request a sync when a heartbeat needs one. Most heartbeats do not."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ LOG = log.getLogger(__name__)
 
 @dataclasses.dataclass(frozen=True)
 class AgentListener:
-    """Runs on Neutron's own threads: it never calls Placement, nor raises."""
+    """Runs inside heartbeats, so it never calls Placement and never raises."""
 
     agents: AgentSource
     queue: Queue
@@ -32,7 +32,8 @@ class AgentListener:
         self, resource: str, event: str, trigger: object, payload: Any
     ) -> None:
         try:
-            # Agents have other events too; only a heartbeat has a status.
+            # Other updates of an agent publish this event too. Only a
+            # heartbeat has ``status`` in its metadata.
             if 'status' in payload.metadata:
                 self._request_if_needed(
                     ReporterKey(self.agents.name, payload.resource_id),
@@ -70,7 +71,8 @@ class AgentListener:
             if state['agent_status'] == agent_constants.AGENT_REVIVED:
                 self.queue.request(key, Cause.AGENT_STATE)
             return
-        # We may not be the ones who synced the report before this one.
+        # Pass on the previous report's hypervisors. If the in-tree plugin
+        # synced that report, we have no record of the capacity to remove.
         hypervisors = set()
         if before and changed:
             hypervisors = parse_report(before).hypervisors_with_capacity

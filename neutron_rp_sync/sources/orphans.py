@@ -1,4 +1,8 @@
-"""Orphans as reporters: each names its one provider, and offers nothing."""
+"""Let the ordinary sync close *orphans*: providers that no agent reports.
+
+Each queued orphan poses as an agent whose report names that one provider and
+gives it no capacity.
+"""
 
 import uuid
 from collections.abc import Iterable
@@ -22,7 +26,8 @@ from neutron_rp_sync.sources.base import Source
 
 _OVS = mech_openvswitch.OpenvswitchMechanismDriver
 _SRIOV = mech_driver.SriovNicSwitchMechanismDriver
-# One of these may have been removed before this plugin was installed.
+# The in-tree drivers' UUID namespaces. Such a driver may have been removed
+# before this plugin was installed, and have left its providers behind.
 _IN_TREE = {
     constants.AGENT_TYPE_OVS: _OVS.resource_provider_uuid5_namespace,
     constants.AGENT_TYPE_NIC_SWITCH: _SRIOV.resource_provider_uuid5_namespace,
@@ -48,9 +53,10 @@ class OrphanSource(Source):
         self.namings = removed | self._loaded
 
     def _remember_namespaces(self) -> dict[str, str]:
-        """Store and return the namespace of each driver ever loaded.
+        """Store and return the UUID namespace of each driver ever loaded.
 
-        A driver's providers outlive its place in mechanism_drivers.
+        A driver's providers stay in Placement after it leaves
+        ``mechanism_drivers``, and the namespace is needed to recognize them.
         """
         task = last_run.NAMESPACES
         before = last_run.read(task).result(task) or {}

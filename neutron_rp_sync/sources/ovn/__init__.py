@@ -1,1 +1,1 @@
-"""OVN chassis as reporters."""
+"""Sync OVN chassis in the same way as agents."""

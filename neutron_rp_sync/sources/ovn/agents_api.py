@@ -1,4 +1,8 @@
-"""Complete ML2/OVN's answers in the agents API with what we have stored."""
+"""Wrap ML2/OVN's agents API, to add ``resources_synced`` for chassis.
+
+The wrappers also show and delete a chassis that is gone from OVN but still in
+our table.
+"""
 
 import dataclasses
 import functools
@@ -22,7 +26,8 @@ class AgentsApi:
     store: ChassisStore
 
     def subscribe(self) -> None:
-        # ML2/OVN replaces the same methods at this event. We come after it.
+        # ML2/OVN replaces the same methods at this event. Run after it, so
+        # that we wrap its versions.
         registry.subscribe(
             self._wrap,
             resources.PROCESS,
@@ -52,8 +57,9 @@ class AgentsApi:
         try:
             agent = inner(context, id, *args, **kwargs)
         except agent_exceptions.AgentNotFound:
-            # A restart makes ML2/OVN forget a chassis that has vanished, and
-            # Neutron deletes only an agent that it can show.
+            # After a Neutron restart, ML2/OVN does not know a chassis that has
+            # left OVN. Answer from our row: the API fetches an agent before
+            # deleting it, so the chassis could not be deleted.
             row = chassis_table.get(id)
             if row is None or row.vanished_at is None:
                 raise
@@ -67,7 +73,8 @@ class AgentsApi:
         self, inner: Callable[..., list[Agent]], *args: object, **kwargs: Any
     ) -> list[Agent]:
         agents = inner(*args, **kwargs)
-        # Only the API passes fields. Binding and scheduling get no query.
+        # Only the REST API passes ``fields``. Port binding and scheduling call
+        # this method too, and should not pay for an extra query.
         chassis = (
             list(filter(_is_chassis, agents)) if 'fields' in kwargs else []
         )
@@ -85,7 +92,8 @@ class AgentsApi:
         except agent_exceptions.AgentNotFound:
             if row is None:
                 raise
-        # An ovn-controller that still runs makes its row again at once.
+        # A running ovn-controller recreates its Chassis row at once. Keep our
+        # row in that case.
         if row and not self.mechanism.sb_ovn.lookup('Chassis', id, None):
             self.store.delete(row)
 

@@ -1,9 +1,10 @@
-"""Split a chassis' ``other_config`` into the options that an agent sends.
+"""Parse a chassis' ``other_config`` into the options that an agent sends.
 
-Pure. ML2/OVN reads the same text when it binds a port, so a bridge is offered
-only where ML2/OVN finds it too. What ML2/OVN would raise at, or skip without
-a word, becomes a fault of that bridge alone. The values are validated later,
-as an agent's are.
+ML2/OVN parses the same text when it binds a port, so we offer a bridge only if
+ML2/OVN would find it too. An item that makes ML2/OVN raise, or that it skips
+silently, becomes a ``Fault`` of that bridge alone, which then keeps its old
+capacity. ``reporters/report.py`` validates the values later, as for an agent.
+This module does no I/O.
 """
 
 import collections
@@ -45,7 +46,7 @@ _RATE_DEFAULTS = constants.RP_PP_INVENTORY_DEFAULTS
 _QUOTES = '"\'\u2018\u2019\u201c\u201d'
 _WORD = re.compile(rf'[^\s:=\\{_QUOTES}]+')
 _STRAY_MARK = re.compile(rf'[=\\{_QUOTES}]')
-# The device of a fault that holds back no bridge.
+# ``Fault.device`` for a fault that affects no bridge. None affects them all.
 _NO_BRIDGE = ''
 _FORMS = {
     _BANDWIDTHS: 'BRIDGE:EGRESS:INGRESS, in whole kbit/s and with no unit',
@@ -69,7 +70,7 @@ def is_gateway(other_config: Mapping[str, str]) -> bool:
 
 
 def hypervisors(other_config: Mapping[str, str]) -> set[str]:
-    """Return the hypervisors that a chassis names, whatever else is wrong."""
+    """Return the hypervisors that a chassis names, ignoring bad items."""
     pieces = _pieces(other_config.get(CMS_OPTIONS, ''))
     pairs = map(_pair, _find(_HYPERVISORS, pieces).items)
     return {pair[1] for pair in pairs if pair}
@@ -139,7 +140,8 @@ def _split_bridges(pieces: list[str], bridge_mappings: str) -> dict[str, Any]:
     hypervisor_option = _find(_HYPERVISORS, pieces)
     faults = list(_misspelt_options(pieces))
     bandwidths = _bandwidths(bandwidth_option, faults)
-    # A fault in these matters only to a bridge that has a bandwidth.
+    # A fault in the hypervisors or the mappings is reported only for a bridge
+    # that has a bandwidth.
     secondary: list[Fault] = []
     places = _hypervisors(hypervisor_option, secondary)
     mappings = _mappings(bridge_mappings, secondary)
@@ -173,7 +175,7 @@ def dump(configurations: Mapping[str, Any]) -> str:
 
 
 def load(stored: str) -> dict[str, Any]:
-    """Read what ``dump`` made. A damaged row gives an empty dictionary."""
+    """Parse the output of ``dump``. Return {} for a damaged row."""
     loaded = raw_report.load_configurations(stored)
     return loaded if raw_report.reports_resources(loaded) else {}
 
@@ -188,7 +190,7 @@ def load_faults(configurations: Mapping[str, Any]) -> tuple[Fault, ...]:
 def _unreadable(
     faults: list[Fault], places: Mapping[str, str] | None = None
 ) -> dict[str, Any]:
-    """Return a report that holds back every bridge."""
+    """Return a report in which every bridge keeps its old capacity."""
     return {
         _BANDWIDTHS: {},
         _HYPERVISORS: places or {},
@@ -205,7 +207,7 @@ def _pieces(text: str) -> list[str]:
 
 
 def _find(name: str, pieces: list[str]) -> _Option:
-    """Take the first piece with the name anywhere in it, as ML2/OVN does."""
+    """Parse the first piece that contains ``name``, as ML2/OVN does."""
     for number, piece in enumerate(pieces):
         if name in piece:
             key, _, value = piece.partition('=')
@@ -376,7 +378,11 @@ def _unplaced(bridge: str, amounts: Mapping[str, Any]) -> Iterator[Fault]:
 
 
 def _misspelt_options(pieces: list[str]) -> Iterator[Fault]:
-    """Keep a typing error from being read as "the option was removed"."""
+    """Yield a fault for each option name that looks misspelt.
+
+    Otherwise a typo would look like a removed option, and could remove the
+    capacity of every bridge.
+    """
     keys = {_first_word(piece).lower(): _first_word(piece) for piece in pieces}
     for name in (_BANDWIDTHS, _HYPERVISORS, _DEFAULTS):
         if any(name in piece for piece in pieces):

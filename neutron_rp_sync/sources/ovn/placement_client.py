@@ -1,7 +1,8 @@
-"""The Placement client that we hand to ML2/OVN. It sends no request.
+"""A stub Placement client for ML2/OVN, which sends no request.
 
-ML2/OVN writes a chassis' providers with whatever client it finds on the
-plugin. With this one it writes nothing, and goes on binding ports.
+ML2/OVN writes a chassis' providers through the plugin's ``_placement_client``.
+Given this stub, it writes nothing that could undo our syncs, and still binds
+ports.
 """
 
 from typing import Any
@@ -20,15 +21,16 @@ class SilentClient:
         self._listing: tuple[int | None, list[dict[str, Any]]] = (None, [])
 
     def list_resource_providers(self, **filters: object) -> dict[str, Any]:
-        """List the hypervisors that the chassis name.
+        """List the hypervisors that the chassis name, without real UUIDs.
 
-        ML2/OVN binds no port on a bridge whose hypervisor is not listed. It
-        needs a hypervisor's UUID only to write, so Placement is not asked:
-        the list is never out of date, and an outage fails no binding.
+        ML2/OVN binds no guaranteed port on a bridge whose hypervisor is not
+        listed. It needs the UUID only to write, so Placement is not asked, and
+        a Placement outage fails no binding.
         """
         southbound = self._mechanism.sb_ovn
         self._stop_following_chassis(southbound.idl)
-        # When Neutron starts, ML2/OVN asks once for each chassis.
+        # Cache the list until the IDL changes: when Neutron starts, ML2/OVN
+        # calls this method once for each chassis.
         version = southbound.idl.change_seqno
         if self._listing[0] != version:
             names = {
@@ -40,10 +42,11 @@ class SilentClient:
         return {'resource_providers': self._listing[1]}
 
     def _stop_following_chassis(self, idl: Any) -> None:
-        """Spare ML2/OVN a list of the whole fleet at each chassis' change.
+        """Unwatch ML2/OVN's ``ChassisBandwidthConfigEvent``.
 
-        It asks for that only to write. Its first question is the first sign
-        that this process has connected to OVN.
+        That handler lists all providers whenever a chassis changes, only to
+        make writes that we discard. It is unwatched here because ML2/OVN's
+        first call is our first sign that this process has connected to OVN.
         """
         if isinstance(idl, ovsdb_monitor.OvnSbIdl):
             idl.notify_handler.unwatch_event(

@@ -1,4 +1,4 @@
-"""Let OVN's ports have a minimum packet rate, which is only scheduled."""
+"""Allow minimum packet rate rules on OVN ports, for scheduling only."""
 
 from neutron.services.qos.drivers.openvswitch import driver as ovs
 from neutron.services.qos.drivers.ovn import driver as ovn
@@ -17,7 +17,8 @@ class PacketRateDriver(base.DriverBase):
     """
 
     def __init__(self) -> None:
-        # With OVN's own rules: the list of rule types has what all share.
+        # Declare OVN's own rules too. The API lists only the rule types that
+        # every driver supports, so leaving them out would hide them.
         rules = {**ovn.SUPPORTED_RULES, _RATE: ovs.SUPPORTED_RULES[_RATE]}
         super().__init__('rp_sync', ovn.VIF_TYPES, ovn.VNIC_TYPES, rules)
 
@@ -27,7 +28,11 @@ class PacketRateDriver(base.DriverBase):
 
 
 def register() -> PacketRateDriver:
-    """Return the driver. A QoS plugin that loads later finds it by itself."""
+    """Create the driver, and register it if the QoS plugin is loaded.
+
+    A QoS plugin that loads later finds the driver through the callback that
+    ``DriverBase`` subscribes.
+    """
     driver = PacketRateDriver()
     if driver.is_loaded and (plugin := directory.get_plugin(constants.QOS)):
         plugin.driver_manager.register_driver(driver)

@@ -1,4 +1,4 @@
-"""Give the stored chassis to the rest of the plugin, as reporters."""
+"""Read reports from our table of OVN chassis."""
 
 import uuid
 from typing import Any
@@ -22,7 +22,7 @@ class ChassisSource(Source):
         self.mechanism = mechanism
         vnic_types = mechanism.supported_vnic_types
         self._naming = ProviderNaming(
-            # A gateway's providers have this name too.
+            # Provider names use this agent type even for a gateway chassis.
             ovn_constants.OVN_CONTROLLER_AGENT,
             uuid.UUID(str(mechanism.resource_provider_uuid5_namespace)),
             frozenset(map(placement_utils.vnic_type_trait, vnic_types)),
@@ -41,7 +41,7 @@ class ChassisSource(Source):
     def parse(self, host: str, configurations: str) -> RawReport | None:
         stored = cms_options.load(configurations)
         if not stored:
-            return None  # A damaged row. The watcher writes it again.
+            return None  # The row is damaged. The OVN watcher will rewrite it.
         mappings = stored.get('bridge_mappings', {})
         return RawReport(
             self._naming,

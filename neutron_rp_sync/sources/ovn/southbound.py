@@ -1,9 +1,9 @@
 """A read-only connection to OVN's southbound database.
 
-It speaks the OVSDB protocol (RFC 7047) over python-ovs' session, which brings
-the list of addresses, TLS, the probe and the reconnection. It is no IDL: an
-IDL goes on answering with old rows after it has lost its server, and cannot
-tell which of two reads is the newer.
+This speaks the OVSDB protocol (RFC 7047) over python-ovs' ``jsonrpc.Session``,
+which handles multiple addresses, TLS, probes and reconnection. An IDL would
+not do: it keeps answering with old rows after it has lost its server, and
+cannot tell which of two reads is newer.
 """
 
 import dataclasses
@@ -18,9 +18,10 @@ from neutron_rp_sync.text import printable
 
 _DATABASE = 'OVN_Southbound'
 _COLUMNS = ['name', 'hostname', 'other_config']
-# Longer than the 8 seconds that the session may pause between two tries.
+# Longer than the session's maximum backoff between connects, 8 seconds.
 _CONNECT_SECONDS = 10
-# OVSDB has no "or", so each name is a scan of the table.
+# OVSDB has no "or", so each name costs a scan of the table. For more names
+# than this, read the whole table once.
 _MAX_NAMES = 50
 _CUT_OFF = 'the server is cut off from its cluster'
 
@@ -43,7 +44,7 @@ class LogPosition:
     """Where in a cluster's Raft log a read was made."""
 
     cluster: str
-    # The read saw at least the first, and at most the last.
+    # The log index before and after the read. The rows are from in between.
     first_index: int
     last_index: int
     on_leader: bool
@@ -57,7 +58,7 @@ class Reading:
 
 
 class Southbound:
-    """One thread's connection. Each of its waits has a timeout."""
+    """A connection for use by one thread. Every wait has a timeout."""
 
     def __init__(self) -> None:
         if key := ovn_conf.get_ovn_sb_private_key():
@@ -72,7 +73,8 @@ class Southbound:
             [address.strip() for address in self._addresses.split(',')],
             ovn_conf.get_ovn_ovsdb_probe_interval(),
         )
-        # The session's number changes with each connection.
+        # The session's seqno when the monitors were set up. It changes on a
+        # reconnect, which loses the monitors.
         self._monitored: int | None = None
         self._names: dict[str, str] = {}
         self._changed: set[str] = set()
@@ -81,7 +83,10 @@ class Southbound:
         self._session.close()
 
     def connect(self) -> bool:
-        """Connect if need be. If True, changes may have been missed."""
+        """Connect and start monitoring, unless that is done already.
+
+        :returns: True for a new connection; changes may have been missed.
+        """
         self._run()
         if self._is_monitoring():
             return False
@@ -94,8 +99,9 @@ class Southbound:
         number = self._session.get_seqno()
         self._names.clear()
         self._changed.clear()
-        # A member that is cut off with a write in flight answers no select.
-        # Only this monitor ends such a wait before the timeout.
+        # Monitor the server's own state. A Raft member that is cut off during
+        # a write answers no select, and only this notification lets us move to
+        # another member before the timeout.
         state = {'columns': ['name', 'connected']}
         self._call('monitor', ['_Server', '_Server', {'Database': state}])
         watched = [
@@ -109,7 +115,7 @@ class Southbound:
         return True
 
     def wait_for_changes(self, seconds: float) -> set[str]:
-        """Name the chassis that were added, changed or deleted."""
+        """Wait for chassis to be added, changed or deleted; return names."""
         deadline = time.monotonic() + seconds
         while True:
             self._run()
@@ -124,7 +130,7 @@ class Southbound:
         return changed
 
     def read(self, names: Collection[str] | None = None) -> Reading:
-        """Ask the server itself for these chassis, or for all."""
+        """Query the server, not a cache, for these chassis or for all."""
         if names is None or len(names) > _MAX_NAMES:
             conditions: list[Any] = [[]]
         else:
@@ -162,7 +168,7 @@ class Southbound:
         return {row['name']: row['nb_cfg_timestamp'] / 1000 for row in rows}
 
     def leave(self, cause: str) -> Unavailable:
-        """Give this server up for the next one. Returns what to raise."""
+        """Switch to the next server, and return an exception to raise."""
         error = self._unavailable(cause, self._session.get_name())
         self._monitored = None
         self._session.force_reconnect()
@@ -173,7 +179,7 @@ class Southbound:
         (rows,) = self._select(
             '_Server', ('Database', [['name', '==', _DATABASE]], columns)
         )
-        # A member that is cut off may still answer, with old rows.
+        # A Raft member that is cut off may still answer, with old rows.
         if not rows or not rows[0]['connected']:
             raise self.leave(_CUT_OFF)
         return rows[0]
@@ -222,7 +228,7 @@ class Southbound:
             if update.get('new') == {'name': _DATABASE, 'connected': False}:
                 raise self.leave(_CUT_OFF)
         for uuid, update in updates.get('Chassis', {}).items():
-            # Under both names, in case the row was renamed.
+            # Note the old name and the new one, in case the row was renamed.
             if uuid in self._names:
                 self._changed.add(self._names.pop(uuid))
             if 'new' in update:
@@ -236,7 +242,7 @@ class Southbound:
         try:
             self._session.run()
         except (OSError, TypeError, ValueError) as error:
-            # python-ovs lets these out for a bad address or a bad TLS file.
+            # python-ovs raises these for a bad address or a bad TLS file.
             raise self._unavailable(
                 f'the address or a TLS file is not usable ({error})'
             ) from error

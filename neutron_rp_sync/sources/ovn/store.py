@@ -1,4 +1,7 @@
-"""Bring our copy of the chassis up to date, and request their syncs."""
+"""Update our table of OVN chassis, and request a sync for each change.
+
+A chassis has *vanished* if it is in our table but no longer in OVN.
+"""
 
 import contextlib
 import dataclasses
@@ -37,7 +40,7 @@ _MAX_NAME = 255
 
 
 class Behind(Exception):
-    """The server has not yet seen all that is stored already."""
+    """The OVN server's Raft index is lower than one we have already stored."""
 
     def __init__(self, position: LogPosition) -> None:
         self.position = position
@@ -61,10 +64,11 @@ class ChassisStore:
     ) -> set[str]:
         """Store what ``read`` finds for these chassis, or for all.
 
-        Our rows are read first, and then OVN's. So a worker that has stored
-        something newer in between makes our compare-and-swap fail.
+        Our rows are read before OVN's. If another worker stores newer data in
+        between, our compare-and-swap then fails instead of overwriting it.
 
-        :returns: the names for which that happened; read them again.
+        :returns: the names for which that happened. The caller must read them
+            again.
         """
         stored, indexes = (
             chassis_table.read(names),
@@ -93,7 +97,10 @@ class ChassisStore:
         return overtaken
 
     def delete(self, row: chassis_table.Stored) -> None:
-        """Make its providers orphans, unless it has come back meanwhile."""
+        """Delete a chassis' row, and queue syncs that reserve its capacity.
+
+        Does nothing if the chassis has restarted since ``row`` was read.
+        """
         found = reporter_rows.get(ReporterKey(models.CHASSIS, row.id))
         if found and chassis_table.delete_unless_restarted(row):
             leave_orphans(self.queue, self.source.to_reporter(found))
@@ -127,7 +134,8 @@ class ChassisStore:
         if change.cause is None:
             engine.transaction(write)()
             return
-        # Look where ML2/OVN may have left capacity, which is in no record.
+        # Have the sync search the previous report's hypervisors, or a new
+        # chassis' own. ML2/OVN may have left capacity there without a record.
         row = seen._asdict() if seen else values
         raw = self.source.parse(row['host'], row['configurations'])
         places = parse_report(raw).hypervisors_of_devices if raw else ()
@@ -135,6 +143,7 @@ class ChassisStore:
         self.queue.request(key, change.cause, hypervisors=places, change=write)
 
     def _retire_vanished(self) -> None:
+        """Give up what live chassis have taken over; delete expired rows."""
         vanished = chassis_table.read_vanished()
         if not vanished:
             return
@@ -152,7 +161,8 @@ class ChassisStore:
                     {'configurations': cms_options.dump(left)},
                     Cause.CHANGED_REPORT,
                 )
-                # If it has come back meanwhile, it gives up nothing.
+                # Overtaken: another worker changed the row, perhaps because
+                # the chassis is back. Its report must then stay whole.
                 with contextlib.suppress(chassis_table.Overtaken):
                     self._write(row.id, row, change, {})
             elif row.vanished_at and row.vanished_at < expired:
@@ -167,8 +177,9 @@ def _compare(
     if found is None:
         if seen is None or seen.vanished_at:
             return None
-        # ovn-controller deletes its row at each graceful stop. So there is
-        # nothing to withdraw, and nothing to sync.
+        # ovn-controller deletes its row at every graceful stop, so keep the
+        # report and request no sync. If the chassis stays away, the closing
+        # pass reserves its capacity.
         last_seen = now if seen.alive else seen.heartbeat_timestamp
         gone = {'vanished_at': now, 'heartbeat_timestamp': last_seen}
         return _Change({**gone, 'alive': False}, None)
@@ -196,7 +207,7 @@ def _compare(
 
 
 def _moves(seen: chassis_table.Stored | None, change: _Change) -> bool:
-    """Tell whether a change can make one chassis succeed another."""
+    """Tell whether a change may let a live chassis replace a vanished one."""
     values = change.values
     if seen is None or 'vanished_at' in values:
         return True
@@ -219,7 +230,7 @@ def _is_storable(name: str) -> bool:
 
 @functools.lru_cache
 def _warn_of_name(quoted: str) -> None:
-    """Log that a chassis is skipped. The cache makes that once a name."""
+    """Warn that a chassis is skipped. ``lru_cache`` suppresses repeats."""
     LOG.warning(
         'The OVN chassis %s is not synced. Its name must have 1 to %d '
         'characters, with none above U+FFFF and no space at its end',

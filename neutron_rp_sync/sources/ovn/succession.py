@@ -1,8 +1,9 @@
-"""What a chassis that has vanished gives up to a live one. Pure.
+"""Trim the report of a chassis that has left OVN and been replaced.
 
-A chassis can come back under a new name. Its old report must then stop
-offering the bridges that the new one lacks. The old report is cut for good,
-so that it does not count again each time the new chassis restarts.
+A host can come back under a new chassis name. The old chassis' report must
+then stop offering bridges, or those that the new chassis lacks would never be
+removed. The trimmed report is stored, so that the old one does not apply again
+whenever the new chassis restarts. This module does no I/O.
 """
 
 import collections
@@ -17,11 +18,12 @@ from neutron_rp_sync.sources.ovn import cms_options
 
 @dataclasses.dataclass(frozen=True)
 class Footprint:
-    """Where a chassis has a say. A changed amount leaves this the same."""
+    """The parts of a chassis' report that decide whom it replaces."""
 
     host: str
     hypervisors: frozenset[str]
-    # The bridges that a fault freezes. None stands for all.
+    # The bridges that keep their old capacity because of a fault. A None in
+    # the set means all bridges.
     frozen: frozenset[str | None]
     frozen_rates: bool
 
@@ -51,7 +53,7 @@ class LiveChassis:
                 self._by_host[footprint.host].append(footprint)
 
     def cut(self, host: str, stored: Mapping[str, Any]) -> dict[str, Any]:
-        """Return what is left of a vanished chassis' configurations."""
+        """Return an old chassis' report, less what live ones took over."""
         places = stored.get(constants.RP_HYPERVISORS, {})
 
         def successors(named: Iterable[str]) -> list[Footprint]:
@@ -63,7 +65,8 @@ class LiveChassis:
 
         def yields(bridge: str | None) -> bool:
             named = [places[bridge]] if bridge in places else places.values()
-            # A successor with a mistake has not said what it offers yet.
+            # Keep a bridge for which the successor's options are invalid: we
+            # cannot tell yet whether the successor offers it.
             return any(
                 each.frozen.isdisjoint((None, bridge))
                 for each in successors(named or [host])

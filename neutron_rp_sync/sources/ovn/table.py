@@ -1,7 +1,8 @@
-"""Our copy of OVN's chassis.
+"""The ``rp_sync_chassis`` table: our copy of OVN's chassis.
 
-Several workers write here. Each change is a compare-and-swap on ``revision``,
-and commits together with the request for its sync.
+Several workers write to the table. ``write`` is a compare-and-swap on
+``revision``, and takes the caller's connection so that a change commits
+together with the request for its sync.
 """
 
 import datetime
@@ -95,7 +96,8 @@ def write(
     elif connection.scalar(sa.select(chassis.c.id).where(is_named)):
         raise Overtaken
     else:
-        # The loser of this race meets a duplicate key, and tries again.
+        # If another worker inserts the row first, we get a duplicate key, and
+        # the retried transaction raises Overtaken.
         connection.execute(chassis.insert().values(id=name, **values))
 
 
@@ -103,7 +105,7 @@ def write(
 def set_dead(
     connection: sa.Connection, last_seen: Mapping[str, datetime.datetime]
 ) -> None:
-    """Mark these chassis as not alive, and all others that exist as alive."""
+    """Mark these chassis as dead, and all others still in OVN as alive."""
     query = sa.select(chassis.c.id, chassis.c.alive).where(
         ~_VANISHED, ~chassis.c.alive | chassis.c.id.in_(list(last_seen))
     )

@@ -1,7 +1,8 @@
-"""Follow the southbound database from Neutron's periodic worker.
+"""Watch OVN's southbound database from Neutron's periodic worker.
 
-A notification is only a hint: it says which chassis to read again. So any
-number of workers may watch at once, and a lost hint only delays a change.
+A notification is only a hint that says which chassis to read again. So any
+number of workers may watch at once, and a lost hint only delays a change until
+the next full read.
 """
 
 import functools
@@ -25,13 +26,16 @@ LOG = log.getLogger(__name__)
 # All in seconds.
 _CHECK_INTERVAL = 5
 _STATUS_INTERVAL = 15
-# For what no hint announces, such as a restore of Neutron's database.
+# A full read catches changes that send no notification, such as a restore of
+# Neutron's database.
 FULL_READ_INTERVAL = 300
 _PAUSE_AFTER_ERROR = 1
 _PAUSE_WHILE_BEHIND = 0.2
-# A follower is often a moment behind the one that another worker reads.
+# How long to wait for a server that is behind before switching to another. A
+# Raft follower often lags briefly behind the server that another worker reads.
 _MAX_FOLLOWER_LAG = 5
-# Longer than a deposed leader can believe that it still leads.
+# A leader that is behind for this long means that the cluster was restored. A
+# deposed leader would have noticed its loss of leadership by then.
 _MAX_LEADER_LAG = 300
 
 
@@ -112,7 +116,8 @@ class Watcher:
             LOG.info('The OVN southbound database can be read again')
         elif now < self._next_status:
             return
-        # While another worker's watcher can read, the chassis are known.
+        # Do not store our error over another watcher's recent success. As long
+        # as any watcher can read OVN, the chassis table is up to date.
         last = last_run.read(last_run.OVN)
         other = last.result(last_run.OVN)
         if not (
@@ -127,7 +132,7 @@ class Watcher:
 
 
 class WatcherWorker(worker.NeutronBaseWorker):
-    """Runs a watcher in a thread, so that nothing ever waits for OVN."""
+    """Runs a Watcher in its own thread, so no other task waits for OVN."""
 
     def __init__(self, store: ChassisStore) -> None:
         super().__init__(worker_process_count=0)
@@ -156,4 +161,4 @@ class WatcherWorker(worker.NeutronBaseWorker):
         self._stopped.set()
 
     def reset(self) -> None:
-        """No option of the watcher can change while it runs."""
+        """Do nothing: the watcher has no option that can be reloaded."""
