@@ -1,6 +1,6 @@
-"""Every stable code of the API, listed once.
+"""The API's stable codes.
 
-The client imports this module too, so it needs the standard library alone.
+The client imports this module too, so it may use only the standard library.
 """
 
 import enum
@@ -40,7 +40,7 @@ class ClosedReason(_Code):
 
 
 class ErrorCode(_Code):
-    """Why a sync failed. With several causes, it shows the first one here."""
+    """Why a sync failed. Of several errors, the first listed here is used."""
 
     INTERNAL_ERROR = 'internal_error'
     PLACEMENT_UNREACHABLE = 'placement_unreachable'
@@ -56,12 +56,12 @@ class WarningCode(_Code):
     CAPACITY_IN_USE = 'capacity_in_use'
     TRAIT_COLLISION = 'trait_collision'
     DUPLICATE_CAPACITY = 'duplicate_capacity'
-    # Never stored: it is worked out when a sync is read.
+    # Never stored: the API computes it from the agent's liveness.
     AGENT_DOWN = 'agent_down'
 
 
 class Level(_Code):
-    """How healthy the cloud is, in the order of a Nagios plugin's exits."""
+    """The cloud's health. The order gives the Nagios exit codes 0, 1 and 2."""
 
     OK = 'ok'
     WARNING = 'warning'
@@ -109,7 +109,7 @@ class Misfit(_Code):
     CLOSED = 'closed'
     SEGMENT = 'segment'
     UNITS = 'units'
-    # By now a host has room: Placement changed between two requests.
+    # Placement gave no candidate, but a later request showed a host with room.
     CHANGED = 'changed'
 
 

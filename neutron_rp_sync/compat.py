@@ -20,10 +20,10 @@ def periodic_worker(
 
 
 def declare_native_listing(plugin: object) -> None:
-    """Say that the plugin filters, sorts and pages for itself.
+    """Tell Neutron that the plugin validates filters, sorts and pages itself.
 
-    Neutron looks for these flags under the concrete class's private names.
-    Only 29 and later assume the first without being told.
+    Neutron reads these flags as name-mangled attributes of the concrete class.
+    Only Neutron 29 and later assume filter validation without the flag.
     """
     for flag in ('filter_validation', 'native_sorting', 'native_pagination'):
         setattr(plugin, f'_{type(plugin).__name__}__{flag}_support', True)

@@ -87,12 +87,12 @@ class Settings:
 
     @property
     def tick(self) -> float:
-        """Seconds between looks for a lease that ran out, or an audit due."""
+        """Seconds between checks for an expired lease or a due audit."""
         return min(self.lease_time, self.audit_interval or 60, 60) / 4
 
 
 def load(conf: cfg.ConfigOpts) -> Settings:
-    """Read every option now, so that a bad value stops the start."""
+    """Read all options at once, so that a bad value fails at startup."""
     conf.register_opts(OPTS, GROUP)
     return Settings(**{opt.dest: conf[GROUP][opt.dest] for opt in OPTS})
 

@@ -1,7 +1,7 @@
 """Bindings for python-neutronclient, which adds one method for each class.
 
-The base classes must stay behind ``extension.``: the client takes every class
-that it finds in this module for a binding.
+Do not import the base classes by name: the client would take them for
+bindings, like every class that it finds in this module.
 """
 
 from neutronclient.common import extension

@@ -12,7 +12,8 @@ def _rule(
 ) -> policy.DocumentedRuleDefault:
     """Return a documented rule.
 
-    :param routes: each a method, and a path less ``/agent-resource-``.
+    :param routes: each is 'METHOD path', where the path omits the prefix
+        ``/agent-resource-``.
     """
     return policy.DocumentedRuleDefault(
         name=name,
@@ -31,7 +32,7 @@ def list_rules() -> list[policy.DocumentedRuleDefault]:
     repair = 'get_agent_resource_allocation_repair'
     return [
         _rule(sync, "Read agents' syncs", 'GET syncs', 'GET syncs/{id}'),
-        # Neutron checks a member action under its bare name.
+        # Neutron names a member action's rule after the action alone.
         _rule('resync', f'Resync; needs {sync} too', 'PUT syncs/{id}/resync'),
         _rule('plan', f'Preview; needs {sync} too', 'GET syncs/{id}/plan'),
         _rule(
@@ -95,10 +96,11 @@ def list_rules() -> list[policy.DocumentedRuleDefault]:
 
 
 def list_enforced_rules() -> list[policy.RuleDefault]:
-    """Add a rule for each method that does not exist.
+    """Return ``list_rules`` plus an admin rule for each unsupported method.
 
-    Without one Neutron applies its default rule, which looks for an owner.
-    Our resources have none, so a member would get a 500.
+    Without such a rule Neutron applies its default rule, which looks up the
+    resource's owner. Most of our resources have none, so a member would get a
+    500.
     """
     rules = list_rules()
     names = [rule.name for rule in rules]

@@ -1,8 +1,10 @@
-"""Tell ML2 which mechanism driver a guaranteed port was scheduled on.
+"""Tell ML2 which mechanism driver owns a guaranteed port's providers.
 
-ML2 asks every driver, and binds only if exactly one says yes. The drivers
-know only the devices that are reported now, and agent drivers only those under
-a hypervisor with the host's name. ML2/OVN reads every chassis, and Placement.
+ML2 calls each driver's ``responsible_for_ports_allocation``, and binds only if
+exactly one says yes. We answer for the drivers, because their own answers fail
+in several cases. They know only the devices that are currently reported. Agent
+drivers assume that the hypervisor has the host's name. ML2/OVN parses every
+chassis for each port, and raises if any is malformed.
 """
 
 import collections
@@ -30,9 +32,10 @@ _Answer = Callable[[Any], bool]
 class BindingAssistant:
     def __init__(self, sources: Sources) -> None:
         self._sources = sources
-        # Of the drivers whose providers we know nothing about.
+        # The original methods of the drivers that this plugin does not sync.
         self._outsiders: list[_Answer] = []
-        # ML2 makes a new PortContext for each attempt to bind.
+        # The owning driver, cached for one attempt to bind: ML2 makes a new
+        # PortContext for each attempt.
         self._owners: weakref.WeakKeyDictionary[Any, object | None] = (
             weakref.WeakKeyDictionary()
         )
@@ -55,11 +58,12 @@ class BindingAssistant:
         return own_answer(context) if owner is None else owner is mechanism
 
     def _decide(self, context: Any) -> object | None:
-        """Return the port's mechanism driver, or None to leave it to them."""
+        """Return the port's driver, or None to let the drivers answer."""
         try:
             on_host = self._sources.list_enabled_on(context.host)
             owner = _find_owner(_read_providers(context), on_host)
-            # An outsider may bind ports on another driver's providers.
+            # A driver that we do not sync may bind ports on another driver's
+            # providers. If one claims the port, do not override it.
             if owner and not any(ask(context) for ask in self._outsiders):
                 return self._sources.mechanisms[owner]
         except Exception:
@@ -96,16 +100,21 @@ def _find_owner(
 
 
 def _list_owned(reporter: Reporter) -> list[ProviderKey]:
-    """List what it offers, has withdrawn, or keeps despite a bad report."""
+    """List the providers that an agent or chassis can bind ports on.
+
+    Besides the reported providers, these are the ones that it no longer
+    reports, and the ones that keep their capacity despite an invalid report.
+    """
     keys = [
         key
         for _, key, record in reporter.last_written.providers()
-        if record.has_capacity is not None  # Otherwise it is a peer's.
+        if record.has_capacity is not None  # None: another agent's.
     ]
     if report := reporter.report:
         for hypervisor in report.hypervisors_with_capacity:
             keys += report.list_offered(hypervisor)
-        # What the in-tree plugin wrote for a device at fault has no record.
+        # A device whose report is invalid may have capacity from the in-tree
+        # plugin, which left no record in ``last_written``.
         places = itertools.product(
             report.hypervisors_to_search, {None, *report.frozen_devices}
         )

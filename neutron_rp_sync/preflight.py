@@ -1,4 +1,4 @@
-"""Reasons not to load, each with what to change."""
+"""Startup checks. Each failure's message says what to change."""
 
 from collections.abc import Collection, Iterable
 from typing import Any
@@ -13,7 +13,7 @@ _IN_TREE = (
 
 
 class CannotLoad(RuntimeError):
-    """Neutron's launchers print a RuntimeError as one line, and exit."""
+    """A failed check. Neutron prints a RuntimeError as one line, and exits."""
 
     def __init__(self, reason: str) -> None:
         super().__init__(f'The rp_sync service plugin cannot load: {reason}')
@@ -53,7 +53,7 @@ def _find_missing_hook(
     service_plugins: Collection[str], core_plugin: Any
 ) -> str | None:
     in_use = set(core_plugin.mechanism_manager.mech_drivers)
-    # It may be given by its alias or by its class.
+    # ``service_plugins`` may name the QoS plugin by alias or by class path.
     if any('qos' in name.lower() for name in service_plugins):
         in_use.add('qos')
     return hooks.find_missing(in_use)

@@ -1,4 +1,4 @@
-"""For openstacksdk, as in ``AgentResourceSync.list(conn.network)``."""
+"""Resources for openstacksdk: ``AgentResourceSync.list(conn.network)``."""
 
 from typing import Any
 from urllib import parse
@@ -52,14 +52,18 @@ class AgentResourceSync(resource.Resource):
     def fetch(
         self, session: adapter.Adapter, *args: Any, **kwargs: Any
     ) -> Any:
-        # A chassis' name may have a dot. Without the suffix, Neutron would
-        # take what follows the last one for the format of the reply.
+        # A chassis' name may contain a dot. Without ``.json``, Neutron would
+        # take the text after the last dot for the format of the reply.
         path = f'{_url(self)}.json'.replace('%', '%%')
         kwargs |= {'requires_id': False, 'base_path': path}
         return super().fetch(session, *args, **kwargs)
 
     def resync(self, session: adapter.Adapter) -> 'AgentResourceSync':
-        """Ask for a sync. It has ended when the revisions are equal."""
+        """Request a sync, without waiting for it.
+
+        The sync has ended when ``finished_revision`` reaches
+        ``requested_revision``.
+        """
         self._translate_response(session.put(_url(self, 'resync'), json={}))
         return self
 
@@ -103,7 +107,7 @@ class AgentResourceProvider(resource.Resource):
     disabled_reason = resource.Body('disabled_reason')
 
     def force_prune(self, session: adapter.Adapter) -> None:
-        """Delete an orphan without asking Nova."""
+        """Delete a provider that no agent reports, without asking Nova."""
         response = session.put(_url(self, 'force_prune'), json={})
         exceptions.raise_from_response(response)
 

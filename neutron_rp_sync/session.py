@@ -1,7 +1,8 @@
 """Call Placement or Nova on keystoneauth's session, within a deadline.
 
-A socket's own timeout starts again with every byte. So here each read takes
-its timeout from the deadline, and all happens in the caller's thread.
+A socket timeout restarts with every byte received, so a slow reply could take
+for ever. Here each read gets only the time left until the deadline. No extra
+thread is used.
 """
 
 import contextvars
@@ -23,7 +24,7 @@ _DEADLINE: contextvars.ContextVar[float] = contextvars.ContextVar('deadline')
 
 
 class AuthFailed(Exception):
-    """The options give no token. The argument is the cause."""
+    """Authentication failed. The argument is the cause."""
 
 
 class NotInCatalogue(Exception):
@@ -32,7 +33,7 @@ class NotInCatalogue(Exception):
             options.region_name
         )
         super().__init__(f'the {options.endpoint_type} endpoint{region}')
-        # It may be there for another interface, region or scope.
+        # The service may exist under another interface, region or token scope.
         self.is_elsewhere = is_elsewhere
 
 
@@ -45,12 +46,16 @@ class Unreachable(Exception):
 
 
 class ServiceSession:
-    """The way to one service, by a group of Neutron's options."""
+    """A session to one service, configured by a group of Neutron's options."""
 
     def __init__(
         self, conf: cfg.ConfigOpts, group: str, timeout: int, **service: Any
     ) -> None:
-        """:param service: how to find it in Keystone's catalogue."""
+        """Prepare the session. Nothing connects until the first request.
+
+        :param service: arguments for ``get_endpoint``, such as
+            ``service_type``.
+        """
         self.timeout = timeout
         self.endpoint = ''
         self._conf, self._group, self._service = conf, group, service
@@ -65,7 +70,8 @@ class ServiceSession:
         _DEADLINE.set(time.monotonic() + seconds)
         reply = self._send(method, path, **options)
         if reply.status_code == 401 and self._session().invalidate():
-            reply = self._send(method, path, **options)  # A revoked token.
+            # The cached token may have been revoked. Try once with a new one.
+            reply = self._send(method, path, **options)
         return reply
 
     def _send(
@@ -79,7 +85,7 @@ class ServiceSession:
                 headers={'Accept': 'application/json', **headers, **token},
                 authenticated=False,
                 raise_exc=False,
-                log=False,  # A debug log would copy a long reply.
+                log=False,  # Debug logging would copy a large reply.
                 **options,
             )
         except ks_exc.ClientException as error:
@@ -122,7 +128,8 @@ class ServiceSession:
 
     def _is_listed(self) -> bool:
         access = getattr(self._session().auth, 'auth_ref', None)
-        # A plugin with a fixed token has no catalogue to tell by.
+        # An auth plugin with a fixed token has no catalogue. Assume then that
+        # the service exists.
         return not (access and access.has_service_catalog()) or any(
             access.service_catalog.get_endpoints(
                 self._service['service_type']
@@ -130,7 +137,7 @@ class ServiceSession:
         )
 
     def _session(self) -> ks_session.Session:
-        """Return this process' session: a fork must share no socket."""
+        """Return this process' session. Forks must not share a socket."""
         if os.getpid() not in self._by_pid:
             self._by_pid = {os.getpid(): _load(self._conf, self._group)}
         return self._by_pid[os.getpid()]
@@ -195,14 +202,18 @@ class _DeadlineResponse(http.client.HTTPResponse):
 
 
 class _DeadlineConnection:
-    """A mixin for urllib3's, which reads ``timeout`` to connect and send."""
+    """A mixin that applies the deadline to urllib3's connection classes.
+
+    urllib3 reads ``timeout`` to connect and to send. ``response_class`` covers
+    the reads.
+    """
 
     response_class = _DeadlineResponse
     timeout = property(lambda self: _seconds_left(), lambda self, value: None)
 
 
 def _find_pool(find: Any, *args: Any, **options: Any) -> Any:
-    """Return the pool that requests finds, with our kind of connection."""
+    """Return the pool from ``find``, set to use ``_DeadlineConnection``."""
     pool = find(*args, **options)
     usual = type(pool).ConnectionCls
     if pool.ConnectionCls is usual:

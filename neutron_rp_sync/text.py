@@ -1,6 +1,6 @@
-"""Keep foreign text harmless in messages, logs and terminals.
+"""Format values for messages, logs and terminals, escaping untrusted text.
 
-The client imports this module too, so it needs the standard library alone.
+The client imports this module too, so it may use only the standard library.
 """
 
 import re
@@ -30,29 +30,29 @@ _WHY_CLOSED = {
 
 
 def quote(value: object) -> str:
-    """Show any value on one line, with bounded length and no control code."""
+    """Return a repr on one line, of bounded length, without control codes."""
     return _REPR.repr(value)
 
 
 def printable(text: str) -> str:
-    """Spell out control characters; leave every script as it is."""
+    """Escape unprintable characters, and keep other non-ASCII text."""
     return ''.join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def some_of(items: Iterable[str], most: int = 10) -> str:
-    """Join a list that may be too long to read."""
+    """Join the first ``most`` items with commas, and count the rest."""
     items = list(items)
     rest = f' and {len(items) - most} more' if len(items) > most else ''
     return ', '.join(items[:most]) + rest
 
 
 def short_name(host: str) -> str:
-    """Reduce a host's name to what its spellings have in common."""
+    """Return a host name without its domain, in lower case."""
     return host.strip().casefold().partition('.')[0]
 
 
 def code(typed: str) -> str:
-    """Spell a code as the API does."""
+    """Normalize a typed code, as from 'Agent-Down' to 'agent_down'."""
     return re.sub(r'[\s-]+', '_', typed.strip().lower())
 
 

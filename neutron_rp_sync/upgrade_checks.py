@@ -31,7 +31,8 @@ class Checks(upgrade_checks.BaseChecks):
 
 
 def _run(find: _Find, code: Code, checker: object) -> Result:
-    # To be installed and unused must not hold Neutron's own upgrade up.
+    # Neutron runs these checks whenever the package is installed. If the
+    # plugin is not enabled, they must not block Neutron's upgrade.
     if not _OUR_NAMES & {name.strip() for name in cfg.CONF.service_plugins}:
         return Result(Code.SUCCESS, 'rp_sync is not in service_plugins.')
     fault = find()
@@ -56,7 +57,7 @@ def _find_removed_options() -> str | None:
 def _find_nova_fault() -> str | None:
     nova = client.Nova(cfg.CONF, conf.load(cfg.CONF).request_timeout)
     try:
-        # For admins only.
+        # Nova lists migrations only for admins, so this tests our role too.
         next(nova.list_migrations(None, limit='1'), None)
     except client.NovaAbsent:
         pass

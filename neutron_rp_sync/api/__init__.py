@@ -1,1 +1,1 @@
-"""The REST resources, one module each. The plugin checks policy first."""
+"""The REST resources. ``Resource`` enforces policy before each call."""

@@ -25,7 +25,8 @@ from neutron_rp_sync.text import quote
 
 _IDENTITY = ('kind', 'physnet', 'host', 'agent_type', 'resource_class')
 _NO_ROOM = 'No host has that much free. Ask for less, or try again later.'
-# They name nothing of the cloud's.
+# Messages for callers who may not see hosts. They reveal no host, physnet or
+# amount.
 _FOR_THE_OWNER = {
     Misfit.PHYSNET: "No host guarantees bandwidth on the port's network.",
     Misfit.VNIC_TYPE: "No host gives the guarantee to the port's vnic type.",
@@ -55,7 +56,7 @@ class Capacities(Resource):
 
 @dataclasses.dataclass(frozen=True)
 class Fits(Resource):
-    """Where a port fits. Each has the ID of its port."""
+    """Which hosts have room for a port. A fit's ID is the port's ID."""
 
     name = definition.FIT
     collection = definition.FITS
@@ -69,7 +70,8 @@ class Fits(Resource):
             raise exceptions.PortNotFound(port_id=quote(id))
         port = directory.get_plugin().get_port(context, id.lower())
         rule, target = f'get_{self.name}', {'project_id': port['project_id']}
-        # The owner of a network can read other projects' ports on it.
+        # ``get_port`` is not enough: it also shows a network's owner the ports
+        # of other projects on that network.
         if not policy.check(context, rule, target):
             raise exceptions.PortNotFound(port_id=quote(id))
         sees_hosts = policy.check(context, f'{rule}:hosts', target)
@@ -83,12 +85,14 @@ class Fits(Resource):
         except problems.SyncError as error:
             if sees_hosts:
                 raise
-            # Its message has Placement's address, or a provider's name.
+            # Hide the message, which may have Placement's address or a
+            # provider's name.
             raise PlacementUnavailable(
                 code=error.problem.code, cause='Ask again later.'
             ) from None
         if why and not sees_hosts:
-            # That a host is out of service is the operator's business.
+            # Do not reveal that a host is out of service (CLOSED or DISABLED).
+            # Report that as a lack of room.
             cause = why.cause if why.cause in _FOR_THE_OWNER else Misfit.AMOUNT
             why = fit.MisfitReason(cause, _FOR_THE_OWNER[cause])
         return {

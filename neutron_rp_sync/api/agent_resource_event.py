@@ -19,7 +19,7 @@ class Events(Resource):
     attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
 
     def list(self, context: Any, query: Query) -> Items:
-        ((_, ascending),) = query.order  # Only the ID sorts.
+        ((_, ascending),) = query.order  # ``id`` is the only sort key.
         # The marker's row need not exist: it may have been purged since.
         marker = converters.convert_to_int_if_not_none(query.marker or None)
         rows = history.page(

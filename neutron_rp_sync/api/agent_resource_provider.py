@@ -59,7 +59,7 @@ class Providers(Resource):
             if view.in_placement:
                 observed = self.directory.placement.read_whole(view.provider)
         except problems.Stale:
-            self._find(id)  # A 404, if it has just been deleted.
+            self._find(id)  # Raises a 404 if the provider was just deleted.
             raise
         check = self.pruner.check(
             view, observed.allocations, identify_caller(context)
@@ -92,7 +92,7 @@ class Providers(Resource):
         _validate(body)
         view, caller = self._find(id), identify_caller(context)
         if body['disabled']:
-            # To disable it again, with no reason given, keeps the old one.
+            # Disabling again without a reason keeps the stored reason.
             reason = body.get('disabled_reason', view.disabled_reason)
             reason = (reason or '').strip()
             try:
@@ -105,7 +105,8 @@ class Providers(Resource):
         self.disabler.enable(view, caller)
         with contextlib.suppress(exceptions.AgentResourceProviderNotFound):
             return self.show(context, id)
-        # Placement had lost it, and only its being disabled kept it listed.
+        # The provider is not in Placement, and was listed only because it was
+        # disabled. Answer with what we knew before enabling it.
         row = _describe(view._replace(disabled_reason=None, closed=None))
         return {
             **row,

@@ -50,7 +50,7 @@ class Syncs(Resource):
     def show(self, context: Any, id: str) -> Item:
         found = self._page({'id': spell_ids([id])})
         if not found:
-            self._find(id)  # It knows the reason.
+            self._find(id)  # Raises a 404 that gives the exact reason.
             raise exceptions.AgentResourceSyncNotFound(
                 id=quote(id), reason='it has only just begun to report'
             )
@@ -77,7 +77,8 @@ class Syncs(Resource):
             requested_by=caller,
         )
         try:
-            # Before the worker starts, so that this shows the request.
+            # Build the reply before waking the worker, so that it shows the
+            # request as pending.
             return {self.name: self.show(context, reporter.id)}
         finally:
             self.queue.wake([work])
@@ -108,7 +109,8 @@ class Syncs(Resource):
                 'no resources to Placement'
             )
         elif (reporter := self.directory.sources.to_reporter(row)).report:
-            # As a request would leave it.
+            # Apply the agent's current liveness and admin state, as a real
+            # request would, so that a dry run plans the same writes.
             reviewed = dataclasses.replace(reporter, sync=row.review())
             return reviewed, reporter.report
         else:

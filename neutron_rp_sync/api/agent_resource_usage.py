@@ -21,7 +21,8 @@ class Usages(Resource):
 
     def list(self, context: Any, query: Query) -> Items:
         projects = query.conditions.get('project_id')
-        # Neutron would drop the other rows too, but after the paging.
+        # Limit a non-admin to its own project here. Neutron would drop the
+        # other projects' rows too, but only after paging, leaving short pages.
         if not policy.check(context, f'get_{self.name}', {'project_id': ''}):
             projects = [context.project_id]
         found = (

@@ -41,6 +41,6 @@ def filter_only(convert: Callable[[Any], Any] = str) -> dict[str, Any]:
 def all_pages() -> dict[str, Any]:
     """Describe the parameter that turns paging off.
 
-    It is for lists of which one page costs as much as the whole.
+    Use it for lists where computing one page costs as much as the whole list.
     """
     return filter_only(converters.convert_to_boolean)

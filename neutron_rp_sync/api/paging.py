@@ -12,7 +12,7 @@ from neutron_rp_sync.text import quote
 
 _Item = dict[str, Any]
 
-# No list is longer, and a database refuses a limit far beyond it.
+# The cap on ``limit``. A database rejects a huge LIMIT with an error.
 _MOST_ITEMS = 2**31 - 1
 _ANY_CASE = ('host', 'hypervisor', 'agent_type', 'name', 'consumer_id')
 _ID = re.compile(r'(^|_)id(_prefix)?$')
@@ -35,7 +35,11 @@ class Query:
 
     @property
     def conditions(self) -> dict[str, Sequence[Any]]:
-        """The filters; with filter_validation off, the known ones."""
+        """The filters to apply.
+
+        Unknown filters, which arrive if ``filter_validation`` is off, are
+        dropped.
+        """
         return {
             name: spell_ids(values) if _ID.search(name) else values
             for name, values in (self.filters or {}).items()
@@ -45,7 +49,7 @@ class Query:
 
     @property
     def order(self) -> list[tuple[str, bool]]:
-        """A total order, in the direction in which to walk it."""
+        """The sort keys, including ``id``, reversed for ``page_reverse``."""
         sorts = dict(self.sorts or ())
         sorts.setdefault('id', True)
         for name in sorts:
@@ -70,7 +74,7 @@ class Query:
         return {k: v for k, v in item.items() if k in self.fields}
 
     def walk(self, items: Iterable[_Item]) -> list[_Item]:
-        """Sort, filter and page what no database holds."""
+        """Sort, filter and page items in memory, in ``order``."""
         found, conditions = list(items), self.conditions
         for name, ascending in reversed(self.order):
             found.sort(key=_sort_key(name), reverse=not ascending)
@@ -84,7 +88,7 @@ class Query:
         return page[: self.page_size]
 
     def present(self, walked: Iterable[_Item]) -> list[_Item]:
-        """Turn a page that was walked in ``order`` into the reply."""
+        """Select the requested fields, and undo ``page_reverse``'s order."""
         page = [self.project(item) for item in walked]
         return page[::-1] if self.page_reverse else page
 
@@ -99,13 +103,16 @@ class Query:
 
 
 def make_id(row: _Item, identity: Sequence[str]) -> str:
-    """Return an ID that lasts, to serve as the marker of a computed row."""
+    """Return a stable ID for a computed row, for use as a paging marker."""
     fields = ascii([row[name] for name in identity])
     return str(uuid.uuid5(uuid.NAMESPACE_OID, fields))
 
 
 def spell_ids(ids: Sequence[Any]) -> list[Any]:
-    """Add the lower case of each UUID. A chassis' name may be in capitals."""
+    """Return the IDs, plus the lower-case form of each UUID-like one.
+
+    The original is kept too, because a chassis' name is case-sensitive.
+    """
     uuids = (x for x in ids if isinstance(x, str) and _HEX.fullmatch(x))
     return list(dict.fromkeys([*ids, *map(str.lower, uuids)]))
 

@@ -22,9 +22,9 @@ class Resource:
     name: ClassVar[str]
     collection: ClassVar[str]
     attributes: ClassVar[Mapping[str, Mapping[str, Any]]]
-    # The names of further methods, each called with a context and an ID.
+    # The member actions: names of methods that take a context and an ID.
     actions: ClassVar[tuple[str, ...]] = ()
-    # Whether an item has a project_id, which its rule of policy may use.
+    # Whether items have a ``project_id`` that policy rules can check.
     has_owner: ClassVar[bool] = False
 
     def list(self, context: Any, query: Query) -> Items:
@@ -43,9 +43,10 @@ class Resource:
         raise _not_allowed()
 
     def make_plugin_methods(self) -> dict[str, Callable[..., Any]]:
-        """Return every method that Neutron may call, by its name.
+        """Return the plugin methods that Neutron may call, by name.
 
-        Neutron answers 500 for one that a plugin lacks.
+        Unsupported methods are included: Neutron answers 500 if one is
+        missing.
         """
         name = self.name
 
@@ -59,7 +60,8 @@ class Resource:
             item = self.show(context, _decode(id))
             return Query(self.attributes, fields=fields).project(item)
 
-        # Neutron passes a body now by position, now by the resource's name.
+        # Neutron passes the body either by position or as a keyword named
+        # after the resource.
         def create(context: Any, *body: Item, **named: Item) -> Item:
             (request,) = (*body, *named.values())
             return self.create(context, request[name])
@@ -91,17 +93,19 @@ class Resource:
     def _guard(
         self, method: Callable[..., Any], *rules: str
     ) -> Callable[..., Any]:
-        """Enforce policy first.
+        """Wrap ``method`` so that the policy rules are enforced first.
 
-        Neutron's own check comes after the work for a read, and not at all for
-        some spellings of a member action.
+        For a read, Neutron checks policy only after the work is done. For some
+        spellings of a member action's URL, it does not check at all.
         """
 
         def guarded(context: Any, *args: Any, **kwargs: Any) -> Any:
             own = {'project_id': context.project_id}
             for rule in rules:
                 policy.enforce(context, rule, own if self.has_owner else {})
-            context.update_store()  # For its request id to reach Placement.
+            # Make the context current, so that calls to Placement carry its
+            # request ID.
+            context.update_store()
             with exceptions.placement_needed():
                 return method(context, *args, **kwargs)
 

@@ -37,7 +37,7 @@ def show_contents(observed: Observed) -> dict[str, Any]:
 
 
 def show_place(view: ProviderView) -> dict[str, Any]:
-    """Show where a provider stands in the tree, and whether it is closed."""
+    """Show a provider's place in the tree, and whether it takes new ports."""
     return {
         'id': view.uuid,
         'name': view.name,
@@ -89,9 +89,10 @@ def _show_present(
     ):
         provider = plan.present[key]
         observed = read.get(provider.uuid)
-        # Leave out one that has been deleted since.
+        # Leave out a provider that was deleted since the plan was made.
         with contextlib.suppress(problems.Stale):
-            # A sync reads no allocations where it has no class of its own.
+            # The plan has no allocations for a provider that it skipped or
+            # that has no bandwidth or packet rate, so read those here.
             if not (observed and any(map(owns_class, observed.inventories))):
                 observed = directory.placement.read_whole(provider)
             yield {

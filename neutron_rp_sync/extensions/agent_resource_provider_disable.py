@@ -9,4 +9,4 @@ class Agent_resource_provider_disable(descriptor.Descriptor):  # noqa: N801
 
     @classmethod
     def get_resources(cls) -> list[object]:
-        return []  # It only adds fields to another's resource.
+        return []  # This extension only adds fields to the providers.

@@ -1,5 +1,5 @@
 """The openstackclient plugin.
 
-``openstack`` imports these modules on every call. They import nothing of the
-server, and no package that the client has not loaded already.
+``openstack`` imports these modules on every call. To keep that fast, they must
+import no server code, and no package that the client has not loaded already.
 """

@@ -103,8 +103,9 @@ def _vnic_types(rows: Sequence[Resource]) -> Iterator[str]:
 class FitPort(output.Lister):
     """List the hosts with room for a port's guarantees, or say why none has.
 
-    It exits 1 if there is none. It knows nothing of a server's flavor, or of
-    its other ports. The port's owner is told yes or no, and no host.
+    The command exits 1 if no host has room. It does not consider a server's
+    flavor or its other ports. By default a non-admin is told whether the port
+    fits, but not on which hosts.
     """
 
     takes = (value('port', 'Port (name or ID)'),)

@@ -40,8 +40,8 @@ _VERBS = {
 class ListEvents(output.Lister):
     """List what changed and who asked, oldest first.
 
-    It has each write to Placement, each failure and recovery, and each
-    operator's action. It outlives the agent.
+    The history has each write to Placement, each failure and recovery, and
+    each operator's action. Events are kept after their agent is deleted.
     """
 
     when_empty = 'The history has no such event.'
@@ -98,14 +98,17 @@ class ListEvents(output.Lister):
             return []
         filters = {'host': args.host, 'since': args.since, **agent}
         events = self.client.list(EVENTS, limit=_PAGE, **filters)
-        if args.host and 'host' in agent:  # The server takes only one.
+        # The agent argument has replaced --host as the ``host`` filter, so
+        # apply --host here.
+        if args.host and 'host' in agent:
             return [each for each in events if _is_on(args.host, each)]
         return events
 
     def _identify(self, typed: str) -> Resource | None:
-        """Return the filter for the agent that is meant, if it has events.
+        """Return the filter that selects the typed agent's events, or None.
 
-        The history itself is asked, since the agent may have been deleted.
+        This searches the history, not the agents, because the agent may have
+        been deleted.
         """
         spellings = [typed, arguments.as_uuid(typed) or typed]
         readings: list[Resource] = [
@@ -150,7 +153,7 @@ def _change(event: Resource, whole: bool) -> Iterator[str]:
 
 
 def _count_vnic_types(lines: list[str]) -> Iterator[str]:
-    """Fold the lines of vnic traits, which would fill the screen."""
+    """Replace the lines for vnic traits with a count, to keep rows short."""
     yield from (line for line in lines if _VNIC_TYPE not in line)
     for verb in ('add', 'remove'):
         start = f'{verb} {_VNIC_TYPE}'

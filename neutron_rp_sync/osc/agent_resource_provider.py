@@ -75,7 +75,7 @@ class ListProviders(output.Lister):
             self.notes.extend(
                 lookup.provider_hints(self.client, args.host, args.physnet)
             )
-        # Under the table: a reason may be longer than a line.
+        # Print reasons under the table: they may be too long for a cell.
         for each in providers:
             if why := render.closed(each):
                 self.footer.append(f'{each["name"]} is {why}')
@@ -104,7 +104,8 @@ class ShowProvider(output.ShowOne):
         provider.pop('prune', None)
         problems = self._agent_problems(provider['agent_id'])
         provider['agent_problems'] = problems
-        # Last, so that the lines of "-f value" keep their places.
+        # Move these fields to the end. Scripts read the other lines of "-f
+        # value" by position.
         for name in ('closed', 'closed_reason', 'reserved', 'ports'):
             provider[name] = provider.pop(name, None)
         is_plain = output.is_plain_table(parsed_args)
@@ -163,7 +164,8 @@ class _Changing(output.Lister):
                     yield self.client.show(PROVIDERS, uuid)
             except exceptions.CommandError as error:
                 if isinstance(error, ApiError) and error.status == 503:
-                    raise  # Every other provider would wait as long.
+                    # A service is down. Each further lookup would wait too.
+                    raise
                 self.failures.append(str(error))
                 if not (':' in each or arguments.as_uuid(each)):
                     self.failures.append('For a whole host, give --host.')
@@ -266,7 +268,7 @@ class SetProviders(_Changing):
 class PruneProviders(_Changing):
     """Delete resource providers that no agent reports and nothing uses.
 
-    It leaves those of a host on which nova-compute runs.
+    Without --force, the providers of a host where nova-compute runs are kept.
     """
 
     when_empty = 'There is no orphan.'
@@ -346,7 +348,7 @@ class PruneProviders(_Changing):
 def _reason_to_keep(
     prune: Resource, gone: set[str], forced: bool
 ) -> str | None:
-    """Say why a provider must stay, now that those in ``gone`` went."""
+    """Return why a provider must stay, once those in ``gone`` are deleted."""
     left = [c['name'] for c in prune['children'] if c['id'] not in gone]
     devices = some_of(name.rpartition(':')[2] for name in left)
     refusal: str | None = None if forced else prune['refusal']

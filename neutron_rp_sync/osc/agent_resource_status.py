@@ -11,7 +11,7 @@ from neutron_rp_sync.osc import output
 from neutron_rp_sync.osc.client import METRICS, STATUSES, Client, Resource
 from neutron_rp_sync.text import duration, printable
 
-# The exit code of a Nagios plugin that follows those of the levels.
+# Nagios' exit code for UNKNOWN. Codes 0 to 2 are ``Level.number``.
 _UNKNOWN = 3
 _MOST_IN_A_LINE = 3
 
@@ -19,7 +19,8 @@ _MOST_IN_A_LINE = 3
 class ShowStatus(output.ShowOne):
     """Say whether the sync of the whole cloud is healthy, and what to do."""
 
-    # Or the shell would exit 1 for a wrong password, before --check is seen.
+    # Authenticate later, in ``_ask``. Otherwise the shell exits 1 on a wrong
+    # password, where --check must exit 3.
     auth_required = False
 
     def get_parser(self, prog_name: str) -> argparse.ArgumentParser:
@@ -32,7 +33,7 @@ class ShowStatus(output.ShowOne):
         )
 
         def refuse(message: str) -> NoReturn:
-            # The usual 2 would be read as critical.
+            # argparse exits 2, which Nagios would read as CRITICAL.
             parser.exit(_UNKNOWN, f'{prog_name}: error: {message}\n')
 
         parser.error = refuse  # type: ignore[method-assign]
@@ -44,9 +45,10 @@ class ShowStatus(output.ShowOne):
         try:
             status = self._ask()
             code, line = Level(status['level']).number, _one_line(status)
-        except Exception as error:  # Whatever it is, we do not know.
+        # Any failure means that the status is unknown.
+        except Exception as error:
             code, line = _UNKNOWN, f'UNKNOWN: {" ".join(str(error).split())}'
-        # To Nagios, performance data follows a bar.
+        # Escape '|': Nagios reads the text after it as performance data.
         self.app.stdout.write(printable(line).replace('|', r'\x7c') + '\n')
         return code
 
@@ -127,7 +129,8 @@ class ShowMetrics(command.Command):
     """Print metrics as Prometheus text, for a textfile collector."""
 
     def take_action(self, parsed_args: argparse.Namespace) -> None:
-        # All or nothing: half a file would be taken for the whole.
+        # Fetch everything before printing. A collector would take partial
+        # output for the complete set of metrics.
         metrics = Client(self.app).list(METRICS, all_pages=True)
         self.app.stdout.write(
             ''.join(f'{line}\n' for each in metrics for line in _lines(each))

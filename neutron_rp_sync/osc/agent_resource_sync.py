@@ -152,7 +152,7 @@ class ShowSync(output.ShowOne):
     def take_action(self, parsed_args: argparse.Namespace) -> output.Table:
         sync = lookup.agent(self.client, parsed_args.agent)
         live: Resource = {'providers': None, 'changes': None}
-        # The state alone needs no Placement.
+        # The plan reads Placement. Skip it if -c asks only for stored fields.
         if not parsed_args.columns or not set(parsed_args.columns) <= set(
             sync
         ):
@@ -163,7 +163,8 @@ class ShowSync(output.ShowOne):
             else:
                 live = {field: plan[field] for field in live}
                 self.footer = list(_drawing(sync, plan))
-        # Last, so that the lines of "-f value" keep their places.
+        # Move these fields to the end. Scripts read the other lines of "-f
+        # value" by position.
         last = ('failed', 'stuck', 'closed', 'closed_reason')
         verdicts = {name: sync.pop(name, None) for name in last}
         if not output.is_plain_table(parsed_args):

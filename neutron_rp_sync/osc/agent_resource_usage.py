@@ -46,7 +46,8 @@ class ListUsage(output.Lister):
     def _find_project(self, args: argparse.Namespace) -> str:
         """Return the project's ID.
 
-        One that was typed is not looked up: its project may have been deleted.
+        A UUID is not looked up in Keystone, since the project may have been
+        deleted.
         """
         manager, typed = self.app.client_manager, str(args.project)
         if arguments.as_uuid(typed):

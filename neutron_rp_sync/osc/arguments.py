@@ -1,4 +1,4 @@
-"""Arguments as people type them."""
+"""Declare command-line arguments, and parse their values leniently."""
 
 import argparse
 import datetime
@@ -21,7 +21,8 @@ SHORT_AGENT_TYPES = {
     OVN: 'ovn-controller',
     OVN_GATEWAY: 'ovn-controller-gateway',
 }
-# With no space, hyphen or underscore, and no "agent" at the end.
+# The accepted spellings, after ``agent_types`` has removed spaces, hyphens,
+# underscores and a final "agent".
 AGENT_TYPES = {
     'ovs': [OVS],
     'openvswitch': [OVS],
@@ -36,7 +37,7 @@ AGENT_TYPES = {
 }
 AGENT_HELP = 'ID, start of an ID, or host'
 
-# It adds itself to a parser.
+# A function that adds one argument to a parser.
 Argument = Callable[[Any], object]
 
 _AGE = re.compile(
@@ -74,7 +75,7 @@ def agent_types(typed: str) -> list[str]:
 
 
 def moment(typed: str) -> str:
-    """Turn an age, or a time that has one reading, into a time in UTC."""
+    """Convert an age, or an unambiguous date and time, to ISO 8601 in UTC."""
     words = ' '.join(typed.lower().split())
     try:
         if age := _AGE.fullmatch(words):
@@ -93,8 +94,8 @@ def moment(typed: str) -> str:
 
 
 def _read_times(words: str) -> set[datetime.datetime]:
-    """Return what a date may mean: 01/02/2026 has two readings."""
-    # Here, so that it does not slow every other command of the client.
+    """Return every time that the text may mean; 01/02/2026 gives two."""
+    # Imported late, so that it does not slow every ``openstack`` command.
     from dateutil import parser
 
     def zone(name: str | None, offset: int | None) -> datetime.tzinfo:
@@ -102,7 +103,8 @@ def _read_times(words: str) -> set[datetime.datetime]:
             raise ValueError(name)  # CST is the name of three zones.
         return datetime.timezone(datetime.timedelta(seconds=offset or 0))
 
-    # dateutil reads UTC+2 as POSIX does, two hours behind.
+    # dateutil reads UTC+2 the POSIX way, as two hours behind UTC. Keep only
+    # the offset, which it reads as people expect.
     words = re.sub(r'(UTC|GMT) ?(?=[+-])', '', words)
     swaps = not re.match(r'\d{4}', words)
     return {

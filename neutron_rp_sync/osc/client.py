@@ -13,9 +13,9 @@ Resource = dict[str, Any]
 
 
 class Collection(NamedTuple):
-    # As in the body of a reply.
+    # The resource's key in the body of a reply.
     singular: str
-    # That of its extension.
+    # The alias of the API extension that provides the resource.
     alias: str
 
     @property
@@ -30,7 +30,8 @@ class Collection(NamedTuple):
         path += '/' + parse.quote(member, safe='')
         if action:
             return f'{path}/{action}'
-        # Or Neutron would take what follows the last dot for a format.
+        # Without ``.json``, Neutron would take the text after the last dot for
+        # the format of the reply.
         return f'{path}.json' if '.' in member else path
 
 
@@ -83,7 +84,8 @@ class Client:
             more = any(link['rel'] == 'next' for link in links)
             if query.get('all_pages') or not (page and more):
                 return
-            # Not the link's own address, which a proxy may have got wrong.
+            # Use a marker, not the link's URL, which may be wrong behind a
+            # proxy.
             query['marker'] = page[-1]['id']
 
     def show(self, collection: Collection, member: str) -> Resource:
@@ -114,10 +116,12 @@ class Client:
         """Return the body of the reply. Every failure is an ``ApiError``."""
         is_write = method != 'GET'
         if is_write and self._lost_a_write:
-            # Each might wait as long, and leave one more result unknown.
+            # After one write got no answer, send no more. Each could wait for
+            # a timeout, and leave another result unknown.
             raise ApiError(503, 'Not tried, since the connection was lost.')
         if is_write:
-            options['connect_retries'] = 0  # Older SDKs would send it twice.
+            # Older SDKs would resend the write after a lost connection.
+            options['connect_retries'] = 0
         path = collection.path(member, action)
         try:
             reply = self.network.request(

@@ -49,9 +49,9 @@ def fits(rows: Sequence[Sequence[str]], width: int) -> bool:
 
 
 def wrap_cells(rows: Sequence[Sequence[str]], width: int) -> list[list[str]]:
-    """Return a table's rows, wrapped to the width as far as is legible.
+    """Wrap a table's cells to fit ``width``; if impossible, leave them.
 
-    :param rows: the first has the headings, which are never broken.
+    :param rows: the first row has the headings, which are never broken.
     """
     columns = list(zip(*rows, strict=True))
     widths = [_longest_line(column) for column in columns]
@@ -60,7 +60,8 @@ def wrap_cells(rows: Sequence[Sequence[str]], width: int) -> list[list[str]]:
         for column in columns
     ]
     ids = [[w for w in each if _UUID.search(w)] for each in words]
-    # Break between words first, and then within all but the UUIDs.
+    # First break only between words. If the table is still too wide, also
+    # break within words, except UUIDs.
     for whole in (words, ids):
         floors = [
             max(len(heading), _NARROWEST, *map(len, kept))

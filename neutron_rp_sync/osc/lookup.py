@@ -1,4 +1,4 @@
-"""Find what someone means, or say what comes close."""
+"""Resolve typed names to agents and providers, or suggest close matches."""
 
 import argparse
 import re
@@ -34,7 +34,7 @@ def agent(client: Client, typed: str) -> Resource:
             return by_id[each]
     found = syncs(client, host=name)
     if not found and uuid:
-        # The server can say why this one has no sync.
+        # The server's 404 says why this agent has no sync.
         return client.show(SYNCS, uuid)
     if not found:
         everyone = client.list(SYNCS, fields=_WHO)
@@ -62,7 +62,8 @@ def agent(client: Client, typed: str) -> Resource:
 
 
 def _starting_with(start: str, everyone: Sequence[Resource]) -> list[Resource]:
-    # Letter case tells two chassis apart, and means nothing in a UUID.
+    # Try the exact case first, since chassis names are case-sensitive. Then
+    # ignore case, for UUIDs.
     return [each for each in everyone if each['id'].startswith(start)] or [
         each
         for each in everyone
@@ -71,7 +72,8 @@ def _starting_with(start: str, everyone: Sequence[Resource]) -> list[Resource]:
 
 
 def providers(client: Client, **filters: object) -> list[Resource]:
-    # The server reads all of Placement for a page, so ask for just one.
+    # Each page would make the server list all of Placement, so turn paging
+    # off.
     return client.list(
         PROVIDERS, sort_key='name', sort_dir='asc', all_pages=True, **filters
     )
@@ -85,7 +87,7 @@ def provider_id(client: Client, typed: str) -> str:
     everything = providers(client, fields=['id', 'name'])
     names = [each['name'] for each in everything]
     words = set(typed.casefold().split(':'))
-    # Such as "br-a", or "cmp1:br-a".
+    # Suggest the providers that match a partial name, like "cmp1:br-a".
     partly = [n for n in names if words <= set(n.casefold().split(':'))]
     hint = _question(partly) or did_you_mean(typed, names)
     raise exceptions.CommandError(
@@ -109,7 +111,7 @@ def nobody_matches(client: Client, args: argparse.Namespace) -> str:
 def agent_hints(
     client: Client, host: str | None, agent_types: Sequence[str] | None = None
 ) -> list[str]:
-    """Say what an option that matched nothing may have been meant to be."""
+    """Return "Did you mean" hints for a host or type that matched nothing."""
     if not (host or agent_types):
         return []
     everyone = client.list(SYNCS, fields=_WHO)
@@ -152,7 +154,7 @@ def provider_hints(
 def option_hint(
     option: str, typed: str | None, known: Iterable[str | None]
 ) -> str:
-    """Return a hint for an option that ignores letter case, if it is wrong."""
+    """Return a hint, unless ``typed`` is in ``known`` in any letter case."""
     names = set(filter(None, known))
     if not typed or typed.casefold() in map(str.casefold, names):
         return ''
@@ -182,10 +184,10 @@ def _letters(name: str) -> str:
 
 
 def _is_like(typed: str, name: str) -> bool:
-    # cmp2 is another host than cmp1, and no slip of the finger.
+    # Names with different numbers, like cmp1 and cmp2, are not typos.
     if re.findall(r'\d+', typed) != re.findall(r'\d+', name):
         return False
-    # Here, so that it does not slow every other command of the client.
+    # Imported late, so that it does not slow every ``openstack`` command.
     import difflib
 
     return difflib.SequenceMatcher(None, typed, name).ratio() >= 0.75

@@ -32,7 +32,7 @@ class _Cell(columns.FormattableColumn):  # type: ignore[type-arg]
 def cell(args: argparse.Namespace, value: Any, lines: Lines | None) -> Any:
     """Prepare a value for the chosen format. No control code gets through."""
     if args.formatter in ('json', 'yaml'):
-        return value  # They escape for themselves.
+        return value  # These formatters escape control codes themselves.
     if args.formatter == 'table' and lines:
         return _Cell(value, () if value in (None, '') else lines(value))
     if args.formatter == 'table' and value is None:
@@ -41,7 +41,7 @@ def cell(args: argparse.Namespace, value: Any, lines: Lines | None) -> Any:
         return value
     text = printable(value)
     if args.formatter == 'csv' and text.lstrip().startswith(_FORMULA_STARTS):
-        return f"'{text}"  # A spreadsheet would run it.
+        return f"'{text}"  # A spreadsheet would run the text as a formula.
     return text
 
 
@@ -66,7 +66,7 @@ def heading(field: str) -> str:
 
 
 def paragraphs(stream: Any, texts: Iterable[str], always: bool = False) -> str:
-    """Put each text on a line. For a terminal, or always, fold it."""
+    """Join texts as lines, wrapped on a terminal or if ``always`` is set."""
     lines = map(printable, texts)
     if not (always or stream.isatty()):
         return '\n'.join(lines)
@@ -89,21 +89,21 @@ def _sort_key(value: Any) -> tuple[Any, ...]:
     if isinstance(value, str):
         return 1, value
     if isinstance(value, dict):
-        # A cell of resources reads "used / total".
+        # Sort by ``used`` first, since the cell reads "used / total".
         value = [value.get('used'), *value.values()]
     return (3,) if value is None else (2, [_sort_key(v) for v in value])
 
 
 class Reporting:
-    """Prints what it has, and only then says what else there is to say."""
+    """A mixin that prints the result, then a footer, notes and failures."""
 
     app: Any
     takes: Sequence[arguments.Argument] = ()
-    # For stdout, under a plain table, where no cell's width can fold them.
+    # Lines for stdout, printed under the default table only.
     footer: list[str]
-    # For stderr. They leave the exit code alone.
+    # Lines for stderr that do not affect the exit code.
     notes: list[str]
-    # For stderr. Any makes the exit code 1.
+    # Lines for stderr. If there is any, the exit code is 1.
     failures: list[str]
 
     @functools.cached_property
@@ -137,7 +137,7 @@ class Reporting:
 
     @contextlib.contextmanager
     def tolerating_failure(self) -> Iterator[None]:
-        """Note a failure, so that one bad argument stops no other."""
+        """Add a CommandError to ``failures``, and let the command go on."""
         try:
             yield
         except exceptions.CommandError as error:
@@ -150,12 +150,12 @@ class Lister(Reporting, command.Lister):
     # Whether -f value and -f csv get one word for a list or a dict. Otherwise
     # they print it as Python does.
     flat = True
-    # The field whose UUIDs a table that is too wide cuts to their start.
+    # The field whose UUIDs are cut to 8 characters if the table is too wide.
     shortens = 'consumer_id'
 
     @property
     def need_sort_by_cliff(self) -> bool:
-        return False  # It would sort the text of a cell, not its value.
+        return False  # cliff would sort by a cell's text, not by its value.
 
     def table(
         self,
@@ -166,8 +166,10 @@ class Lister(Reporting, command.Lister):
         renderers: Mapping[str, Lines],
         in_words: Callable[[Resource], Resource] | None = None,
     ) -> Table:
-        """Give ``brief`` to a plain table, and ``fields`` to all else.
+        """Return the headings and the sorted, formatted rows for cliff.
 
+        :param fields: the columns for -c and for machine-readable formats.
+        :param brief: the columns of the default table.
         :param in_words: rewrites a row for a table, once the rows are sorted.
         """
         ordered = self._sorted(args, resources, fields)
@@ -176,7 +178,7 @@ class Lister(Reporting, command.Lister):
         if is_plain_table(args):
             fields = brief
         elif args.formatter == 'table':
-            # Whatever a table shows, -c can pick.
+            # Let -c select the default table's columns too.
             fields = list(dict.fromkeys([*fields, *brief]))
         rows = [
             [
@@ -246,7 +248,8 @@ class ShowOne(Reporting, command.ShowOne):
     ) -> Table:
         values = [cell(args, v, renderers.get(k)) for k, v in resource.items()]
         if is_plain_table(args):
-            # The longest name stands for the heading, so that none is broken.
+            # ``wrap_cells`` never breaks a heading. Pass the longest field
+            # name as the heading, so that no field name is broken.
             rows = [(max(resource, key=len), '')]
             rows += zip(resource, map(_text, values), strict=True)
             wrapped = layout.wrap_cells(rows, self.width(args))

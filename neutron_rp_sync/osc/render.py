@@ -38,9 +38,10 @@ def in_units(row: Resource) -> Resource:
 
 
 def usage(resource_class: str, figures: Mapping[str, int]) -> str:
-    """Say ``2.5 / 10 Gbit/s``; a small use keeps a unit of its own."""
+    """Format as ``2.5 / 10 Gbit/s``, or ``500 Mbit/s / 10 Gbit/s``."""
     if figures['used'] == figures['total'] and not figures['capacity']:
-        # Withdrawn: only what is allocated is left.
+        # The agent no longer reports this class. The sync has cut the total to
+        # what is allocated, and reserved it.
         return f'{amount(resource_class, figures["used"])} used, closed'
     used, unit = scaled(resource_class, figures['used'])
     total, total_unit = scaled(resource_class, figures['total'])
@@ -55,7 +56,7 @@ def usage(resource_class: str, figures: Mapping[str, int]) -> str:
 
 
 def bar(done: int, whole: int, width: int) -> str:
-    """Draw a bar that is empty only at nothing, and full only at all."""
+    """Draw a bar that is empty only at 0, and full only at 100%."""
     if done <= 0:
         filled = 0
     elif done >= whole:
@@ -81,7 +82,7 @@ def consumers(found: Sequence[Resource]) -> Iterator[str]:
 
 
 def port(carried: Resource) -> str:
-    """Say whose port it is, and what it is guaranteed."""
+    """Describe a port's server or device, its project and its guarantee."""
     words = f'port {carried["id"]} of project {carried["project_id"]}'
     if carried['server_name'] is not None:
         name = quote(carried['server_name'])
@@ -102,7 +103,7 @@ def sync_problems(sync: Resource) -> list[Resource]:
 
 
 def closed(resource: Resource) -> str:
-    """Say why a provider or a sync is closed; nothing if it is open."""
+    """Return why a provider or an agent takes no new port, or ''."""
     if resource.get('disabled'):
         reason = resource['disabled_reason']
         return f'disabled: {reason}' if reason else 'disabled'
@@ -115,7 +116,7 @@ def reserved(by_class: Mapping[str, int]) -> str:
 
 
 def time(iso: str) -> list[str]:
-    """Give a time a place at which a narrow column can break it."""
+    """Replace the 'T' with a space, so that a narrow column can wrap there."""
     return [iso.replace('T', ' ')]
 
 
@@ -146,7 +147,7 @@ def change(planned: Resource) -> Iterator[str]:
                 name, before.get(name), after.get(name)
             )
     else:
-        yield action  # From a newer server.
+        yield action  # An action that only a newer server knows.
 
 
 def _inventory_change(name: str, old: Any, new: Any) -> Iterator[str]:

@@ -139,7 +139,8 @@ class Resync(output.Lister):
             except ApiError as error:
                 self.failures.append(str(error))
                 if error.status == 503:
-                    break  # Every other agent would wait as long.
+                    # A service is down. Each further plan would wait too.
+                    break
                 continue
             whose = {'agent_id': sync['id'], 'host': sync['host']}
             changes.extend(

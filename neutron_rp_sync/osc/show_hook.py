@@ -33,7 +33,8 @@ class ShowSyncState(hooks.CommandHook):
         """Add our fields to ``return_code``, which is the command's data."""
         try:
             return self._extended(parsed_args, *return_code)
-        except Exception as error:  # It would fail the built-in command.
+        # Our addition must never fail the built-in command.
+        except Exception as error:
             takes_no_part = isinstance(error, ApiError) and error.status < 500
             if not takes_no_part:
                 LOG.warning('No sync state: %s', printable(str(error)))
@@ -61,7 +62,7 @@ class ShowSyncState(hooks.CommandHook):
 
 
 def _harmless(args: argparse.Namespace, value: object) -> object:
-    """Make a built-in field printable: it may hold a host's name."""
+    """Escape control codes in a built-in field, such as the agent's host."""
     if isinstance(value, str):
         return output.cell(args, value, None)
     if (

@@ -16,10 +16,10 @@ class Awaited:
     def __init__(self, client: Client, terminal: Any) -> None:
         self._client = client
         self._terminal = terminal
-        # The newest that is known of each, by agent id.
+        # The latest known sync of each agent, by agent ID.
         self.syncs: dict[str, Resource] = {}
         self.failures: list[str] = []
-        # Agent id, then the revision that we wait for.
+        # By agent ID, the revision that we are still waiting for.
         self._revisions: dict[str, int] = {}
 
     def add(self, sync: Resource) -> None:
@@ -32,7 +32,8 @@ class Awaited:
     def wait(self, seconds: float, **filters: object) -> None:
         """Poll until every sync has finished, or the time is up.
 
-        :param filters: if given, they match every agent that was added.
+        :param filters: narrow the polling query. They must match every agent
+            that was added.
         """
         deadline = time.monotonic() + seconds
         total, pause = len(self._revisions), 0.1
@@ -56,7 +57,9 @@ class Awaited:
         except ApiError as error:
             if error.status in (401, 403):
                 raise
-            return  # The syncs outlive a Neutron restart, and so do we.
+            # Keep polling: Neutron may be restarting, and the requested syncs
+            # survive that.
+            return
         by_id = {sync['id']: sync for sync in listed}
         for agent_id, revision in list(self._revisions.items()):
             sync = by_id.get(agent_id)
@@ -72,7 +75,8 @@ class Awaited:
                 continue
             del self._revisions[agent_id]
             if sync['error_code']:
-                # A heartbeat may have made it pending again already.
+                # Show our attempt as failed, even if a heartbeat has already
+                # requested a retry and made the state pending.
                 sync['state'] = State.FAILED.value
                 self.failures.append(
                     f'{render.agent(sync)} failed with {sync["error_code"]}: '

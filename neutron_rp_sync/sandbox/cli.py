@@ -14,7 +14,7 @@ import requests
 from neutron_rp_sync.sandbox import demo, fleet, processes
 from neutron_rp_sync.sandbox.plane import EmbeddedPlane
 
-# In seconds. Nobody who tries things out would wait for the usual ones.
+# In seconds. Shorter than the defaults, so that a user sees results soon.
 _HEARTBEAT_INTERVAL = 10
 _AUDIT_INTERVAL = 20
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)

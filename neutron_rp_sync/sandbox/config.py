@@ -24,7 +24,7 @@ def write(path: pathlib.Path, *layers: Ini) -> pathlib.Path:
 
 
 def neutron(folder: pathlib.Path) -> Ini:
-    """Return what every form of Neutron here has in common."""
+    """Return the Neutron options that all control planes share."""
     return {
         'DEFAULT': {
             'host': 'sandbox',

@@ -1,4 +1,4 @@
-"""A short story, told with the real client and checked as it goes."""
+"""The demo: run real ``openstack`` commands, and check their output."""
 
 import contextlib
 import shlex
@@ -9,7 +9,7 @@ from neutron_rp_sync.sandbox import fleet
 from neutron_rp_sync.sandbox.plane import Plane
 from neutron_rp_sync.sandbox.processes import SandboxError
 
-# In seconds, so that nobody waits for the usual 75 and 300.
+# In seconds. The defaults, 75 and 300, would make the demo too slow.
 OPTIONS = {'DEFAULT': {'agent_down_time': 8}, 'rp_sync': {'audit_interval': 5}}
 _PROVIDERS = '/v2.0/agent-resource-providers'
 
@@ -57,7 +57,10 @@ def tell(plane: Plane) -> None:
 
 @contextlib.contextmanager
 def _heartbeats(plane: Plane) -> Iterator[set[str]]:
-    """Yield the hosts whose agents go on reporting."""
+    """Send heartbeats in a thread, for the hosts in the yielded set.
+
+    Remove a host from the set to make its agents seem dead.
+    """
     alive, over = {agent['host'] for agent in fleet.AGENTS}, threading.Event()
 
     def beat() -> None:

@@ -1,4 +1,4 @@
-"""The few hosts and ports of the sandbox. One host has no hypervisor."""
+"""The sandbox's agents and ports. cmp2 starts without Nova's provider."""
 
 from neutron_rp_sync.sandbox import agents, ports
 from neutron_rp_sync.sandbox.plane import Plane
@@ -15,7 +15,7 @@ AGENTS = (
 
 
 def populate(plane: Plane) -> str:
-    """Return the one server."""
+    """Create the agents, networks, ports and a server; return its UUID."""
     start_compute(plane, 'cmp1')
     for agent in AGENTS:
         plane.heartbeat(agents.restarted(agent))
@@ -30,7 +30,7 @@ def populate(plane: Plane) -> str:
 
 
 def start_compute(plane: Plane, name: str) -> None:
-    """Make the provider that nova-compute would."""
+    """Create a hypervisor's provider and inventories, as nova-compute does."""
     inventories = {'VCPU': {'total': 64}, 'MEMORY_MB': {'total': 262144}}
     plane.placement.call(
         'PUT',

@@ -1,4 +1,4 @@
-"""The embedded control plane, and how to talk to any control plane."""
+"""Control planes (a Neutron and a Placement) for the sandbox and tests."""
 
 import abc
 import json
@@ -15,7 +15,7 @@ from neutron_rp_sync.sandbox.processes import LOOPBACK
 
 
 class Service:
-    """A REST service, as an administrator sees it."""
+    """An HTTP client for one service, with an administrator's rights."""
 
     def __init__(self, port: int, headers: Mapping[str, str]) -> None:
         self.port = port
@@ -150,10 +150,11 @@ class EmbeddedPlane(Plane):
         self.neutron.call('POST', serve.HEARTBEAT_PATH, data=json.dumps(state))
 
     def client_environment(self) -> dict[str, str]:
-        # osc-placement takes the endpoint of "auth", and reads no override.
+        # osc-placement ignores endpoint overrides, so Placement's URL goes
+        # under "auth" and Neutron gets the override.
         cloud = {
             'auth_type': 'admin_token',
-            # Client 7 would replace a token under "auth" with "None".
+            # openstackclient 7 would replace a token under "auth" with "None".
             'token': 'admin',
             'auth': {'endpoint': self.placement.url},
             'network_endpoint_override': self.neutron.url,

@@ -21,7 +21,11 @@ class SandboxError(Exception):
 
 
 def free_port() -> int:
-    """Pick one that no client can take while its server restarts."""
+    """Pick and claim a free TCP port.
+
+    The port is below the ephemeral range, so that no outgoing connection can
+    take it while its server restarts.
+    """
     while True:
         port = random.SystemRandom().choice(_BELOW_EPHEMERAL_PORTS)
         with (
@@ -30,8 +34,9 @@ def free_port() -> int:
             socket.socket(type=socket.SOCK_DGRAM) as claim,
         ):
             probe.bind((LOOPBACK, port))
-            # Its server may not listen yet. The UDP port of that number, held
-            # until we exit, tells every sandbox that it is taken.
+            # Another sandbox could pick the port before our server listens. So
+            # hold the UDP port of the same number until we exit: every sandbox
+            # makes this bind, and skips the port if it fails.
             claim.bind((LOOPBACK, port))
             claim.detach()
             return port
@@ -71,7 +76,8 @@ class Processes:
                 [str(word) for word in command],
                 cwd=self.folder,
                 env=environment(**env or {}),
-                # Our own servers end when this closes, however we died.
+                # serve.py exits when its stdin closes, so the servers end even
+                # if this process is killed.
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -92,7 +98,7 @@ class Processes:
             time.sleep(0.1)
 
     def kill(self, *names: str) -> None:
-        """End processes and their children at once: their data is scratch."""
+        """SIGKILL processes and their children. Their data is disposable."""
         doomed = {n: self.running[n] for n in names if n in self.running}
         for process in doomed.values():
             with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -100,7 +106,7 @@ class Processes:
         for name, process in doomed.items():
             process.communicate()
             del self.running[name]
-        # Their children may hold a port for a moment longer.
+        # Wait for the children too, which may still hold a listening port.
         deadline = time.monotonic() + 2
         for process in doomed.values():
             with contextlib.suppress(ProcessLookupError, PermissionError):

@@ -76,14 +76,16 @@ def _whole_neutron(config_file: str) -> Application:
 
 def _run(worker: Any) -> None:
     worker.start()
-    # Before Neutron 28 its loop is a green thread, which runs in this wait.
+    # Before Neutron 28 the worker's loop is a green thread, which runs only
+    # while this thread waits.
     worker.wait()
 
 
 def _lock_sqlite_early(engine: Any) -> None:
-    """Have each transaction take the write lock as it begins.
+    """Make each SQLite transaction take the write lock as it begins.
 
-    A reader that turns writer gets "database is locked", with no wait.
+    Otherwise a transaction that reads and then writes can fail at once with
+    "database is locked", instead of waiting for the other writer.
     """
     import sqlalchemy
 
@@ -98,8 +100,8 @@ def _lock_sqlite_early(engine: Any) -> None:
     def immediate(
         connection: Any, cursor: Any, sql: str, parameters: Any, *rest: Any
     ) -> tuple[str, Any]:
-        # The QoS plugin reads on a second connection inside a transaction,
-        # and must not wait for its own thread.
+        # The QoS plugin reads on a second connection while its first is in a
+        # transaction. Locking there would deadlock the thread with itself.
         held = list(threads.values()).count(threading.get_ident())
         early = sql == 'BEGIN' and held <= 1
         return 'BEGIN IMMEDIATE' if early else sql, parameters
@@ -112,7 +114,11 @@ def _lock_sqlite_early(engine: Any) -> None:
 
 
 def _with_heartbeats(api: Application) -> Application:
-    """Add a door to the in-process transport, for simulated agents."""
+    """Wrap the API so that a POST to HEARTBEAT_PATH calls ``report_state``.
+
+    The RPC transport is in-process, so simulated agents cannot use it
+    directly.
+    """
     from neutron.agent import rpc
     from neutron.conf.agent import common as agent_config
     from neutron_lib import context
@@ -153,7 +159,7 @@ def main() -> None:
     service, config_file, port = sys.argv[1:]
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     load = {'neutron': _whole_neutron, 'placement': load_placement}[service]
-    gc.disable()  # Or a third of the start would go to the collector.
+    gc.disable()  # Garbage collection would take a third of the startup time.
     application = load(config_file)
     gc.freeze()
     gc.enable()

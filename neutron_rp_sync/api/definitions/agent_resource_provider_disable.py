@@ -16,7 +16,8 @@ UPDATED_TIMESTAMP = '2026-12-25T00:00:00-00:00'
 RESOURCE_ATTRIBUTE_MAP = {
     agent_resource_sync.PROVIDERS: {
         'disabled': {**key(converters.convert_to_boolean), 'allow_put': True},
-        # Its length is checked later: Neutron's message would quote it raw.
+        # The length is checked in api/agent_resource_provider.py. Neutron's
+        # validator would echo the value unescaped in its error message.
         'disabled_reason': shown(allow_put=True),
     },
 }
