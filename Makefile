@@ -85,7 +85,7 @@ test-series: bindep $(ALL_SERIES:%=.venv-%/.ready)
 
 ## simulate     10,000 faults on a stepped clock.
 simulate: $(READY)
-	$(BIN)/pytest -s -m 'not long' tests/fast/test_simulation.py \
+	$(BIN)/pytest -s -m 'not long' tests/fast/test_simulat*.py \
 		--faults=10000 $(ARGS)
 
 ## chaos        100 kills and outages on Galera.

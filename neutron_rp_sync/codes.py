@@ -29,6 +29,17 @@ class Trigger(_Code):
     REOPENED = 'reopened'
 
 
+class SettleCause(_Code):
+    """Why a server's allocation was written: the ``trigger`` of its event."""
+
+    PORT_UPDATE = 'port_update'
+    NETWORK_UPDATE = 'network_update'
+    RULE_UPDATE = 'rule_update'
+    BINDING = 'binding'
+    AUDIT = 'audit'
+    MANUAL = 'manual'
+
+
 class ClosedReason(_Code):
     """Why a provider takes no new port."""
 
@@ -87,6 +98,9 @@ class AlarmCode(_Code):
     ALLOCATION_UNPLACED = 'allocation_unplaced'
     ALLOCATION_MISPLACED = 'allocation_misplaced'
     ALLOCATION_UNBOUND = 'allocation_unbound'
+    REPAIR_NEEDED = 'repair_needed'
+    SERVERS_WAITING = 'servers_waiting'
+    NO_SERVICE_ROLE = 'no_service_role'
     ORPHAN_CAPACITY = 'orphan_capacity'
     PHYSNET_COLLISION = 'physnet_collision'
 

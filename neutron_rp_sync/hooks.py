@@ -7,13 +7,22 @@ and the architecture page names the test that shows each hook at work.
 
 import pkgutil
 from collections.abc import Collection
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from neutron_lib.callbacks import registry
 
 _ML2 = 'neutron.plugins.ml2'
 _OVN = f'{_ML2}.drivers.ovn.mech_driver'
 _OVN_PLACEMENT = f'{_OVN}.ovsdb.extensions.placement'
 _QOS = 'neutron.services.qos'
 _QOS_PLUGIN = f'{_QOS}.qos_plugin:QoSPlugin'
+
+
+class CannotLoad(RuntimeError):
+    """A failed check. Neutron prints a RuntimeError as one line, and exits."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__(f'The rp_sync service plugin cannot load: {reason}')
 
 
 class Hook(NamedTuple):
@@ -56,7 +65,18 @@ HOOKS = (
         'qos',
     ),
     Hook(
-        'rule in use', 'neutron.db.qos.models:QosMinimumBandwidthRule', 'qos'
+        'callback index',
+        'neutron_lib.callbacks.manager:CallbacksManager._find',
+        'qos',
+    ),
+    Hook('end of an update', f'{_ML2}.plugin:Ml2Plugin.update_port', 'qos'),
+    Hook(
+        'rule in use',
+        f'{_QOS_PLUGIN}.reject_rule_update_for_bound_port',
+        'qos',
+    ),
+    Hook(
+        'rule before', 'neutron.db.qos.models:QosMinimumBandwidthRule', 'qos'
     ),
     Hook(
         'OVN packet rate',
@@ -96,3 +116,15 @@ def find_missing(in_use: Collection[str]) -> str | None:
         f'this Neutron lacks {"; ".join(missing)}. Install a release of '
         'neutron-rp-sync that supports it.'
     )
+
+
+def unsubscribe(callback: Any, resource: str, event: str) -> None:
+    """Remove a callback of Neutron's, which must be subscribed.
+
+    If it were not, it might run in another way, and write beside us.
+    """
+    if not registry._get_callback_manager()._find(callback):
+        raise CannotLoad(
+            f'{callback.__qualname__} is not among the callbacks of Neutron.'
+        )
+    registry.unsubscribe(callback, resource, event)

@@ -5,18 +5,13 @@ from typing import Any
 
 from neutron_rp_sync import hooks
 from neutron_rp_sync.db import models
+from neutron_rp_sync.hooks import CannotLoad
 
+_QOS = ('qos', 'neutron.services.qos.qos_plugin.QoSPlugin')
 _IN_TREE = (
     'placement',
     'neutron.services.placement_report.plugin.PlacementReportPlugin',
 )
-
-
-class CannotLoad(RuntimeError):
-    """A failed check. Neutron prints a RuntimeError as one line, and exits."""
-
-    def __init__(self, reason: str) -> None:
-        super().__init__(f'The rp_sync service plugin cannot load: {reason}')
 
 
 def check(service_plugins: Collection[str], core_plugin: Any) -> None:
@@ -27,6 +22,10 @@ def check(service_plugins: Collection[str], core_plugin: Any) -> None:
         or find_missing_migration()
     ):
         raise CannotLoad(reason)
+
+
+def list_qos_plugins(service_plugins: Iterable[str]) -> list[str]:
+    return [name for name in service_plugins if name.strip() in _QOS]
 
 
 def find_in_tree_plugin(service_plugins: Iterable[str]) -> str | None:
@@ -53,8 +52,7 @@ def _find_missing_hook(
     service_plugins: Collection[str], core_plugin: Any
 ) -> str | None:
     in_use = set(core_plugin.mechanism_manager.mech_drivers)
-    # ``service_plugins`` may name the QoS plugin by alias or by class path.
-    if any('qos' in name.lower() for name in service_plugins):
+    if list_qos_plugins(service_plugins):
         in_use.add('qos')
     return hooks.find_missing(in_use)
 

@@ -127,6 +127,7 @@ class AgentResourceStatusReport(resource.Resource):
     disabled_providers = resource.Body('disabled_providers')
     closed_agents = resource.Body('closed_agents')
     problems = resource.Body('problems')
+    waiting = resource.Body('waiting')
 
 
 class AgentResourceMetric(resource.Resource):

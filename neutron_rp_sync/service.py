@@ -1,8 +1,10 @@
 """The service plugin. It only wires the parts together."""
 
+import dataclasses
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
+from neutron.common import utils as neutron_utils
 from neutron_lib.api.definitions import agent_resources_synced
 from neutron_lib.plugins import constants as plugin_constants
 from neutron_lib.plugins import directory
@@ -12,11 +14,10 @@ from oslo_context import context
 from oslo_log import log
 
 from neutron_rp_sync import compat, conf, extensions, preflight
-from neutron_rp_sync.admission.callbacks import Admission
+from neutron_rp_sync.admission.takeover import Admission
 from neutron_rp_sync.allocations import audit as allocation_audit
 from neutron_rp_sync.allocations.finder import Finder
-from neutron_rp_sync.allocations.placing import Placer
-from neutron_rp_sync.allocations.repair import Repairer
+from neutron_rp_sync.allocations.settle import Settler
 from neutron_rp_sync.api.agent_resource_allocation import Findings
 from neutron_rp_sync.api.agent_resource_allocation_repair import Repairs
 from neutron_rp_sync.api.agent_resource_capacity import Capacities, Fits
@@ -44,9 +45,11 @@ from neutron_rp_sync.port_binding import BindingAssistant
 from neutron_rp_sync.providers.directory import Directory
 from neutron_rp_sync.providers.disable import Disabler
 from neutron_rp_sync.providers.prune import Pruner
-from neutron_rp_sync.queue import orphans
+from neutron_rp_sync.queue import orphans, servers
 from neutron_rp_sync.queue.causes import Cause
 from neutron_rp_sync.queue.pool import Queue
+from neutron_rp_sync.reporters.sync_state import ReporterKey, WorkItem
+from neutron_rp_sync.session import HurriedSession
 from neutron_rp_sync.sources.agent_rows import AgentRowListener
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sources.all import Sources
@@ -63,9 +66,16 @@ LOG = log.getLogger(__name__)
 
 # Seconds between looks for a dead agent, or a failure with no heartbeat.
 RETRY_TICK = 5
+# Seconds for which an update waits for one answer of Placement or Nova.
+_PATIENCE = 4
 
 
 class ResourceProviderSyncPlugin(base.ServicePluginBase):
+    @neutron_utils.classproperty  # type: ignore[untyped-decorator]
+    def required_service_plugins(cls) -> list[str]:  # noqa: N805
+        """Have Neutron load the QoS plugin first, if it is configured."""
+        return preflight.list_qos_plugins(cfg.CONF.service_plugins)
+
     def __init__(self) -> None:
         super().__init__()
         core = directory.get_plugin()
@@ -94,7 +104,12 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         reconciler = Reconciler(
             sources, placement, NearMatches(placement), settings
         )
-        queue = Queue(settings.workers, reconciler.sync)
+
+        def work(key: ReporterKey) -> Iterable[WorkItem | None]:
+            is_host = key.source == servers.SERVERS
+            return settler.run(key.id) if is_host else reconciler.sync(key)
+
+        queue = Queue(settings.workers, work)
         AgentListener(agents, queue).subscribe()
         AgentRowListener(agents, queue).subscribe()
         if chassis:
@@ -105,6 +120,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         health = check.HealthCheck(sources, settings.audit_interval)
         nova = Nova(cfg.CONF, settings.request_timeout)
         finder = Finder(providers, AllocationClient(placement), nova)
+        settler = Settler(finder, queue, settings.lease_time)
         self._add_resources(
             Syncs(providers, reconciler, queue),
             Providers(
@@ -120,10 +136,11 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             Fits(capacity),
             Usages(),
             Findings(finder),
-            Repairs(finder, queue),
+            Repairs(settler),
         )
-        placer = Placer(Repairer(finder, queue), settings.workers)
-        Admission(providers, placer).subscribe()
+        if qos := directory.get_plugin(plugin_constants.QOS):
+            Admission(_hurried(settler, settings)).take_over(core, qos)
+        servers.adopt_admissions()
 
         tick = settings.tick
         self._add_periodic(
@@ -151,12 +168,12 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
                 {
                     last_run.CAPACITY: capacity_audit.inspect,
                     last_run.ALLOCATIONS: functools.partial(
-                        allocation_audit.inspect, finder
+                        allocation_audit.inspect, settler
                     ),
                 },
             )
             self._add_periodic('audit', audit.run_if_due, tick)
-        self._add_periodic('placing', placer.run, min(tick, RETRY_TICK))
+        self._add_periodic('settling', settler.sweep, min(tick, RETRY_TICK))
 
     def _take_over_chassis(self, source: ChassisSource, queue: Queue) -> None:
         # ML2/OVN looks this up by name, and writes its providers with it.
@@ -194,3 +211,15 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
 
     def get_plugin_description(self) -> str:
         return 'Syncs the resources that agents report to Placement'
+
+
+def _hurried(settler: Settler, settings: conf.Settings) -> Settler:
+    """Return a settler for use inside Neutron's own requests."""
+    seconds = min(_PATIENCE, settings.request_timeout)
+    placement = Placement(Transport.load(cfg.CONF, seconds, HurriedSession))
+    finder = Finder(
+        Directory(settler.finder.directory.sources, placement),
+        AllocationClient(placement),
+        Nova(cfg.CONF, seconds, HurriedSession),
+    )
+    return dataclasses.replace(settler, finder=finder)

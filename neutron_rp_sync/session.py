@@ -143,6 +143,33 @@ class ServiceSession:
         return self._by_pid[os.getpid()]
 
 
+class HurriedSession(ServiceSession):
+    """For calls inside a request to Neutron, which holds a thread of the API.
+
+    After a timeout, calls fail at once for a while, and then one at a time
+    tries again. Otherwise a service that hangs would take every thread.
+    """
+
+    _timeout: Unreachable | None = None
+    _next_try = 0.0
+
+    def request(
+        self, method: str, path: str, seconds: float, **options: Any
+    ) -> requests.Response:
+        if timeout := self._timeout:
+            if time.monotonic() < self._next_try:
+                raise timeout.with_traceback(None)
+            self._next_try = time.monotonic() + 2 * self.timeout
+        try:
+            reply = super().request(method, path, seconds, **options)
+        except Unreachable as error:
+            self._timeout = error if error.timed_out else None
+            self._next_try = time.monotonic() + self.timeout
+            raise
+        self._timeout = None
+        return reply
+
+
 def _load(conf: cfg.ConfigOpts, group: str) -> ks_session.Session:
     auth: Any
     if conf[group].auth_type == 'noauth':

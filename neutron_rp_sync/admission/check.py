@@ -1,7 +1,7 @@
 """Decide whether the guarantees that bound ports gain fit on their hosts."""
 
 import collections
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from neutron_rp_sync.guarantees.carriers import Carriers
@@ -10,40 +10,44 @@ from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model.amounts import Amounts, excess, total
 from neutron_rp_sync.model.providers import Allocations
-from neutron_rp_sync.text import label
+from neutron_rp_sync.text import amount, label, quote, why_closed
 
 
 class Gain(NamedTuple):
-    """What a port is to have on a provider, with no allocation for it."""
+    """How a port's guarantee changes on one provider."""
 
     port: Port
     carrier: ProviderView
-    # Beyond what it had. Empty if it only loses its allocation.
     added: Amounts
+    dropped: Amounts
 
 
 class Refusal(NamedTuple):
     gain: Gain
     # It names no host and no amount, so that a member may read it.
     cause: str
+    # For an administrator, to follow the provider's name.
+    detail: str
+
+    def explain(self, is_admin: bool) -> str:
+        port, carrier = self.gain.port, self.gain.carrier
+        if not is_admin:
+            return self.cause
+        return (
+            f'{self.cause}. The port {port.id} is on {quote(port.host)}, '
+            f'where {quote(carrier.name)} {self.detail}'
+        )
 
 
 def list_gains(
-    carriers: Carriers, before: Port, after: Port, neutron_allocates: bool
+    carriers: Carriers, before: Iterable[Port], after: Mapping[str, Port]
 ) -> Iterator[Gain]:
-    """Yield what the port gains on each provider that carries it.
-
-    :param neutron_allocates: on the providers that the port still names.
-    """
-    had = total(group.resources for group in before.groups)
-    # Neutron unbinds a port for a moment when it changes the profile.
-    port = before._replace(groups=after.groups)
-    for _, carrier, resources, _ in carriers.carry(port):
-        offered = {k: v for k, v in resources.items() if carrier.may_offer(k)}
-        added = excess(offered, had)
-        is_named = carrier.uuid in after.providers
-        if not is_named or (added and not neutron_allocates):
-            yield Gain(port, carrier, added)
+    """Yield each port's change on each provider that goes on carrying it."""
+    for old in before:
+        had = {c.carrier.uuid: c.resources for c in carriers.carry(old)}
+        for port, carrier, has, _ in carriers.carry(after[old.id]):
+            if has != (was := had.get(carrier.uuid, {})):
+                yield Gain(port, carrier, excess(has, was), excess(was, has))
 
 
 def find_refusal(
@@ -51,26 +55,62 @@ def find_refusal(
     gains: Sequence[Gain],
     ports: Iterable[Port],
     allocations: Mapping[str, Allocations],
+    claimed: Container[str] = (),
 ) -> Refusal | None:
     """Find a gain that does not fit.
 
     :param ports: all that the providers may carry, before the change.
     :param allocations: by provider, as far as Placement was asked.
+    :param claimed: the providers on which Placement checks the gain too.
     """
     ledgers = open_ledgers(carriers, ports)
     by_provider = collections.defaultdict(list)
     for gain in gains:
-        if gain.added:
-            by_provider[gain.carrier.uuid].append(gain)
+        by_provider[gain.carrier.uuid].append(gain)
     for uuid, here in by_provider.items():
-        carrier = here[0].carrier
-        if carrier.closed or carrier.is_frozen:
-            return Refusal(here[0], 'its host takes no new guarantee now')
-        taken = ledgers[uuid].beside(allocations.get(uuid, {})).taken
-        for name, added in total(gain.added for gain in here).items():
-            if taken.get(name, 0) + added > carrier.inventories[name].capacity:
-                cause = (
-                    f'its host has too little capacity left ({label(name)})'
+        carrier, added = here[0].carrier, total(gain.added for gain in here)
+        # Only Placement knows the totals of a frozen provider.
+        if added and (carrier.closed or carrier.is_frozen):
+            if uuid in claimed and not carrier.closed:
+                continue
+            why = why_closed(
+                carrier.closed or "its agent's report is at fault"
+            )
+            cause = 'its host takes no new guarantee now'
+            return Refusal(here[0], cause, f'is closed, because {why}')
+        ledger = ledgers[uuid].beside(allocations.get(uuid, {}))
+        for name, more in added.items():
+            if name not in carrier.inventories:
+                cause = f'its host does not offer that kind ({label(name)})'
+                return Refusal(here[0], cause, f'has no {name}')
+            free = carrier.inventories[name].capacity - ledger.taken.get(
+                name, 0
+            )
+            if more > free:
+                return Refusal(
+                    here[0],
+                    f'its host has too little capacity left ({label(name)})',
+                    f'has {amount(name, max(free, 0))} left, and '
+                    f'{amount(name, more)} more are needed',
                 )
-                return Refusal(here[0], cause)
+        by_consumer = collections.defaultdict(list)
+        for gain in here:
+            by_consumer[gain.port.consumer or gain.port.id].append(gain)
+        for consumer, own in by_consumer.items():
+            # Placement applies the unit limits to the sum of a server's ports.
+            had = ledger.accounts.get(consumer)
+            if refusal := _check_units(own, had.promised if had else {}):
+                return refusal
+    return None
+
+
+def _check_units(gains: Sequence[Gain], had: Amounts) -> Refusal | None:
+    added = total(gain.added for gain in gains)
+    dropped = total(gain.dropped for gain in gains)
+    inventories = gains[0].carrier.inventories
+    for name, new in excess(total([had, added]), dropped).items():
+        is_changed = name in inventories and name in {*added, *dropped}
+        if is_changed and (limit := inventories[name].find_broken_limit(new)):
+            cause = f'its host does not sell that amount ({label(name)})'
+            return Refusal(gains[0], cause, f'has {limit}, and {new} is asked')
     return None

@@ -1,107 +1,139 @@
-"""The audit's stage for allocations. It counts the findings.
-
-It writes no allocation, and hands unplaced ports over to be placed.
-"""
+"""The audit's stage for allocations: have findings mended, and count them."""
 
 import collections
-from collections.abc import Iterable
+from collections.abc import Collection, Mapping, Sequence
 
 from oslo_log import log
 
-from neutron_rp_sync.allocations import findings, pending
-from neutron_rp_sync.allocations.finder import Finder
+from neutron_rp_sync.allocations import findings
+from neutron_rp_sync.allocations.finder import Comparison
 from neutron_rp_sync.allocations.findings import Difference
-from neutron_rp_sync.codes import Finding
-from neutron_rp_sync.model.stored import make_digest
+from neutron_rp_sync.allocations.settle import Settler
+from neutron_rp_sync.codes import Finding, SettleCause
+from neutron_rp_sync.model.consumers import is_uuid
 from neutron_rp_sync.periodic import last_run
 from neutron_rp_sync.periodic.results import AllocationResult
 from neutron_rp_sync.providers.directory import Listing
+from neutron_rp_sync.queue import servers
+from neutron_rp_sync.queue.settle_request import SettleRequest
 
 LOG = log.getLogger(__name__)
 
 # Each costs requests to Nova, and a rebuilt Placement has thousands.
 MOST_ASKED = 500
+# The brake holds if more than _MOST_LOSERS servers would lose an allocation,
+# and more than one in _ONE_IN of those that have a guarantee.
+_MOST_LOSERS, _ONE_IN = 10, 20
 # The verdicts on a difference: no fault; a fault; a running server's fault.
 _EXPLAINED, _FAULT, _CONFIRMED = 'explained', 'fault', 'server'
 
 
-def inspect(finder: Finder, listing: Listing) -> AllocationResult:
-    """Count the differences that the last audit saw too.
+def inspect(settler: Settler, listing: Listing) -> AllocationResult:
+    """Queue a settle for each finding, and count those that last.
 
-    Nova is asked about them in turns. One that has had no turn yet counts.
+    A difference that the last audit saw too is put to Nova, in turns. One that
+    has had no turn yet counts.
     """
-    providers, differences = finder.compare(listing)
-    seen = {_digest(each): each for each in differences}
+    finder = settler.finder
+    role = last_run.read(last_run.RESHAPER).result(last_run.RESHAPER)
+    if role and finder.allocations.may_reshape():
+        last_run.put(last_run.RESHAPER, {})
+    compared = finder.compare(listing)
+    # An update's own settle is about to remove these differences.
+    waiting = servers.list_following()
+    seen = {
+        d.digest: d for d in compared.differences if d.consumer not in waiting
+    }
     last = last_run.read(last_run.ALLOCATIONS).result(last_run.ALLOCATIONS)
-    lasting = {k: seen[k] for k in (last.seen if last else ()) if k in seen}
-    verdicts = (
-        {k: v for k, v in last.verdicts.items() if k in lasting}
-        if last
-        else {}
-    )
+    last = last or AllocationResult({}, 0, ())
+    lasting = {k: seen[k] for k in last.seen if k in seen}
+    verdicts = {k: v for k, v in last.verdicts.items() if k in lasting}
     new = sorted(
         lasting.keys() - verdicts.keys(),
         key=lambda digest: (list(Finding).index(seen[digest].finding), digest),
     )
     asked = [*new, *verdicts][:MOST_ASKED]
-    verified = list(finder.verify(providers, [seen[k] for k in asked]))
     faults = {
-        _digest(difference): _CONFIRMED
-        if findings.is_confirmed(difference, consumer)
-        else _FAULT
-        for difference, consumer, *_ in verified
+        each.difference.digest: each
+        for each in finder.verify(compared.providers, [seen[k] for k in asked])
     }
-    unplaced = [
-        request.port.id
-        for each in verified
-        if each.is_repairable and each.difference.finding is Finding.UNPLACED
-        for request in each.difference.arriving
-    ]
-    if unplaced:
-        pending.add_reserved(unplaced)
     for digest in asked:
         verdicts.pop(digest, None)  # To the end of the line.
-        verdicts[digest] = faults.get(digest, _EXPLAINED)
+        verdicts[digest] = _EXPLAINED
+        if fault := faults.get(digest):
+            is_sure = findings.is_confirmed(fault.difference, fault.consumer)
+            verdicts[digest] = _CONFIRMED if is_sure else _FAULT
+    unexplained = [d for k, d in seen.items() if verdicts.get(k) != _EXPLAINED]
+    losers = len({each.consumer for each in unexplained if each.surplus})
+    is_braked = losers > max(_MOST_LOSERS, compared.servers / _ONE_IN)
+    mendable = [
+        each
+        for each in unexplained
+        if each.digest not in faults or faults[each.digest].is_repairable
+    ]
+    freed = {
+        each.digest
+        for each in mendable
+        if each.digest in lasting
+        and not is_braked
+        and not _leaves_a_closed_provider(each, compared)
+        and (each.surplus or each.moves)
+    }
+    _queue(settler, mendable, freed)
+    # What is freed or moved only now is no alarm, unless it outlasts that.
     found = collections.Counter(
         each.finding
         for k, each in lasting.items()
-        if verdicts.get(k) != _EXPLAINED
+        if verdicts.get(k) != _EXPLAINED and not (k in freed and k in new)
     )
     counts = {str(finding): found[finding] for finding in Finding}
-    if found and last and counts != last.counts:
+    if found and counts != last.counts:
         LOG.warning(
             'Allocations differ from their ports: %s. Run "openstack network '
             'agent allocation list"',
             ', '.join(f'{count} {name}' for name, count in counts.items()),
         )
-    confirmed = [seen[k] for k, v in verdicts.items() if v == _CONFIRMED]
-    lost = _count_lost(confirmed, differences) if confirmed else 0
-    return AllocationResult(counts, lost, list(seen), verdicts)
-
-
-def _count_lost(
-    confirmed: Iterable[Difference], differences: Iterable[Difference]
-) -> int:
-    """Count the missing allocations that no edit of a port can explain."""
-    admitted = pending.list_ids()
-    others = {
-        each.id: each
-        for each in differences
-        if admitted.isdisjoint(port.id for port in each.ports)
-    }
-    short = findings.list_short(others.values())
-    return sum(
-        each.finding is Finding.MISSING
-        and each.id in others
-        and each.provider_id in short
-        for each in confirmed
+    short = findings.list_short(seen.values())
+    lost = sum(
+        seen[k].finding is Finding.MISSING and seen[k].provider_id in short
+        for k, verdict in verdicts.items()
+        if verdict == _CONFIRMED
     )
+    braked = losers if is_braked else 0
+    return AllocationResult(counts, lost, list(seen), verdicts, braked)
 
 
-def _digest(difference: Difference) -> str:
-    return make_digest(
-        difference.id,
-        difference.finding,
-        difference.requested,
-        difference.allocated,
-    )
+def _leaves_a_closed_provider(each: Difference, compared: Comparison) -> bool:
+    """Tell whether the move is off a provider that is only down or disabled.
+
+    Halfway from OVS to OVN, that would change which driver binds the port.
+    """
+    views = (compared.providers.ours.get(r.named or '') for r in each.arriving)
+    return any(view and view.closed and view.is_offered for view in views)
+
+
+def _queue(
+    settler: Settler, mendable: Sequence[Difference], freed: Collection[str]
+) -> None:
+    by_consumer: Mapping[str, list[Difference]] = collections.defaultdict(list)
+    for each in mendable:
+        adds = (each.lacking or each.arriving) and not each.moves
+        if each.provider and (adds or each.digest in freed):
+            by_consumer[each.consumer].append(each)
+    rows = [
+        servers.Waiting(
+            consumer,
+            found[0].host,
+            SettleRequest(
+                SettleCause.AUDIT,
+                mends=True,
+                may_free=[d.digest for d in found if d.digest in freed],
+            ),
+        )
+        for consumer, found in by_consumer.items()
+        if is_uuid(consumer)
+    ]
+    # A longer transaction would hold up a Galera cluster.
+    for start in range(0, len(rows), 500):
+        servers.add(rows[start : start + 500])
+    settler.start(rows)

@@ -32,6 +32,8 @@ class Comparison(NamedTuple):
 
     providers: ProviderSet
     differences: list[Difference]
+    # How many servers have a guarantee, if the whole cloud was compared.
+    servers: int = 0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -55,7 +57,10 @@ class Finder:
             for each in findings.unbalanced(providers, requests)
         }
         found = findings.compare(providers, requests, allocated)
-        return Comparison(providers, found + findings.find_unbound(ports))
+        servers = len({each.port.device_id for each in requests})
+        return Comparison(
+            providers, found + findings.find_unbound(ports), servers
+        )
 
     def compare_hosts(self, hosts: Collection[str]) -> Comparison:
         """Read the allocations of every provider of these hosts."""

@@ -23,6 +23,7 @@ from neutron_rp_sync.model.consumers import (
     ConsumerType,
 )
 from neutron_rp_sync.model.providers import Allocated
+from neutron_rp_sync.model.stored import make_digest
 
 # By provider, and then by consumer.
 ByProvider = Mapping[str, Mapping[str, Allocated]]
@@ -51,6 +52,18 @@ class Difference(NamedTuple):
     def id(self) -> str:
         where = Finding.UNBOUND if self.is_unbound else self.provider_id
         return str(uuid.uuid5(_NAMESPACE, f'{self.consumer} {where}'))
+
+    @property
+    def digest(self) -> str:
+        """Stays the same only while the amounts on both sides do."""
+        return make_digest(
+            self.id, self.finding, self.requested, self.allocated
+        )
+
+    @property
+    def moves(self) -> bool:
+        """Whether a port is to come here from a provider that it names."""
+        return any(each.named for each in self.arriving)
 
     @property
     def ports(self) -> list[Port]:
@@ -96,8 +109,7 @@ class Difference(NamedTuple):
         if self.account.lost:
             return Finding.MISSING
         if self.arriving:
-            moves = any(each.named for each in self.arriving)
-            return Finding.MISPLACED if moves else Finding.UNPLACED
+            return Finding.MISPLACED if self.moves else Finding.UNPLACED
         return Finding.LEAKED if self.surplus else Finding.MISPLACED
 
     @property

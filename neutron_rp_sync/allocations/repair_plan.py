@@ -2,8 +2,7 @@
 
 import dataclasses
 import functools
-import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from neutron_rp_sync.allocations import cures, findings
@@ -16,14 +15,14 @@ from neutron_rp_sync.codes import Finding
 from neutron_rp_sync.guarantees.ledger import Account
 from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.guarantees.view import ProviderView
-from neutron_rp_sync.model.amounts import Amounts, excess, ours, total
+from neutron_rp_sync.model.amounts import Amounts, excess, total
 from neutron_rp_sync.model.consumers import (
     OFFLOADED,
     Allocation,
     Consumer,
     ConsumerType,
 )
-from neutron_rp_sync.model.providers import Inventories, Observed, Usage
+from neutron_rp_sync.model.providers import Usage
 from neutron_rp_sync.model.stored import make_digest
 from neutron_rp_sync.text import some_of, why_closed
 
@@ -43,10 +42,6 @@ class RepairStep(NamedTuple):
     def writes(self) -> bool:
         return self.places or self.after != self.difference.allocated
 
-    @property
-    def added(self) -> Amounts:
-        return excess(self.after, self.difference.allocated)
-
 
 @dataclasses.dataclass(frozen=True)
 class Case:
@@ -62,6 +57,10 @@ class Case:
     # host, and every consumer's allocation there.
     requests: Sequence[ResourceRequest]
     allocations: ByProvider
+
+    @property
+    def fingerprint(self) -> str:
+        return fingerprint(self.ports, self.allocation)
 
     @functools.cached_property
     def of_others(self) -> list[Difference]:
@@ -85,17 +84,24 @@ def fingerprint(ports: Sequence[Port], allocation: Allocation) -> str:
     return make_digest(state)
 
 
-def plan(case: Case, named: bool = False) -> list[RepairStep]:
+def plan(
+    case: Case, named: bool = False, may_free: Container[str] | None = None
+) -> list[RepairStep]:
     """Return a step for each provider on which the consumer is at fault.
 
     :param named: whether the operator has named the consumer.
+    :param may_free: with no operator, the digests of the differences for which
+        an allocation may be freed or moved. For the others it may only grow.
     """
     pairs = _pair(case)
-    steps = {
-        each.id: _step(case, each, named)
-        for each in pairs
-        if findings.is_fault(each, case.consumer)
-    }
+    steps = {}
+    for each in pairs:
+        if not findings.is_fault(each, case.consumer):
+            continue
+        if may_free is None or each.digest in may_free:
+            steps[each.id] = _step(case, each, named)
+        elif not each.moves:
+            steps[each.id] = _raise(case, each)
     moved = [
         request
         for step in steps.values()
@@ -116,53 +122,18 @@ def plan(case: Case, named: bool = False) -> list[RepairStep]:
     return list(steps.values())
 
 
-def plan_placing(case: Case, admitted: Collection[str]) -> list[RepairStep]:
-    """Plan what may be written unasked, which only adds.
-
-    :param admitted: ports whose guarantee was raised with no allocation.
-    """
-    return [
-        _raise(case, each)
-        for each in _pair(case)
-        if findings.is_fault(each, case.consumer)
-        and not any(request.named for request in each.arriving)
-        and (
-            each.finding is Finding.UNPLACED
-            or (
-                each.finding is Finding.MISSING
-                and any(port.id in admitted for port in each.ports)
-            )
-        )
-    ]
-
-
-def repaired(
-    allocation: Allocation, steps: Sequence[RepairStep]
-) -> Allocation:
-    """Return the whole allocation, with nothing changed but by these steps."""
-    resources = dict(allocation.resources)
-    for step in steps:
-        if step.writes and (provider := step.difference.provider_id):
-            before = resources.get(provider, {})
-            others = {k: before[k] for k in before.keys() - ours(before)}
-            resources[provider] = {**others, **step.after}
-    return allocation._replace(
-        resources={k: v for k, v in resources.items() if v}
-    )
-
-
-def make_room(
-    observed: Observed, added: Amounts, reported: Inventories
-) -> Inventories:
-    """Lower ``reserved`` until the amounts fit, at most to the report's."""
-    inventories = dict(observed.inventories)
-    for name in added.keys() & inventories.keys() & reported.keys():
-        now, needed = inventories[name], observed.used(name) + added[name]
-        if now.capacity < needed and now.allocation_ratio:
-            fits = now.total - math.ceil(needed / now.allocation_ratio)
-            reserved = min(now.reserved, max(fits, reported[name].reserved))
-            inventories[name] = dataclasses.replace(now, reserved=reserved)
-    return inventories
+def list_names(
+    case: Case, steps: Sequence[RepairStep]
+) -> list[tuple[Port, dict[str, str]]]:
+    """Return each port that the steps place, with all of its providers."""
+    placed = [r for s in steps if s.places for r in s.difference.requests]
+    names = {}
+    for port in {each.port.id: each.port for each in placed}.values():
+        old = case.providers.requests([port])
+        names[port.id] = port, {r.kind: r.named for r in old if r.named}
+    for each in placed:
+        names[each.port.id][1][each.kind] = str(each.provider_id)
+    return list(names.values())
 
 
 def _pair(case: Case) -> list[Difference]:
@@ -172,7 +143,7 @@ def _pair(case: Case) -> list[Difference]:
         for request in case.requests
         if request.port.device_id == case.id
         and request.port.project_id != case.consumer.project_id
-        and any(_find_earlier_owners(case, request))
+        and _has_earlier_owner(case, request)
     }
     ports = [port for port in case.ports if port.id not in lent]
     return findings.pair_consumer(
@@ -223,16 +194,15 @@ def _why_not_raise(
             'binding.'
         )
     owners = {
-        owner
+        request.port.consumer
         for request in difference.requests
-        if request.is_placed and difference.finding is Finding.MISSING
-        for owner in _find_earlier_owners(case, request)
+        if request.is_placed and _has_earlier_owner(case, request)
     }
     if owners:
         return (
             f'The server {some_of(sorted(owners))} of the same project holds '
-            'that much here with no port for it. A device_id may have been '
-            'changed. If not, migrate one of the servers.'
+            'that much here for a port whose device_id was changed. Change it '
+            'back, or migrate one of the servers.'
         )
     # A port that arrives takes up what the server has to spare.
     spare = difference.account.spare
@@ -259,25 +229,18 @@ def _why_not_raise(
     return None
 
 
-def _find_earlier_owners(
-    case: Case, request: ResourceRequest
-) -> Iterator[str]:
-    """Find the servers from which a member may have moved a port.
+def _has_earlier_owner(case: Case, request: ResourceRequest) -> bool:
+    """Tell whether another server still holds the share of an edited port.
 
     If we allocated for such a port, the next repair would free the share of
     the server that really has it.
     """
-    for leak in case.of_others:
-        server = case.consumer.neighbours.get(leak.consumer)
-        if (
-            server
-            and server.project_id == request.port.project_id
-            and leak.provider_id == request.named
-            and not excess(
-                request.resources, excess(leak.surplus, server.flavor)
-            )
-        ):
-            yield leak.consumer
+    return any(
+        (leak.consumer, leak.provider_id)
+        == (request.port.former_device_id, request.named)
+        and not excess(request.resources, leak.surplus)
+        for leak in case.of_others
+    )
 
 
 def _why_not_lower(case: Case, difference: Difference) -> str | None:

@@ -5,9 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from neutron_rp_sync.guarantees.carriers import Carriers
-from neutron_rp_sync.guarantees.port import Group, Port
+from neutron_rp_sync.guarantees.port import (
+    BANDWIDTH_GROUP,
+    PACKET_RATE_GROUP,
+    Group,
+    Port,
+)
 from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model.amounts import Amounts
+from neutron_rp_sync.model.providers import BANDWIDTH_PREFIX
 
 
 class ResourceRequest(NamedTuple):
@@ -23,6 +29,13 @@ class ResourceRequest(NamedTuple):
     candidates: tuple[str, ...] = ()
     # Why there is no provider, as a sentence.
     obstacle: str | None = None
+
+    @property
+    def kind(self) -> str:
+        is_bandwidth = any(
+            k.startswith(BANDWIDTH_PREFIX) for k in self.resources
+        )
+        return BANDWIDTH_GROUP if is_bandwidth else PACKET_RATE_GROUP
 
     @property
     def is_placed(self) -> bool:

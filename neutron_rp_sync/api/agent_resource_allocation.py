@@ -32,9 +32,9 @@ class Findings(Resource):
         filters = query.conditions
         # The finder applies it, and knows the hypervisor of an unplaced port.
         if hosts := filters.pop('host', None) or filters.get('hypervisor'):
-            providers, differences = self.finder.compare_hosts(hosts)
+            providers, differences, _ = self.finder.compare_hosts(hosts)
         else:
-            providers, differences = self.finder.compare_cloud()
+            providers, differences, _ = self.finder.compare_cloud()
         by_id = {each.id: each for each in differences}
         rows = _walk(
             dataclasses.replace(query, filters=filters, limit=None),

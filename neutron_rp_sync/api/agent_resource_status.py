@@ -53,6 +53,10 @@ class StatusReports(Resource):
             'disabled_providers': facts.disabled_providers,
             'problems': [alarm.to_dict() for alarm in alarms],
             'closed_agents': dict(facts.agents.closed),
+            'waiting': {
+                'servers': facts.backlog.servers,
+                'age': int(facts.backlog.seconds),
+            },
         }
 
 

@@ -16,6 +16,7 @@ from oslo_log import log
 from neutron_rp_sync.audit import drift
 from neutron_rp_sync.closing.brakes import Closer
 from neutron_rp_sync.conf import Settings
+from neutron_rp_sync.guarantees import counts as admission_counts
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.periodic import last_run, schedule
 from neutron_rp_sync.periodic.results import DriftResult
@@ -59,6 +60,7 @@ class Audit:
             deleted_agents.purge(
                 {e.key.hypervisor for e in listing.views.values()}
             )
+            admission_counts.purge(listing.views)
             found = counts
         if listing:
             for task, run in self.stages.items():

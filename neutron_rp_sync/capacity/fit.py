@@ -332,13 +332,7 @@ def _shortage(asked: RequestedAmount) -> str:
 
 
 def _unit_fault(asked: RequestedAmount, inventory: Inventory) -> str | None:
-    if asked.wanted < inventory.min_unit:
-        limit = f'min_unit {inventory.min_unit}'
-    elif asked.wanted > inventory.max_unit:
-        limit = f'max_unit {inventory.max_unit}'
-    elif asked.wanted % inventory.step_size:
-        limit = f'step_size {inventory.step_size}'
-    else:
+    if not (limit := inventory.find_broken_limit(asked.wanted)):
         return None
     return (
         f'has {limit} for {label(asked.resource_class)}, and the port asks '

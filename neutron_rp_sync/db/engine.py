@@ -1,7 +1,9 @@
 """Short transactions on Neutron's database, and that database's clock."""
 
+import contextlib
+import contextvars
 import functools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import sqlalchemy as sa
@@ -15,6 +17,9 @@ _T = TypeVar('_T')
 MAX_BIGINT = 2**63 - 1
 # MariaDB's answer to a conflict under innodb_snapshot_isolation.
 _RECORD_CHANGED = 1020
+_joined: contextvars.ContextVar[sa.Connection | None] = contextvars.ContextVar(
+    'joined', default=None
+)
 
 
 def _is_retriable(error: BaseException) -> bool:
@@ -58,7 +63,34 @@ def transaction(
             return body(connection, *args, **kwargs)
 
     retried: Callable[_P, _T] = _retry(run)
-    return retried
+
+    @functools.wraps(body)
+    def join_or_run(*args: _P.args, **kwargs: _P.kwargs) -> _T:
+        if connection := _joined.get():
+            return body(connection, *args, **kwargs)
+        return retried(*args, **kwargs)
+
+    return join_or_run
+
+
+@contextlib.contextmanager
+def joining(connection: sa.Connection) -> Iterator[None]:
+    """Make each ``transaction`` in the block a part of this open one."""
+    token = _joined.set(connection)
+    try:
+        yield
+    finally:
+        _joined.reset(token)
+
+
+def inside(context: Any) -> contextlib.AbstractContextManager[None]:
+    """Join the transaction of a request of Neutron's.
+
+    Our reads then see its changes, and take no second connection from a pool
+    that other such requests may have emptied.
+    """
+    context.session.flush()
+    return joining(context.session.connection())
 
 
 @transaction

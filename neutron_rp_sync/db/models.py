@@ -161,11 +161,40 @@ schedules = _table(
     _counter('started_ms'),
 )
 
-# The bound ports whose guarantee is still to be placed.
+# The servers whose allocation is yet to be settled. Times are on engine.Clock.
+servers = _table(
+    'rp_sync_servers',
+    sa.Column('id', sa.String(255), primary_key=True),
+    sa.Column('host', sa.String(255), nullable=False, index=True),
+    # A SettleRequest.
+    sa.Column('request', _LONG_TEXT, nullable=False),
+    _counter('revision'),
+    _counter('requested_ms'),
+    _counter('due_ms'),
+    _counter('attempts'),
+    # Why the last attempt left it waiting.
+    sa.Column('reason', _LONG_TEXT),
+    sa.Column('lease_token', sa.String(36)),
+    _counter('lease_expires_ms'),
+    **_BINARY,
+)
+
+# The bound ports whose device_id was edited, with the one that they had.
+edited_ports = _table(
+    'rp_sync_edited_ports',
+    sa.Column(
+        'port_id',
+        sa.String(36),
+        sa.ForeignKey('ports.id', ondelete='CASCADE'),
+        primary_key=True,
+    ),
+    sa.Column('device_id', sa.String(36), nullable=False, index=True),
+)
+
+# The guarantees that release 2.0 had yet to place. Each start empties it.
 admissions = _table(
     'rp_sync_admissions',
     sa.Column('port_id', sa.String(36), primary_key=True),
-    # When to try next, on engine.Clock.
     _counter('due_ms'),
     sa.Column('is_reserved', sa.Boolean, nullable=False),
 )

@@ -91,12 +91,12 @@ class Ledger:
             k: Account(allocated=ours(v)) for k, v in self.allocations.items()
         }
         for port, carrier, amounts, _ in self.guarantees:
-            row = rows.get(port.device_id, Account())
+            row = rows.get(port.consumer, Account())
             if carrier.uuid in port.providers:
                 row = row._replace(placed=total([row.placed, amounts]))
             else:
                 row = row._replace(unplaced=total([row.unplaced, amounts]))
-            rows[port.device_id] = row
+            rows[port.consumer] = row
         return rows
 
     @functools.cached_property

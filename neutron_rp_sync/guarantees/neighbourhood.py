@@ -3,8 +3,6 @@
 import functools
 from collections.abc import Collection, Container, Mapping, Sequence
 
-import sqlalchemy as sa
-
 from neutron_rp_sync.closing import disabled as disabled_db
 from neutron_rp_sync.guarantees import ledger
 from neutron_rp_sync.guarantees import reader as port_db
@@ -55,12 +53,10 @@ class Neighbourhood:
             {*names}.union(*(each.names for each in found.values())),
         )
 
-    def read_ports(
-        self, plain: bool = False, connection: sa.Connection | None = None
-    ) -> list[Port]:
+    def read_ports(self, plain: bool = False) -> list[Port]:
         if self._hosts is None:
             return port_db.everywhere()
-        return port_db.on_hosts(self._hosts, plain, connection)
+        return port_db.on_hosts(self._hosts, plain)
 
     def read_ledgers(self) -> Mapping[str, Ledger]:
         """Return each provider's ledger by its UUID, with no allocations."""

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from neutron_rp_sync.model.amounts import Amounts
+from neutron_rp_sync.model.amounts import Amounts, total
+
+BANDWIDTH_GROUP, PACKET_RATE_GROUP = 'bandwidth', 'packet_rate'
 
 
 class Group(NamedTuple):
@@ -10,8 +12,12 @@ class Group(NamedTuple):
 
     resources: Amounts
     traits: frozenset[str]
-    # Bandwidth comes from a device, and a packet rate from its agent.
+    # Bandwidth comes from a bridge or a NIC, and a packet rate from its agent.
     on_device: bool
+
+    @property
+    def kind(self) -> str:
+        return BANDWIDTH_GROUP if self.on_device else PACKET_RATE_GROUP
 
 
 class Port(NamedTuple):
@@ -22,7 +28,7 @@ class Port(NamedTuple):
     project_id: str
     device_id: str
     host: str
-    # Empty if it has no guarantee, or one that does not count.
+    # Empty if the port has no guarantee, or one that does not count.
     groups: tuple[Group, ...]
     # The providers that its binding:profile names.
     providers: tuple[str, ...]
@@ -32,3 +38,20 @@ class Port(NamedTuple):
     bound_trait: str | None
     # The name of that physnet. None for a tunnel too.
     physnet: str | None = None
+    # Its own QoS policy, or else its network's.
+    policy_id: str | None = None
+    # The JSON text of its binding:profile.
+    profile: str = ''
+    # The device_id that it was bound with, if somebody has edited that since.
+    former_device_id: str | None = None
+    # Whether its device_owner says that it is a server's.
+    is_computes: bool = True
+
+    @property
+    def amounts(self) -> Amounts:
+        return total(group.resources for group in self.groups)
+
+    @property
+    def consumer(self) -> str:
+        """Who really has the port. An edited ``device_id`` unplugs nothing."""
+        return self.former_device_id or self.device_id

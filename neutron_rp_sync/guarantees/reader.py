@@ -1,15 +1,14 @@
-"""Read the guarantees of bound ports from Neutron's own tables.
+"""Read the guarantees of ports from Neutron's own tables.
 
-``get_ports`` gives the same amounts, but queries for each policy and network.
-
-A reader returns the ports that have a host and a guarantee. It adds, with no
-groups, the bound ports whose vnic type is not normal; with ``plain``, all
-bound ports. With a ``connection``, it reads inside that transaction.
+``get_ports`` gives the same amounts, but runs queries for each policy and each
+network.
 """
 
 import functools
 import json
-from collections.abc import Collection
+import operator
+import types
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,6 +24,7 @@ from neutron_lib.placement import constants as placement_constants
 from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.db import engine
+from neutron_rp_sync.db.models import edited_ports as _edits
 from neutron_rp_sync.guarantees.port import Group, Port
 from neutron_rp_sync.model.amounts import BANDWIDTH, PACKET_RATE, excess
 from neutron_rp_sync.model.providers import BANDWIDTH_PREFIX
@@ -39,6 +39,7 @@ _levels = ml2.PortBindingLevel.__table__
 _subports = trunk.SubPort.__table__
 
 _CLASSES = [*BANDWIDTH.values(), *PACKET_RATE.values()]
+_get_amounts = operator.attrgetter(*_CLASSES)
 _POLICY = sa.func.coalesce(_of_port.c.policy_id, _of_network.c.policy_id)
 # A tunnel has the empty name, and no segment has NULL.
 _ANY_PHYSNET = sa.select(sa.func.coalesce(_segments.c.physical_network, ''))
@@ -63,7 +64,7 @@ _BOUND_PHYSNET = (
 
 
 def _select(policy: Any) -> sa.Select[Any]:
-    """Select the ports that have a host, with what a policy guarantees."""
+    """Select ports and their active bindings, with a policy's amounts."""
     amounts = [
         sa.select(amount)
         .where(
@@ -72,11 +73,12 @@ def _select(policy: Any) -> sa.Select[Any]:
         )
         .correlate_except(amount.class_)
         .scalar_subquery()
+        .label(name)
         for amount, directions in (
             (qos.QosMinimumBandwidthRule.min_kbps, BANDWIDTH),
             (qos.QosMinimumPacketRateRule.min_kpps, PACKET_RATE),
         )
-        for direction in directions
+        for direction, name in directions.items()
     ]
     return (
         sa.select(
@@ -91,6 +93,8 @@ def _select(policy: Any) -> sa.Select[Any]:
             _bindings.c.vif_type,
             _bindings.c.profile,
             _of_port.c.policy_id.label('own_policy'),
+            policy.label('policy_id'),
+            _edits.c.device_id.label('former_device_id'),
             _subports.c.trunk_id,
             _FIRST_PHYSNET.scalar_subquery().label('physnet'),
             _BOUND_PHYSNET.scalar_subquery().label('bound_physnet'),
@@ -102,90 +106,124 @@ def _select(policy: Any) -> sa.Select[Any]:
             _of_network, _of_network.c.network_id == _ports.c.network_id
         )
         .outerjoin(_subports, _subports.c.port_id == _ports.c.id)
-        .where(_bindings.c.status == constants.ACTIVE, _bindings.c.host != '')
+        .outerjoin(_edits, _edits.c.port_id == _ports.c.id)
+        .where(_bindings.c.status == constants.ACTIVE)
     )
 
 
-_WITH_HOST = _select(_POLICY)
+_HAS_HOST = _bindings.c.host != ''
+_AS_STORED = _select(_POLICY).where(_HAS_HOST)
+_UNDER_POLICY = _select(sa.bindparam('policy', type_=sa.String))
 
 
 def everywhere() -> list[Port]:
-    return _read(sa.true())
+    return _read_relevant(sa.true())
 
 
-def on_hosts(
-    hosts: Collection[str],
-    plain: bool = False,
-    connection: sa.Connection | None = None,
-) -> list[Port]:
+def on_hosts(hosts: Collection[str], plain: bool = False) -> list[Port]:
     """Read the ports of some hosts, in any letter case, through our index."""
     host = _bindings.c.host
     # MySQL ignores letter case by itself, and lower() would bypass the index.
     if engine.get().name == 'sqlite':
         host = host.collate('NOCASE')
-    return _read(engine.is_one_of(host, hosts), plain, connection)
+    return _read_relevant(engine.is_one_of(host, hosts), plain)
 
 
 def of_projects(ids: Collection[str]) -> list[Port]:
-    return _read(engine.is_one_of(_ports.c.project_id, ids))
+    return _read_relevant(engine.is_one_of(_ports.c.project_id, ids))
 
 
 def of_devices(
     device_ids: Collection[str], plain: bool = False
 ) -> dict[str, list[Port]]:
     found: dict[str, list[Port]] = {device: [] for device in device_ids}
-    for port in _read(engine.is_one_of(_ports.c.device_id, found), plain):
+    has_device = engine.is_one_of(_ports.c.device_id, found)
+    for port in _read_relevant(has_device, plain):
         # MySQL ignores letter case and trailing spaces, and we do not.
         if port.device_id in found:
             found[port.device_id].append(port)
     return found
 
 
-def of_ids(
-    ids: Collection[str], connection: sa.Connection | None = None
-) -> list[Port]:
-    return _read(_ports.c.id.in_(ids), True, connection)
-
-
-def of_network(
-    network_id: str, connection: sa.Connection | None = None
-) -> list[Port]:
-    """Read all bound ports that go by a network's policy."""
-    there = _ports.c.network_id == network_id
-    return _read(there & _of_port.c.policy_id.is_(None), True, connection)
-
-
-def of_policy(
-    policy_id: str, connection: sa.Connection | None = None
-) -> list[Port]:
-    """Read all bound ports that go by a policy, or a network that has it."""
-    direct = _of_port.c.policy_id == policy_id
-    inherited = _of_port.c.policy_id.is_(None) & (
-        _of_network.c.policy_id == policy_id
-    )
+def of_consumers(uuids: Collection[str]) -> dict[str, list[Port]]:
+    """Read all ports with a host that these servers really have."""
+    found: dict[str, list[Port]] = {uuid: [] for uuid in uuids}
     # Apart, so that each can use an index.
-    return _read(direct, True, connection) + _read(inherited, True, connection)
+    query = sa.union_all(
+        _AS_STORED.where(
+            _ports.c.device_id.in_(found), _edits.c.port_id.is_(None)
+        ),
+        _AS_STORED.where(_edits.c.device_id.in_(found)),
+    )
+    for port in map(_to_port, engine.fetch(query) if found else ()):
+        if port.consumer in found:
+            found[port.consumer].append(port)
+    return found
 
 
-def under_policy(port_id: str, policy_id: str) -> list[Port]:
-    """Read a port as it would be under a policy, if that is a guarantee."""
-    query = _select(sa.literal(policy_id)).where(_ports.c.id == port_id)
-    return [port for port in map(_to_port, engine.fetch(query)) if port.groups]
+def of_id(port_id: str) -> Port | None:
+    return next(iter(_read(_AS_STORED.where(_ports.c.id == port_id))), None)
 
 
-def _read(
-    condition: Any,
-    plain: bool = False,
-    connection: sa.Connection | None = None,
-) -> list[Port]:
-    query = _WITH_HOST.where(condition)
+def of_network(network_id: str, policy_id: str | None) -> list[Port]:
+    """Read the ports that go by a network's policy, as if it were this one."""
+    query = _UNDER_POLICY.where(
+        _HAS_HOST,
+        _ports.c.network_id == network_id,
+        _of_port.c.policy_id.is_(None),
+    )
+    return _read(query.params(policy=policy_id))
+
+
+def of_policy(policy_id: str) -> list[Port]:
+    """Read the ports that go by a policy, or by a network that has it."""
+    inherits = _of_port.c.policy_id.is_(None)
+    # Apart, so that each can use an index.
+    return _read(_AS_STORED.where(_of_port.c.policy_id == policy_id)) + _read(
+        _AS_STORED.where(inherits, _of_network.c.policy_id == policy_id)
+    )
+
+
+def describe_policy(shown: Mapping[str, Any]) -> tuple[str | None, bool]:
+    """Return the policy of a port of the API, and whether it counts."""
+    own = shown.get('qos_policy_id')
+    policy = own or shown.get('qos_network_policy_id')
+    providers = (shown.get(portbindings.PROFILE) or {}).get('allocation')
+    return policy, bool(policy) and _counts(
+        own, shown['device_owner'], providers
+    )
+
+
+def as_if(shown: Mapping[str, Any]) -> Port | None:
+    """Read a port, bound or not, with this policy and ``device_owner``."""
+    query = _UNDER_POLICY.where(_ports.c.id == shown['id'])
+    for row in engine.fetch(query.params(policy=describe_policy(shown)[0])):
+        fields = row._asdict() | {
+            'own_policy': shown.get('qos_policy_id'),
+            'device_owner': shown['device_owner'],
+        }
+        return _to_port(types.SimpleNamespace(**fields))
+    return None
+
+
+def _read(query: sa.Executable) -> list[Port]:
+    return list(map(_to_port, engine.fetch(query)))
+
+
+def _read_relevant(condition: Any, plain: bool = False) -> list[Port]:
+    """Read the ports that count on a provider, or keep a trait on it.
+
+    Those have a guarantee, or are bound with a vnic type other than normal.
+
+    :param plain: to add all other bound ports.
+    """
+    query = _AS_STORED.where(condition)
     if not plain:
         is_special = _bindings.c.vnic_type != portbindings.VNIC_NORMAL
         query = query.where(_POLICY.is_not(None) | is_special)
-    rows = connection.execute(query) if connection else engine.fetch(query)
     return [
         port
-        for port in map(_to_port, rows)
+        for port in _read(query)
         if port.groups
         or (
             port.bound_trait
@@ -194,15 +232,22 @@ def _read(
     ]
 
 
-def _to_port(row: sa.Row[Any]) -> Port:
-    providers = _providers(row.profile)
-    groups = _groups(row[: len(_CLASSES)], row.physnet, row.vnic_type)
-    # A member can give a port such an owner, but only Nova names a provider.
-    is_neutrons = not providers and row.device_owner.startswith(
-        tuple(constants.DEVICE_OWNER_PREFIXES)
-    )
-    if row.trunk_id or (is_neutrons and not row.own_policy):
-        groups = ()
+def _counts(own_policy: str | None, device_owner: str, named: object) -> bool:
+    """Tell whether a port's policy is a guarantee of the port's.
+
+    A network's policy is none for Neutron's own ports. A member can give a
+    port such an owner, but only Nova names providers in a profile.
+    """
+    prefixes = tuple(constants.DEVICE_OWNER_PREFIXES)
+    return bool(own_policy or named) or not device_owner.startswith(prefixes)
+
+
+def _to_port(row: Any) -> Port:
+    providers, groups = _providers(row.profile), tuple[Group, ...]()
+    if not row.trunk_id and _counts(
+        row.own_policy, row.device_owner, providers
+    ):
+        groups = _groups(_get_amounts(row), row.physnet, row.vnic_type)
     physnet = row.bound_physnet
     return Port(
         row.id,
@@ -216,6 +261,10 @@ def _to_port(row: sa.Row[Any]) -> Port:
         row.vif_type,
         None if physnet is None else _network_trait(physnet),
         physnet or None,
+        row.policy_id,
+        row.profile,
+        row.former_device_id,
+        row.device_owner.startswith(constants.DEVICE_OWNER_COMPUTE_PREFIX),
     )
 
 

@@ -14,6 +14,7 @@ from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.closing.reason import find_closed_reason
 from neutron_rp_sync.codes import ClosedReason
+from neutron_rp_sync.guarantees.port import BANDWIDTH_GROUP, PACKET_RATE_GROUP
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.providers import Inventories, Provider, Summary
 from neutron_rp_sync.reporters.ownership import Stake, find_owner, find_stake
@@ -52,6 +53,21 @@ class ProviderView(NamedTuple):
     @property
     def name(self) -> str:
         return self.provider.name
+
+    @property
+    def kind(self) -> str:
+        """The kind of request group that it serves."""
+        return (
+            PACKET_RATE_GROUP if self.key.device is None else BANDWIDTH_GROUP
+        )
+
+    @property
+    def root(self) -> str | None:
+        """The UUID of Nova's provider, as the last sync found it."""
+        tree = self.reporter and self.reporter.last_written.tree(
+            self.key.hypervisor
+        )
+        return tree.root_uuid if tree else None
 
     @property
     def reporter(self) -> Reporter | None:

@@ -10,8 +10,14 @@ from neutron_rp_sync.db.models import CHASSIS
 from neutron_rp_sync.health import counts
 from neutron_rp_sync.health.rules import Facts
 from neutron_rp_sync.periodic import last_run
-from neutron_rp_sync.periodic.last_run import FIRST_START, OVN, WORKER
+from neutron_rp_sync.periodic.last_run import (
+    FIRST_START,
+    OVN,
+    RESHAPER,
+    WORKER,
+)
 from neutron_rp_sync.periodic.results import SignOfLife
+from neutron_rp_sync.queue import servers
 from neutron_rp_sync.sources.all import Sources
 
 _STAGES: dict[str, last_run.Task[Any]] = {
@@ -46,7 +52,9 @@ class HealthCheck:
         stages = _STAGES if self.audit_interval else {}
         has_ovn = CHASSIS in self.sources.agent_types
         watchers = [OVN] if has_ovn else []
-        runs = last_run.read(WORKER, FIRST_START, *stages.values(), *watchers)
+        runs = last_run.read(
+            WORKER, FIRST_START, RESHAPER, *stages.values(), *watchers
+        )
         return Facts(
             agents=counts.count(self.sources.agent_types),
             disabled_providers=len(disabled.list_ids()),
@@ -62,4 +70,6 @@ class HealthCheck:
             drift=runs.result(last_run.DRIFT),
             capacity=runs.result(last_run.CAPACITY),
             allocations=runs.result(last_run.ALLOCATIONS),
+            backlog=servers.measure_backlog(),
+            lacks_service_role=any((runs.result(RESHAPER) or {}).values()),
         )

@@ -12,6 +12,8 @@ _NUMBERS = {
     'level': '0 if all is well, 1 for a warning, 2 if critical.',
     'disabled_providers': 'Providers that an operator has disabled.',
     'oversold_providers': 'Providers that cannot keep their promises.',
+    'waiting_servers': 'Servers whose allocation must still be written.',
+    'waiting_seconds': 'How long the first of those servers has waited.',
     'worker_age_seconds': 'Time since a periodic worker was last seen.',
     'audit_age_seconds': 'Time since an audit last finished.',
     'audit_duration_seconds': 'How long the last audit took.',
@@ -60,6 +62,8 @@ def _list_samples(
     alarms, agents = rules.find_alarms(facts), facts.agents
     yield 'level', rules.judge(alarms).number, {}
     yield 'disabled_providers', facts.disabled_providers, {}
+    yield 'waiting_servers', facts.backlog.servers, {}
+    yield 'waiting_seconds', facts.backlog.seconds, {}
     yield 'worker_age_seconds', facts.worker_age, {}
     yield 'audit_age_seconds', facts.audit_age, {}
     yield 'capacity_age_seconds', facts.stage_ages.get('capacity'), {}

@@ -6,6 +6,7 @@ from typing import Any
 
 from neutron_rp_sync.codes import AlarmCode, Finding, Level
 from neutron_rp_sync.periodic import results
+from neutron_rp_sync.queue.settle_request import Backlog
 from neutron_rp_sync.text import amounts, duration, printable, quote, some_of
 
 # An audit stage is overdue after this many intervals without a success.
@@ -13,6 +14,8 @@ _AUDITS_MISSED = 3
 # Seconds of silence before an alarm. A periodic worker records that it is
 # running at least every 15 seconds.
 _WORKER_SILENCE = 120
+# Seconds for which a server may wait for its allocation without an alarm.
+_LONGEST_WAIT = 600
 _COMMAND = 'openstack network agent'
 
 
@@ -46,6 +49,9 @@ class Facts:
     drift: results.DriftResult | None
     capacity: results.CapacityResult | None
     allocations: results.AllocationResult | None
+    backlog: Backlog = dataclasses.field(default_factory=Backlog)
+    # Whether Placement refuses our user its /reshaper.
+    lacks_service_role: bool = False
 
     @property
     def audit_age(self) -> float | None:
@@ -97,6 +103,7 @@ class Alarm:
 def find_alarms(facts: Facts) -> list[Alarm]:
     """Return the alarms, the most severe first."""
     found = [*_of_servers(facts), *_of_agents(facts.agents)]
+    found += _of_settling(facts)
     if facts.allocations:
         found += _of_allocations(facts.allocations)
     if facts.capacity:
@@ -199,7 +206,39 @@ def _of_agents(agents: Counts) -> Iterator[Alarm]:
         )
 
 
+def _of_settling(facts: Facts) -> Iterator[Alarm]:
+    backlog, reason = facts.backlog, printable(facts.backlog.reason or '')
+    if backlog.seconds > _LONGEST_WAIT:
+        yield Alarm(
+            Level.WARNING,
+            AlarmCode.SERVERS_WAITING,
+            backlog.servers,
+            f'{_count(backlog.servers, "allocation")} must still be written. '
+            f'That of {quote(backlog.oldest)} has waited for '
+            f'{duration(backlog.seconds)}. {reason}'.strip(),
+            'Check that server, Nova and Placement.',
+        )
+    if facts.lacks_service_role:
+        yield Alarm(
+            Level.WARNING,
+            AlarmCode.NO_SERVICE_ROLE,
+            1,
+            "Placement refuses /reshaper to Neutron's [placement] user, so a "
+            'late write of an allocation could undo a migration.',
+            'Give that user the service role.',
+        )
+
+
 def _of_allocations(found: results.AllocationResult) -> Iterator[Alarm]:
+    if found.braked:
+        yield Alarm(
+            Level.CRITICAL,
+            AlarmCode.REPAIR_NEEDED,
+            found.braked,
+            f'{found.braked} servers hold more than their ports need, as '
+            "after a restore of Neutron's database. The audit frees nothing.",
+            f'{_COMMAND} allocation repair --all --dry-run',
+        )
     for finding in Finding:
         if not (count := found.counts.get(finding)):
             continue

@@ -6,7 +6,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from neutron_rp_sync.model.amounts import Amounts
+from neutron_rp_sync.model.amounts import Amounts, ours
 
 # The status of a server that is on no host.
 OFFLOADED = 'SHELVED_OFFLOADED'
@@ -19,6 +19,30 @@ class Allocation(NamedTuple):
     generation: int | None = None
     project_id: str | None = None
     user_id: str | None = None
+
+    def of_ours(self, provider: str) -> Amounts:
+        """Return what it holds on a provider of the classes ports ask for."""
+        return ours(self.resources.get(provider, {}))
+
+    def holding(self, wanted: Mapping[str, Amounts]) -> 'Allocation':
+        """Return it with those classes replaced, on the providers given."""
+        resources = dict(self.resources)
+        for provider, amounts in wanted.items():
+            before = resources.get(provider, {})
+            others = {k: before[k] for k in before.keys() - ours(before)}
+            resources[provider] = {**others, **amounts}
+        return self._replace(
+            resources={k: v for k, v in resources.items() if v}
+        )
+
+
+class Migration(NamedTuple):
+    """An open migration. Its UUID holds the allocation on the source host."""
+
+    uuid: str
+    source: str
+    # The server is on the target, in VERIFY_RESIZE.
+    awaits_confirmation: bool
 
 
 class ConsumerType(str, enum.Enum):
@@ -50,8 +74,7 @@ class Consumer:
     flavor: Amounts = dataclasses.field(default_factory=dict)
     # Hypervisors on which it keeps an allocation until their host returns.
     evacuated_from: frozenset[str] = frozenset()
-    # The request ID of its newest action, if that is recent.
-    last_action: str | None = None
+    migration: Migration | None = None
     # By ID, the other servers of its host and the offloaded ones of its
     # project, if Nova was asked for them.
     neighbours: Mapping[str, 'Consumer'] = dataclasses.field(

@@ -55,6 +55,16 @@ class Inventory:
     def capacity(self) -> int:
         return int((self.total - self.reserved) * self.allocation_ratio)
 
+    def find_broken_limit(self, amount: int) -> str | None:
+        """Name the unit limit for which Placement would refuse an amount."""
+        if amount < self.min_unit:
+            return f'min_unit {self.min_unit}'
+        if amount > self.max_unit:
+            return f'max_unit {self.max_unit}'
+        return (
+            f'step_size {self.step_size}' if amount % self.step_size else None
+        )
+
     def has_capacity(self, summarized: int) -> bool:
         """Tell whether a capacity from ``provider_summaries`` matches ours.
 

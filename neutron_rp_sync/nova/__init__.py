@@ -1,1 +1,1 @@
-"""The only code that speaks to Nova. It reads, and never writes."""
+"""The only code that speaks to Nova."""

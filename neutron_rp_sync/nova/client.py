@@ -23,6 +23,10 @@ class NovaDown(NovaError):
     """The next request would fail too."""
 
 
+class NovaRefusesUs(NovaDown):
+    """Neutron's [nova] user cannot log in, or is no administrator."""
+
+
 class NovaAbsent(NovaDown):
     """The cloud has no Nova."""
 
@@ -36,9 +40,14 @@ _ERRORS = {400: NovaError, 404: NovaNotFound, 409: NovaError, 500: NovaError}
 
 
 class Nova:
-    def __init__(self, conf: cfg.ConfigOpts, timeout: int) -> None:
+    def __init__(
+        self,
+        conf: cfg.ConfigOpts,
+        timeout: int,
+        kind: type[session.ServiceSession] = session.ServiceSession,
+    ) -> None:
         self._conf, self._seconds = conf, timeout
-        self._session = session.ServiceSession(
+        self._session = kind(
             conf, 'nova', timeout, service_type='compute', version='2.1'
         )
 
@@ -48,15 +57,24 @@ class Nova:
         hurried._seconds = min(seconds, self._seconds)
         return hurried
 
-    def get(self, path: str, request_id: str | None, **query: str) -> Any:
+    def get(self, path: str, request_id: str | None, **query: Any) -> Any:
+        return self._call('GET', path, request_id, params=query)
+
+    def send_events(self, request_id: str | None, events: list[Any]) -> None:
+        path = '/os-server-external-events'
+        self._call('POST', path, request_id, json={'events': events})
+
+    def _call(
+        self, method: str, path: str, request_id: str | None, **options: Any
+    ) -> Any:
         try:
             reply = self._session.request(
-                'GET',
+                method,
                 path,
                 self._seconds,
-                params=query,
                 headers=_HEADERS,
                 global_request_id=request_id,
+                **options,
             )
         except session.AuthFailed as cause:
             unused = not (
@@ -64,7 +82,7 @@ class Nova:
                 or self._conf.nova.auth_section
                 or self._conf.notify_nova_on_port_status_changes
             )
-            raise (NovaAbsent if unused else NovaDown)(
+            raise (NovaAbsent if unused else NovaRefusesUs)(
                 f"Neutron's [nova] options cannot be used: {cause}."
             ) from None
         except session.NotInCatalogue as where:
@@ -76,13 +94,13 @@ class Nova:
             raise NovaDown(f'Nova cannot be asked: {who}{error}.') from None
         status = reply.status_code
         if status in (401, 403):
-            raise NovaDown(
+            raise NovaRefusesUs(
                 f"Nova answered {status}. The user in Neutron's [nova] "
                 'options needs the admin role.'
             )
         if not reply.ok:
             kind = _ERRORS.get(status, NovaDown)
-            raise kind(f'Nova answered {status} to GET {path}.')
+            raise kind(f'Nova answered {status} to {method} {path}.')
         return reply.json()
 
     def list_servers(
@@ -93,6 +111,16 @@ class Nova:
         return self._list(
             '/servers/detail', 'servers', 'id', request_id, query
         )
+
+    def list_ids(self, request_id: str | None, **query: Any) -> set[str]:
+        """List the servers of all projects that match.
+
+        For a server's details Nova calls Neutron back, and for this it does
+        not. So a request to Neutron can wait for it without a deadlock.
+        """
+        query['all_tenants'] = '1'
+        found = self._list('/servers', 'servers', 'id', request_id, query)
+        return {each['id'] for each in found}
 
     def list_migrations(
         self, request_id: str | None, **query: str
@@ -107,7 +135,7 @@ class Nova:
         name: str,
         marker_key: str,
         request_id: str | None,
-        query: dict[str, str],
+        query: dict[str, Any],
     ) -> Iterator[Any]:
         while True:
             page = self.get(path, request_id, **query)

@@ -1,10 +1,12 @@
 """Ask Nova what a consumer is, and whether its server is at rest."""
 
+import collections
+import contextlib
 import dataclasses
 import datetime
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 from urllib import parse
 
@@ -15,15 +17,18 @@ from neutron_rp_sync.model.consumers import (
     OFFLOADED,
     Consumer,
     ConsumerType,
+    Migration,
     is_uuid,
 )
 from neutron_rp_sync.nova.client import (
     BAD_REPLY,
     BAD_REPLY_ERRORS,
     Nova,
+    NovaAbsent,
     NovaDown,
     NovaError,
     NovaNotFound,
+    NovaRefusesUs,
 )
 
 Json = Mapping[str, Any]
@@ -47,8 +52,28 @@ _ENDED = (
     'failed',
     'reverted',
 )
-# These set no task, and have no event until nova-compute begins them.
+# These set no task, so several may be under way at once.
 _PORT_ACTIONS = ('attach_interface', 'detach_interface')
+# In these, Nova reads the server's ports or writes its allocation.
+_MOVES = (
+    *_PORT_ACTIONS,
+    'confirmResize',
+    'create',
+    'delete',
+    'evacuate',
+    'live-migration',
+    'migrate',
+    'resize',
+    'revertResize',
+    'shelve',
+    'shelveOffload',
+    'unshelve',
+)
+# To list by these statuses is to list by vm_state, whatever the task is.
+_ON_ITS_HOST = [status for status in _AT_REST if status != OFFLOADED]
+# Nova filters these by their task, and the next by their vm_state. It cannot
+# do both in one list.
+_MOVING = (['RESIZE', 'MIGRATING', 'REBUILD'], ['VERIFY_RESIZE', 'BUILD'])
 # An action that a crash cut short never finishes, and is a cause of faults.
 _RECENT = datetime.timedelta(hours=1)
 # An action that Nova's API has refused never gets an event.
@@ -71,6 +96,11 @@ class Inquiry:
         self._cells_are_up: bool | None = None
         self._by_source: dict[str | None, dict[str, Json]] = {}
 
+    @property
+    def is_blind(self) -> bool:
+        """Whether the cloud has no Nova, or Nova will never answer us."""
+        return isinstance(self.down, NovaAbsent | NovaRefusesUs)
+
     def about(
         self,
         uuid: str,
@@ -84,21 +114,121 @@ class Inquiry:
         # A device_id is any text that a member likes.
         if not is_uuid(uuid):
             return Consumer(ConsumerType.OTHER)
-        error = str(self.down or '')
         try:
-            if not error:
+            with self._asking():
                 found = self._server(uuid) or self._other(uuid, source_host)
                 return (
                     self._add_neighbours(found) if with_neighbours else found
                 )
-        except NovaDown as down:
-            # Wait for one timeout, not one for each consumer.
-            error, self.down = str(down), down
         except NovaError as failure:
-            error = str(failure)
+            return Consumer(ConsumerType.UNVERIFIED, error=str(failure))
+
+    def glance(self, uuids: Collection[str], host: str) -> dict[str, Consumer]:
+        """Say of each consumer only whether it is a server, and is moving.
+
+        It never raises for a failure of Nova's, and never makes Nova call
+        Neutron. If we are blind, no consumer is a server.
+
+        :param host: where the servers are expected, to ask for all at once.
+        """
+        found = dict.fromkeys(uuids, Consumer(ConsumerType.OTHER))
+        uuids, resting = list(filter(is_uuid, uuids)), set()
+        migrations = collections.defaultdict(list)
+        try:
+            with self._asking():
+                if len(uuids) > 1:
+                    resting = self._ids(host=host, status=_ON_ITS_HOST)
+                    recent = {
+                        'host': host,
+                        'changes-since': _ago(_UNTIL_STALLED),
+                    }
+                    for each in self._migrations(**recent):
+                        migrations[each['instance_uuid']].append(each)
+                while uuids:
+                    uuid = uuids[-1]
+                    known = migrations[uuid] if uuid in resting else None
+                    found[uuid] = self._glance(uuid, known)
+                    uuids.pop()
+        except NovaError as failure:
+            unknown = Consumer(ConsumerType.UNVERIFIED, error=str(failure))
+            found |= dict.fromkeys(() if self.is_blind else uuids, unknown)
+        return found
+
+    def list_moving(self) -> set[str]:
+        """List the cloud's servers that are being built or moved."""
+        try:
+            with self._asking():
+                return set().union(*(self._ids(status=s) for s in _MOVING))
+        except NovaError:
+            if self.is_blind:
+                return set()
+            raise
+
+    def report_changed(self, ports: Iterable[tuple[str, str]]) -> None:
+        """Have Nova refresh its copy of the profiles of these servers' ports.
+
+        With an old copy, a live migration or a revert would fail.
+        """
+        if events := [
+            {'name': 'network-changed', 'server_uuid': server, 'tag': port}
+            for server, port in ports
+        ]:
+            gone = NovaNotFound, NovaAbsent, NovaRefusesUs
+            with contextlib.suppress(*gone), self._asking():
+                self._nova.send_events(self._request_id, events)
+
+    @contextlib.contextmanager
+    def _asking(self) -> Iterator[None]:
+        """Turn each failure into a NovaError, and remember a lasting one."""
+        if self.down:  # Wait for one timeout, not one for each consumer.
+            raise self.down.with_traceback(None)
+        try:
+            yield
+        except NovaDown as down:
+            self.down = down
+            raise
         except BAD_REPLY_ERRORS:
-            error = BAD_REPLY
-        return Consumer(ConsumerType.UNVERIFIED, error=error)
+            raise NovaError(BAD_REPLY) from None
+
+    def _glance(self, uuid: str, migrations: list[Json] | None) -> Consumer:
+        """:param migrations: its recent ones, if it is known to be resting."""
+        is_resting = migrations is not None or bool(
+            self._ids(uuid=uuid, status=_ON_ITS_HOST)
+        )
+        if not (is_resting or self._ids(uuid=uuid)):
+            # A list silently leaves out a cell that is down, and this fails.
+            with contextlib.suppress(NovaNotFound):
+                self._get(f'/servers/{uuid}/os-instance-actions', limit='1')
+            return Consumer(ConsumerType.OTHER)
+        if migrations is None:
+            migrations = self._migrations(instance_uuid=uuid)
+        move = _find_open(migrations, is_resting)
+        try:
+            busy = self._unfinished(uuid)
+        except NovaNotFound:  # It has no cell yet.
+            busy = 'is being built'
+        if not (
+            is_resting
+            or busy
+            or move
+            or self._ids(uuid=uuid, status=OFFLOADED)
+        ):
+            busy = 'is being built'
+        return Consumer(
+            ConsumerType.SERVER,
+            busy=busy or _describe_move(move),
+            is_stalled=bool(move and _is_stalled(move)),
+            migration=Migration(
+                move['uuid'],
+                move['source_compute'],
+                move['status'] == 'finished' and not (busy or is_resting),
+            )
+            if move
+            else None,
+        )
+
+    def _ids(self, **query: Any) -> set[str]:
+        return self._nova.list_ids(self._request_id, **query)
 
     def _get(self, path: str, **query: str) -> Any:
         return self._nova.get(path, self._request_id, **query)
@@ -116,13 +246,9 @@ class Inquiry:
         if task := server['OS-EXT-STS:task_state']:
             return dataclasses.replace(found, busy=f'has the task {task}')
         migrations = self._migrations(instance_uuid=uuid)
-        since = timeutils.utcnow(with_timezone=True) - _RECENT
         try:
-            actions = self._get(
-                f'/servers/{uuid}/os-instance-actions',
-                **{'changes-since': since.isoformat(timespec='seconds')},
-            )['instanceActions']
-            busy = _open(migrations) or self._unfinished(uuid, actions)
+            busy = _describe_move(_find_open(migrations, True))
+            busy = busy or self._unfinished(uuid)
         except NovaNotFound:
             return None
         return dataclasses.replace(
@@ -134,7 +260,6 @@ class Inquiry:
                 if each['migration_type'] == 'evacuation'
                 and each['status'] == 'done'
             ),
-            last_action=actions[0]['request_id'] if actions else None,
         )
 
     def _add_neighbours(self, found: Consumer) -> Consumer:
@@ -152,21 +277,23 @@ class Inquiry:
         }
         return dataclasses.replace(found, neighbours=others)
 
-    def _unfinished(self, uuid: str, actions: list[Json]) -> str | None:
-        """Say which action the server has not finished, if any.
-
-        :param actions: the newest first.
-        """
+    def _unfinished(self, uuid: str) -> str | None:
+        """Say which build, move, attach or detach is unfinished, if any."""
+        path = f'/servers/{uuid}/os-instance-actions'
+        found = self._get(path, **{'changes-since': _ago(_RECENT)})
+        # The newest come first.
+        actions = [
+            a for a in found['instanceActions'] if a['action'] in _MOVES
+        ]
         for action in actions:
-            on_port = action['action'] in _PORT_ACTIONS
-            if on_port or action is actions[0]:
+            if action['action'] in _PORT_ACTIONS or action is actions[0]:
                 request = parse.quote(action['request_id'], safe='')
-                events = self._get(
-                    f'/servers/{uuid}/os-instance-actions/{request}'
-                )['instanceAction']['events']
+                events = self._get(f'{path}/{request}')['instanceAction'][
+                    'events'
+                ]
                 finished = [event['finish_time'] for event in events]
                 is_new = _age(action['start_time']) < _UNTIL_BEGUN
-                if not all(finished) or (on_port and is_new and not finished):
+                if not all(finished) or (is_new and not finished):
                     return f'has not finished its {action["action"]}'
         return None
 
@@ -188,7 +315,8 @@ class Inquiry:
         server = self._server(migration['instance_uuid'])
         return Consumer(
             ConsumerType.MIGRATION,
-            busy=_open([migration]) or (server.busy if server else None),
+            busy=_describe_move(_find_open([migration], True))
+            or (server.busy if server else None),
             server_id=migration['instance_uuid'],
             name=server.name if server else None,
         )
@@ -208,11 +336,34 @@ class Inquiry:
         return list(self._nova.list_migrations(self._request_id, **query))
 
 
-def _open(migrations: list[Json]) -> str | None:
+def _find_open(migrations: list[Json], is_resting: bool) -> Json | None:
+    """Find the newest migration that has not ended.
+
+    Nova never closes the record of one that a crash cut short. So an old
+    record does not count for a server that is otherwise at rest.
+    """
     for each in migrations:
-        if each['status'] not in _ENDED:
-            return f'has an open migration ({each["status"]})'
+        if each['status'] not in _ENDED and not (
+            is_resting and _is_stalled(each)
+        ):
+            return each
     return None
+
+
+def _describe_move(migration: Json | None) -> str | None:
+    return (
+        f'has an open migration ({migration["status"]})' if migration else None
+    )
+
+
+def _is_stalled(migration: Json) -> bool:
+    moment = migration['updated_at'] or migration['created_at']
+    return _age(moment) > _UNTIL_STALLED
+
+
+def _ago(span: datetime.timedelta) -> str:
+    moment: datetime.datetime = timeutils.utcnow(with_timezone=True) - span
+    return moment.isoformat(timespec='seconds')
 
 
 def _age(moment: str) -> datetime.timedelta:

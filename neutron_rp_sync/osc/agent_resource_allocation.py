@@ -3,7 +3,6 @@
 import argparse
 import re
 import textwrap
-import time
 from collections.abc import Iterable, Iterator
 
 from osc_lib import exceptions
@@ -160,7 +159,7 @@ class RepairAllocations(output.Lister):
             for uuid in dict.fromkeys(consumers)
         }
         if not args.dry_run:
-            self._look_again(repairs)
+            self._write(repairs)
         rows = [
             row
             for repair in repairs.values()
@@ -202,7 +201,7 @@ class RepairAllocations(output.Lister):
             return {'consumer_id': consumer, 'steps': [], 'error': str(error)}
         return dict(reply[REPAIRS.singular])
 
-    def _look_again(self, repairs: dict[str, Resource]) -> None:
+    def _write(self, repairs: dict[str, Resource]) -> None:
         def has(repair: Resource, field: str, wanted: str) -> bool:
             return any(step[field] == wanted for step in repair['steps'])
 
@@ -213,10 +212,6 @@ class RepairAllocations(output.Lister):
             for step in repair['steps']
         ):
             return
-        seconds = max(repair['wait'] for repair in ready)
-        if self.app.stderr.isatty():
-            self.app.stderr.write(f'Looking again in {seconds} seconds.\n')
-        time.sleep(seconds)
         # Nothing is freed on a provider while something is missing there.
         ready.sort(key=lambda each: not has(each, 'finding', Finding.MISSING))
         for first in ready:

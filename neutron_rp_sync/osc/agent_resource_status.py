@@ -74,6 +74,7 @@ class ShowStatus(output.ShowOne):
                 'audit': _audit,
                 'closed_agents': lambda reasons: [_count(reasons) or '0'],
                 'periodic_worker': _worker,
+                'waiting': _waiting,
                 'problems': lambda found: map(_headline, found),
             },
         )
@@ -115,6 +116,11 @@ def _audit(audit: Resource) -> Iterator[str]:
         f'took {audit["duration"]:.1f} s; agents that differed: '
         f'{audit["differed"]}, that were read again: {audit["reread"]}'
     )
+
+
+def _waiting(waiting: Resource) -> Iterator[str]:
+    longest = f', for up to {duration(waiting["age"])}'
+    yield f'{waiting["servers"]} servers' + longest * bool(waiting['servers'])
 
 
 def _worker(worker: Resource) -> Iterator[str]:

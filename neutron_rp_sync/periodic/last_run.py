@@ -27,6 +27,8 @@ WORKER = Task('worker', results.SignOfLife)
 OVN = Task('ovn', results.WatcherResult)
 # By agent type, the namespace of each driver that was ever loaded.
 NAMESPACES = Task('namespaces', dict[str, str])
+# Whether Placement has refused /reshaper, under the key 'refused'.
+RESHAPER = Task('reshaper', dict[str, bool])
 # The plugin's first start. Only the row's timestamp is used.
 FIRST_START = Task('first_start', dict)
 

@@ -61,6 +61,8 @@ class AllocationResult:
     # By digest, the result of checking a repeated difference with Nova. The
     # oldest result comes first.
     verdicts: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    # While the brake holds, how many servers would lose an allocation.
+    braked: int = 0
 
 
 @dataclasses.dataclass(frozen=True)

@@ -103,10 +103,15 @@ class Placement:
         return frozenset(body['traits']), body[_GENERATION]
 
     def inventories(self, provider: Provider) -> Inventories:
-        found = self._read(provider, 'inventories')['inventories']
-        return {
+        return self.inventories_with_generation(provider)[1]
+
+    def inventories_with_generation(
+        self, provider: Provider
+    ) -> tuple[Provider, Inventories]:
+        body = self._read(provider, 'inventories')
+        return provider._replace(generation=body[_GENERATION]), {
             name: Inventory(**{f: fields[f] for f in _INVENTORY_FIELDS})
-            for name, fields in found.items()
+            for name, fields in body['inventories'].items()
         }
 
     def allocations(self, provider: Provider) -> Allocations:

@@ -26,6 +26,10 @@ class UnknownTrait(problems.Rejected):
     """The request named a trait that is not defined in Placement."""
 
 
+class DoesNotFit(problems.Rejected):
+    """An allocation is over a provider's capacity, or outside its units."""
+
+
 class InternalError(problems.Rejected):
     """Placement answered 500. The write may still have been made."""
 
@@ -63,6 +67,8 @@ def raise_for(
     )
     if 'No such trait' in detail:
         raise UnknownTrait(problem)
+    if 'Unable to allocate inventory' in detail:
+        raise DoesNotFit(problem)
     if status == 500:
         raise InternalError(problem)
     raise problems.Rejected(problem)

@@ -31,11 +31,13 @@ class Transport:
     deadline: float = math.inf
 
     @classmethod
-    def load(cls, conf: cfg.ConfigOpts, timeout: int) -> 'Transport':
-        name = 'placement'
-        return cls(
-            session.ServiceSession(conf, name, timeout, service_type=name)
-        )
+    def load(
+        cls,
+        conf: cfg.ConfigOpts,
+        timeout: int,
+        kind: type[session.ServiceSession] = session.ServiceSession,
+    ) -> 'Transport':
+        return cls(kind(conf, 'placement', timeout, service_type='placement'))
 
     def send(self, request: Request) -> None:
         """Send a request to which Placement answers with no body."""

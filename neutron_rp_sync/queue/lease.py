@@ -29,7 +29,11 @@ class Lease:
         """
         state = claim.row.sync
         self.claim = claim
-        self.attempt = Attempt(state.requested_revision, not state.requested)
+        self.attempt = Attempt(
+            state.requested_revision,
+            not state.requested,
+            bool(state.recheck_all),
+        )
         self._stored_hypervisors = hypervisors
         self._seconds = seconds
         self._renew_at = since + seconds / 2

@@ -1,7 +1,8 @@
-"""Each process's bounded pool of sync workers.
+"""Each process's bounded pool of workers.
 
-The queue here holds keys and is only a hint. The database says what is
-pending, so nothing is lost with it.
+The pool's own queue holds only keys: a reporter to sync, or a host whose
+servers to settle. The database says what is pending, so nothing is lost when
+the process dies.
 """
 
 import collections
@@ -45,7 +46,7 @@ class Queue:
         self.wake([store.request(key, cause, **details)])
 
     def wake(self, pending: Iterable[WorkItem | None]) -> None:
-        """Have each agent looked at. Asking twice costs nothing more."""
+        """Queue work that is stored already. A key that waits is not added."""
         with self._lock:
             # Threads do not survive Neutron's fork, so they start here.
             if self._pid != os.getpid():
@@ -66,8 +67,8 @@ class Queue:
     def _next(self) -> ReporterKey:
         with self._lock:
             priority = min(p for p in Priority if self._waiting[p])
-            # The newest operator goes first: one agent's resync should not
-            # wait behind a "resync --all" either.
+            # Operators' requests are served last in, first out, so that one
+            # agent's resync does not wait behind a "resync --all".
             newest = priority is Priority.OPERATOR
             return self._waiting[priority].popitem(last=newest)[0]
 
@@ -77,5 +78,5 @@ class Queue:
             self.wake(self._sync(key))
         except Exception:
             LOG.exception(
-                'Cannot record the sync of agent %r; it stays pending', key.id
+                'Cannot record the work on %r; it stays pending', key.id
             )

@@ -27,7 +27,7 @@ _CONCLUSIVE = (
 )
 # Seconds to wait before a retry: after the first failure, the second, and so
 # on. The last value repeats.
-_RETRY_PAUSES = (5, 10, 20, 40)
+RETRY_PAUSES = (5, 10, 20, 40)
 
 
 class ReporterKey(NamedTuple):
@@ -131,7 +131,7 @@ class SyncState:
 
     def is_retry_due(self, now: datetime.datetime) -> bool:
         """Tell whether to retry a failed reporter that sends no heartbeat."""
-        pause = _RETRY_PAUSES[min(self.attempts, len(_RETRY_PAUSES)) - 1]
+        pause = RETRY_PAUSES[min(self.attempts, len(RETRY_PAUSES)) - 1]
         # abs(): a server whose clock is ahead may have stored a time in the
         # future, and the retry must not wait for that time.
         return (
@@ -163,6 +163,9 @@ class Attempt(NamedTuple):
 
     revision: int
     verify_only: bool
+    # The recheck was asked for a change that moves no generation, such as a
+    # new guarantee. If it fails, it must be tried again.
+    is_needed: bool = False
 
     def proves_nothing(self, outcome: Outcome) -> bool:
         """Tell whether a recheck failed before it could find a difference."""
@@ -264,7 +267,12 @@ def after_attempt(
         stored = outcome.last_written.invalidate().dump()
         return dataclasses.replace(state, last_written=stored)
     if attempt.proves_nothing(outcome):
-        return state
+        if not attempt.is_needed:
+            return state
+        # A reservation may be owed. Each closing pass rechecks a watched
+        # reporter, and invalid records make that recheck read everything.
+        stored = outcome.last_written.invalidate().dump()
+        return dataclasses.replace(state, watched=True, last_written=stored)
 
     changed = newest_digest and outcome.digest not in (None, newest_digest)
     if changed and not state.requested:

@@ -35,6 +35,8 @@ def load_placement(config_file: str) -> Application:
     lock = threading.Lock()
 
     def one_at_a_time(environ: dict[str, Any], start: Any) -> list[bytes]:
+        # Without Keystone, Placement would give us the admin role alone.
+        environ.setdefault('HTTP_X_ROLES', 'admin,service')
         with lock:  # SQLite takes one writer.
             return list(application(environ, start))
 
@@ -50,7 +52,7 @@ def load_neutron(config_file: str) -> Application:
     from neutron.common import config
     from neutron.db.migration.models import head
 
-    from neutron_rp_sync.db import engine
+    from neutron_rp_sync.db import engine, models  # noqa: F401
 
     config.register_common_config_options()
     config.init(['--config-file', config_file])

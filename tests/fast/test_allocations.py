@@ -153,7 +153,7 @@ def test_a_bad_repair_request(cloud):
         {'consumer_id': 'x' * 256},
         {'consumer_id': 'x', 'seen': 'yesterday'},
         {'consumer_id': 'x', 'seen': 7},
-        {'consumer_id': 'x', 'seen': '9' * 5000 + '.0'},
+        {'consumer_id': 'x', 'seen': '9' * 5000},
         {'consumer_id': 'x', 'steps': []},
     ):
         body = {'agent_resource_allocation_repair': fields}

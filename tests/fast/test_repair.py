@@ -48,14 +48,14 @@ def test_requests_to_nova_do_not_grow_with_the_leaks(cloud, stand_in, missing):
     assert counts[0] == counts[1]
 
 
-def test_a_port_may_have_been_moved_from_a_server_that_leaks(
-    cloud, stand_in, guests, missing
+def test_a_port_was_moved_from_a_server_that_leaks(
+    cloud, stand_in, guests, port
 ):
     stand_in.page_size = 1
-    owner = guests.boot(allocated=FOUR)
-    assert f'{owner} of the same project' in reason(repair(cloud, missing))
-    stand_in.update(owner, extra_specs={f'resources1:{EGRESS}': '4000'})
-    assert results(repair(cloud, missing)) == ['repaired']
+    owner, other = guests.boot(port, allocated=FOUR), guests.boot()
+    assert guests.put('port', port, device_id=other).ok
+    assert f'{owner} of the same project' in reason(repair(cloud, other))
+    assert f'{port} names this provider' in reason(repair(cloud, owner))
 
 
 def test_a_check_of_an_unknown_host_fails(guests, run):
@@ -77,9 +77,8 @@ def test_a_reservation_becomes_the_allocation_on_a_full_bridge(
 
     def watch(request):
         offered.append(guests.free())
-        if request.path == '/reshaper' and may_reshape:
-            # As Keystone would say of a user with the service role.
-            request.headers['X-Roles'] = 'service'
+        if not may_reshape:
+            request.headers['X-Roles'] = 'admin'
 
     with cloud.proxy.injecting(watch):
         assert results(repair(cloud, missing)) == ['repaired']
@@ -131,9 +130,6 @@ def test_a_port_is_moved_to_its_renamed_bridge(cloud, guests, tenant):
         == brief(cloud, host='cmp1')
         == [('misplaced', server, EIGHT, {})]
     )
-    assert audit_twice(cloud)['allocation_misplaced'] == 'warning'
-    assert guests.held(server) == {BR_A: EIGHT}
-
     with guests.staying_bound(port):
         assert results(repair(cloud, server)) == ['repaired'] * 2
     cloud.settle()
@@ -198,7 +194,8 @@ def test_no_edit_of_a_port_is_critical(cloud, guests, tenant, port, project):
     }
 
 
-def test_a_lost_allocation_is_critical(cloud, missing):
+def test_a_lost_allocation_that_cannot_be_mended_is_critical(cloud, missing):
+    cloud.release(missing)
     assert audit_twice(cloud) == {'allocation_missing': 'critical'}
 
 

@@ -17,7 +17,7 @@ def differences(cloud):
     # Neutron's metadata is whole only if all its models were imported.
     metadata = sa.MetaData()
     for name, table in models.agents.metadata.tables.items():
-        if name == 'agents' or name.startswith('rp_sync_'):
+        if name in ('agents', 'ports') or name.startswith('rp_sync_'):
             table.to_metadata(metadata)
     with cloud.plane.neutron_db.connect() as connection:
         context = migration.MigrationContext.configure(

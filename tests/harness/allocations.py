@@ -30,15 +30,9 @@ def look(cloud, consumer, **fields):
     return cloud.neutron.call('POST', REPAIRS, json=body)[key]
 
 
-def long_ago(first):
-    """Date a first look back, so that a test need not wait for the second."""
-    stamp, _, fingerprint = first['seen'].partition('.')
-    return f'{int(stamp) - 1000 * first["wait"]}.{fingerprint}'
-
-
 def look_again(cloud, first):
     return look(
-        cloud, first['consumer_id'], seen=long_ago(first), named=first['named']
+        cloud, first['consumer_id'], seen=first['seen'], named=first['named']
     )
 
 
@@ -97,3 +91,8 @@ def audited(cloud):
         "SELECT value FROM rp_sync_status WHERE name = 'allocations'"
     )
     return json.loads(row.value)
+
+
+def waiting(cloud):
+    """List the servers that have a row in the queue."""
+    return [row.id for row in cloud.sql('SELECT id FROM rp_sync_servers')]

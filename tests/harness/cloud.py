@@ -258,6 +258,9 @@ class Cloud:
                 'OR recheck OR requested_revision > finished_revision'
                 for table in self.queues
             )
+            # A server that waits for a later attempt is owed nothing now.
+            + ' UNION ALL SELECT id FROM rp_sync_servers WHERE lease_token IS '
+            "NOT NULL OR NOT attempts AND request NOT LIKE '%binding%'"
         )
 
     def settle(self, seconds=60):

@@ -41,6 +41,18 @@ class Guests:
             )
         return server
 
+    def begin_resize(self, server):
+        """Move its allocation to a migration, and return that migration."""
+        held = allocations.read(self._cloud, server)
+        migration = self._nova.add_migration(server, 'migrating')
+        self._nova.update(server, status='RESIZE', task='resize_prep')
+        body = {
+            server: {**held, 'allocations': {}},
+            migration['uuid']: {**held, 'consumer_generation': None},
+        }
+        self._cloud.placement.call('POST', '/allocations', json=body)
+        return migration
+
     def held(self, server):
         """Read a server's allocation on our providers, by their names."""
         names = {v['uuid']: k for k, v in self._cloud.tree().items()}

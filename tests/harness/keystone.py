@@ -12,6 +12,7 @@ from tests.harness import backends, uwsgi
 PASSWORD = 'not-to-be-logged'
 _USERS = {
     'neutron': ('admin', 'service'),
+    'operator': ('admin',),
     'member': ('member',),
     'reader': ('reader',),
 }

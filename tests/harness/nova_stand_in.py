@@ -18,10 +18,20 @@ from tests.harness.proxy import Proxy
 
 # The first microversion that shows the hosts of a cell that is down.
 _SHOWS_DOWN_CELLS = (2, 69)
+# The statuses of an active server that has a task.
+_TASKS = ('RESIZE', 'MIGRATING', 'REBUILD', 'REBOOT')
 
 
 class _Refusal(Exception):
     """Its argument is the status."""
+
+
+def _has_status(server, statuses):
+    """Filter as Nova does: by the vm_state, if any status names no task."""
+    status = server['status']
+    if statuses and status in _TASKS and {*statuses} - {*_TASKS}:
+        status = 'ACTIVE'
+    return not statuses or status in statuses
 
 
 class NovaStandIn:
@@ -35,6 +45,8 @@ class NovaStandIn:
         # The hosts whose cell does not answer.
         self.in_down_cell = set()
         self.page_size = 1000
+        # The ports for which Neutron has sent network-changed.
+        self.told = []
         self._now = now
 
     @property
@@ -68,7 +80,7 @@ class NovaStandIn:
             'host': 'OS-EXT-SRV-ATTR:host',
             'task': 'OS-EXT-STS:task_state',
         }
-        fields['updated'] = self._timestamp()
+        fields['updated'] = self.timestamp()
         self.servers[server].update(
             {names.get(name, name): value for name, value in fields.items()}
         )
@@ -81,6 +93,8 @@ class NovaStandIn:
                 'instance_uuid': server,
                 'status': status,
                 'migration_type': kind,
+                'created_at': self.timestamp(),
+                'updated_at': None,
                 'source_compute': source,
                 'source_node': self.hosts.get(source, [source])[0],
             }
@@ -89,7 +103,7 @@ class NovaStandIn:
 
     def add_action(self, server, name, finished=(True,), seconds_ago=0):
         """:param finished: for each of its events, whether it has ended."""
-        start = self._timestamp(seconds_ago)
+        start = self.timestamp(seconds_ago)
         action = {
             'action': name,
             'request_id': f'req-{uuid.uuid4()}',
@@ -101,7 +115,7 @@ class NovaStandIn:
         self.actions[server].insert(0, action)
         return action
 
-    def _timestamp(self, seconds_ago=0):
+    def timestamp(self, seconds_ago=0):
         return datetime.datetime.fromtimestamp(
             self._now() - seconds_ago, datetime.timezone.utc
         ).strftime('%Y-%m-%dT%H:%M:%S.%f')
@@ -110,6 +124,10 @@ class NovaStandIn:
 
     def __call__(self, environ, start):
         query = dict(parse.parse_qsl(environ['QUERY_STRING']))
+        query['status'] = parse.parse_qs(environ['QUERY_STRING']).get('status')
+        if environ['REQUEST_METHOD'] == 'POST':
+            length = int(environ['CONTENT_LENGTH'])
+            query |= json.loads(environ['wsgi.input'].read(length))
         version = environ.get('HTTP_OPENSTACK_API_VERSION', '2.1')
         query['version'] = tuple(map(int, re.findall(r'\d+', version)))
         words = environ['PATH_INFO'].strip('/').split('/')[1:]
@@ -125,6 +143,14 @@ class NovaStandIn:
         match words:
             case ['servers', 'detail']:
                 return self._list_servers(query)
+            case ['servers']:
+                page = self._list_servers(query)
+                return page | {
+                    'servers': [{'id': s['id']} for s in page['servers']]
+                }
+            case ['os-server-external-events']:
+                self.told += [event['tag'] for event in query['events']]
+                return {'events': query['events']}
             case ['servers', server]:
                 return self._show_server(server, query)
             case ['servers', server, 'os-instance-actions', *request]:
@@ -156,7 +182,8 @@ class NovaStandIn:
             not in self.in_down_cell
             and 'all_tenants' in query
             and query.get('host', host) == host
-            and query.get('status') in (None, server['status'])
+            and query.get('uuid') in (None, server['id'])
+            and _has_status(server, query['status'])
             and query.get('project_id') in (None, server['tenant_id'])
         ]
         return self._page('servers', found, 'id', query)
@@ -178,7 +205,10 @@ class NovaStandIn:
             migration
             for migration in reversed(self.migrations)
             if migration['source_compute'] not in self.in_down_cell
-            and all(query.get(k, v) == v for k, v in migration.items())
+            and all(
+                query.get(key) in (None, migration[key])
+                for key in ('instance_uuid', 'source_compute')
+            )
         ]
         return self._page('migrations', found, 'uuid', query)
 

@@ -35,6 +35,7 @@ class Servers:
         )['projects']
         self.project_id = project['id']
         self._flavor = self.flavor('small')
+        self._other_flavor = self.flavor('other')
 
     def flavor(self, name, extra_specs=None):
         fields = {'name': name, 'ram': 64, 'vcpus': 1, 'disk': 1}
@@ -85,6 +86,12 @@ class Servers:
 
     def migrate(self, server):
         self.do(server, 'migrate', status='VERIFY_RESIZE')
+
+    def resize(self, server):
+        """Give it the other of two flavors."""
+        is_small = self.show(server)['flavor']['original_name'] == 'small'
+        flavor = self._other_flavor if is_small else self._flavor
+        self.do(server, 'resize', {'flavorRef': flavor}, 'VERIFY_RESIZE')
 
     def confirm(self, server):
         self.do(server, 'confirmResize')

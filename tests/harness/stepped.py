@@ -33,6 +33,15 @@ from tests.harness.proxy import Gate
 
 # The product's default. No test here waits for it.
 LEASE_TIME = 60
+# The methods of Neutron's plugins that ours replaces.
+_WRAPPED = (
+    'update_port',
+    'update_network',
+    'create_policy_rule',
+    'update_policy_rule',
+    'delete_policy_rule',
+    'reject_rule_update_for_bound_port',
+)
 
 
 class _KeptConnections(sa.QueuePool):
@@ -53,6 +62,7 @@ class Stepped(Embedded):
         self.periodic_tasks = []
         self._servers = []
         self._subscriptions = []
+        self._removed = []
         self._listeners = []
         self._options = []
         self._shell_is_running = False
@@ -119,7 +129,11 @@ class Stepped(Embedded):
     def _recording_the_plugin(self):
         """Note what the plugin hooks into Neutron, for a kill to undo it."""
         subscribe, periodic = registry.subscribe, worker.PeriodicWorker
-        listen = db_api.sqla_listen
+        listen, unsubscribe = db_api.sqla_listen, registry.unsubscribe
+
+        def note_removal(*args):
+            self._removed.append(args)
+            unsubscribe(*args)
 
         def note_subscription(callback, resource, event, *args, **options):
             if callback.__module__.startswith('neutron_rp_sync'):
@@ -138,6 +152,7 @@ class Stepped(Embedded):
 
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(registry, 'subscribe', note_subscription)
+            patch.setattr(registry, 'unsubscribe', note_removal)
             patch.setattr(worker, 'PeriodicWorker', note_task)
             patch.setattr(db_api, 'sqla_listen', note_listener)
             yield
@@ -181,6 +196,13 @@ class Stepped(Embedded):
             db_api.sqla_remove(*self._listeners.pop())
         while self._subscriptions:
             registry.unsubscribe(*self._subscriptions.pop())
+        while self._removed:
+            registry.subscribe(*self._removed.pop())
+        for plugin in map(
+            directory.get_plugin, (constants.CORE, constants.QOS)
+        ):
+            for name in _WRAPPED:
+                vars(plugin).pop(name, None)
         ml2 = directory.get_plugin().mechanism_manager
         for driver in ml2.ordered_mech_drivers:
             vars(driver.obj).pop('responsible_for_ports_allocation', None)

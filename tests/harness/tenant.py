@@ -59,6 +59,20 @@ class Tenant:
             )
         return policy
 
+    def set_rule(self, policy, key, amount):
+        """Add, change or, with None, delete a rule. Return the reply."""
+        kind, field, direction = _RULES[key]
+        path = f'/v2.0/qos/policies/{policy}/{kind}s'
+        body = {kind: {field: amount, 'direction': direction}}
+        for rule in self._neutron.call('GET', path)[f'{kind}s']:
+            if rule['direction'] == direction and amount is None:
+                return self._neutron.request('DELETE', f'{path}/{rule["id"]}')
+            if rule['direction'] == direction:
+                return self._neutron.request(
+                    'PUT', f'{path}/{rule["id"]}', json=body
+                )
+        return self._neutron.request('POST', path, json=body)
+
     def network(self, physnet='physnet0', **fields):
         """:param physnet: None for a tunnelled network."""
         if 'segments' not in fields:

@@ -110,7 +110,9 @@ def test_a_repair_does_no_harm_and_is_done_in_one_run():
 def check(all_ports, held):
     before = case(all_ports, held)
     steps = repair_plan.plan(before)
-    written = repair_plan.repaired(before.allocation, steps).resources
+    written = before.allocation.holding(
+        {s.difference.provider_id: s.after for s in steps if s.writes}
+    ).resources
 
     assert written['root'] == {'VCPU': 1}
     assert written['switch'] == {EGRESS: 7}

@@ -48,7 +48,7 @@ RESOURCE_ATTRIBUTE_MAP = {
         'seen': shown(
             allow_post=True,
             default=None,
-            validate={'type:regex_or_none': r'\A[0-9]{1,15}\.[0-9a-f]{32}\Z'},
+            validate={'type:regex_or_none': r'\A[0-9a-f]{32}\Z'},
         ),
         'named': shown(
             allow_post=True,

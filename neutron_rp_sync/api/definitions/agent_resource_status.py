@@ -24,6 +24,7 @@ RESOURCE_ATTRIBUTE_MAP = {
         'periodic_worker': shown(),
         'disabled_providers': shown(),
         'closed_agents': shown(),
+        'waiting': shown(),
         'problems': shown(),
     },
     METRICS: {

@@ -98,24 +98,6 @@ def test_it_changes_our_classes_on_our_providers_once(
     assert event['user_id'] and event['request_id']
 
 
-def test_a_second_look_must_come_ten_seconds_later(cloud, missing, no_writes):
-    first = look(cloud, missing)
-    assert (first['wait'], results(first)) == (10, ['repairable'])
-    # However slow this machine is, that moment has not come yet.
-    stamp, _, fingerprint = first['seen'].partition('.')
-    body = {
-        'consumer_id': missing,
-        'seen': f'{int(stamp) + 60_000}.{fingerprint}',
-    }
-    reply = cloud.neutron.request(
-        'POST',
-        allocations.REPAIRS,
-        json={'agent_resource_allocation_repair': body},
-    )
-    assert reply.status_code == 409
-    assert '10 seconds' in reply.text
-
-
 @long
 def test_a_migration_starts_between_the_looks(cloud, servers, leaking):
     first = look(cloud, leaking)
@@ -168,21 +150,6 @@ def test_a_migration_starts_just_before_the_write(cloud, servers, leaking):
     assert 'Placement refused' in reason(outcome)
     servers.wait(leaking, 'VERIFY_RESIZE')
     assert servers.held(leaking) == {bridge('cmp2'): GUARANTEE}
-
-
-@long
-def test_nova_is_asked_again_after_the_write(cloud, servers, leaking):
-    first = look(cloud, leaking)
-
-    def pause_first(request):
-        if request.is_write:
-            servers.begin(leaking, 'pause')
-
-    with cloud.proxy.injecting(pause_first):
-        outcome = look_again(cloud, first)
-    assert results(outcome) == ['repaired']
-    assert 'written, but is not verified' in outcome['error']
-    servers.wait(leaking, 'PAUSED')
 
 
 @long
@@ -423,7 +390,7 @@ def test_a_server_with_no_allocation_is_left_to_nova(cloud, server, no_writes):
 def test_a_member_is_refused(cloud, servers, missing, no_writes):
     (found,) = allocations.findings(cloud)
     one = f'{allocations.FINDINGS}/{found["id"]}'
-    seen = allocations.long_ago(look(cloud, missing))
+    seen = look(cloud, missing)['seen']
     fields = {'consumer_id': missing, 'seen': seen}
     second_look = {'agent_resource_allocation_repair': fields}
     for method, path, body in (

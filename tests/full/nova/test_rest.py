@@ -21,7 +21,7 @@ KEY = 'agent_resource_allocation_repair'
 SERVER = 'c0a8d4f6-2e19-4b73-9f05-6a1e8d3b7c42'
 PORT = '7b52e9d0-13fa-4c68-a2d7-84c1f06e5b39'
 FINDING = '2d94a7c1-58be-5f03-9c6a-e17b40d8f2a5'
-SEEN = '1796117400000.5f1c9a07be42d8836ac0e9174bd2f365'
+SEEN = '5f1c9a07be42d8836ac0e9174bd2f365'
 
 
 @pytest.mark.filterwarnings('ignore::DeprecationWarning')
@@ -40,7 +40,7 @@ def test_the_examples_are_true(cloud, servers, tenant):
     }
     look = {KEY: {'consumer_id': server}}
     first = neutron.create_agent_resource_allocation_repair(look)
-    again = {KEY: {**look[KEY], 'seen': allocations.long_ago(first[KEY])}}
+    again = {KEY: {**look[KEY], 'seen': first[KEY]['seen']}}
     second = neutron.create_agent_resource_allocation_repair(again)
     assert servers.held(server) == {bridge('cmp1'): {EGRESS: 4000}}
 
@@ -53,7 +53,7 @@ def test_the_examples_are_true(cloud, servers, tenant):
             (finding['id'], FINDING),
         ):
             text = text.replace(real, fixed)
-        return re.sub(r'\d{13}\.[0-9a-f]{32}', SEEN, text)
+        return re.sub(r'[0-9a-f]{32}', SEEN, text)
 
     answered = {
         'list': show(f'GET {FINDINGS}?host=cmp1', None, listed),

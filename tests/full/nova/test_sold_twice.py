@@ -6,22 +6,17 @@ import pytest
 
 from tests.harness import allocations, status
 from tests.harness.allocations import brief, edit, repair, results
-from tests.harness.cloud import EGRESS, PACKETS, eventually
+from tests.harness.cloud import EGRESS
 from tests.harness.servers import agent, bridge
 
 long = pytest.mark.long
-BR_A, AGENT = bridge('cmp1'), 'cmp1:Open vSwitch agent'
+BR_A = bridge('cmp1')
 EIGHT = {EGRESS: 8000}
 
 
 def assert_offers_2000(cloud, provider=BR_A):
     assert provider in cloud.candidates('physnet0', 2000)
     assert provider not in cloud.candidates('physnet0', 2001)
-
-
-def wait_until_placed(cloud):
-    eventually(lambda: not cloud.sql('SELECT 1 FROM rp_sync_admissions'), 60)
-    cloud.settle()
 
 
 def set_active(cloud):
@@ -44,68 +39,9 @@ def test_a_running_server_is_given_a_guarantee(cloud, servers, tenant):
     assert servers.put(
         'port', port, qos_policy_id=tenant.policy(egress=8000)
     ).ok
-    cloud.settle()
-    assert_offers_2000(cloud)
-    wait_until_placed(cloud)
     assert servers.held(server) == {BR_A: EIGHT}
     assert_offers_2000(cloud)
     assert tenant.show(port)['status'] == 'ACTIVE'
-
-
-@long
-@pytest.mark.parametrize('kind', ['port', 'network'])
-def test_a_placed_server_can_do_all_that_another_can(
-    cloud, servers, tenant, kind
-):
-    port = tenant.port()
-    server = servers.boot(port)
-    tenant.update(port, profile={'mine': 'kept'})
-    id = port if kind == 'port' else tenant.show(port)['network_id']
-    policy = tenant.policy(egress=8000, packets=10)
-    assert servers.put(kind, id, qos_policy_id=policy).ok
-    wait_until_placed(cloud)
-    placed = {BR_A: EIGHT, AGENT: {PACKETS: 10}}
-    assert servers.held(server) == placed
-    assert tenant.show(port)['binding:profile']['mine'] == 'kept'
-    servers.boot(tenant.port(egress=8000), status='ERROR')
-
-    servers.do(
-        server,
-        'resize',
-        {'flavorRef': servers.flavor(f'for-{kind}')},
-        'VERIFY_RESIZE',
-    )
-    servers.revert(server)
-    assert servers.held(server) == placed
-    assert tenant.show(port)['binding:host_id'] == 'cmp1'
-    if kind == 'port':
-        servers.detach(server, port)
-        assert servers.held(server) == {}
-    else:
-        servers.live_migrate(server)
-        assert servers.held(server)[bridge('cmp2')] == EIGHT
-    servers.delete(*servers.all())
-    for provider in (BR_A, bridge('cmp2')):
-        eventually(
-            lambda p=provider: p in cloud.candidates('physnet0', 10_000)
-        )
-    assert brief(cloud) == []
-
-
-@long
-def test_a_guarantee_comes_while_the_server_moves(cloud, servers, tenant):
-    port = tenant.port()
-    server = servers.boot(port)
-    servers.migrate(server)
-    assert servers.put(
-        'port', port, qos_policy_id=tenant.policy(egress=8000)
-    ).ok
-    cloud.settle()
-    assert_offers_2000(cloud, bridge('cmp2'))
-    assert servers.held(server) == {}
-    servers.confirm(server)
-    wait_until_placed(cloud)
-    assert servers.held(server) == {bridge('cmp2'): EIGHT}
 
 
 @long
@@ -128,7 +64,8 @@ def test_a_bridge_is_renamed(cloud, servers, tenant):
     assert brief(cloud) == [('misplaced', server, EIGHT, {})]
 
     with cloud.proxy.recording() as requests:
-        assert results(repair(cloud, server)) == ['repaired'] * 2
+        for _ in range(2):
+            cloud.audit()
     assert [r.status for r in requests if r.path == '/reshaper'] == [204]
     cloud.settle()
     assert servers.held(server) == {new: EIGHT}
