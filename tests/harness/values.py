@@ -1,18 +1,27 @@
-"""Reporters and ports as plain values, for the tests of pure rules."""
+"""Reporters, ports and the like as plain values, for tests of pure rules."""
 
+import dataclasses
 import datetime
 import uuid
 
 from neutron_rp_sync.guarantees.carriers import Carriers
+from neutron_rp_sync.guarantees.ledger import open_ledgers
 from neutron_rp_sync.guarantees.port import Group, Port
+from neutron_rp_sync.guarantees.view import describe
+from neutron_rp_sync.health import rules
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
+from neutron_rp_sync.model.providers import Provider, Summary, Usage
 from neutron_rp_sync.reporters import raw_report
-from neutron_rp_sync.reporters.last_written import LastWritten, WrittenProvider
+from neutron_rp_sync.reporters.last_written import (
+    LastWritten,
+    WrittenProvider,
+    WrittenTree,
+)
 from neutron_rp_sync.reporters.reporter import Reporter
 from neutron_rp_sync.reporters.sync_state import ReporterKey, SyncState
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sync import tree
-from tests.harness.cloud import EGRESS
+from tests.harness.cloud import EGRESS, PACKETS
 
 NORMAL, DIRECT = 'CUSTOM_VNIC_TYPE_NORMAL', 'CUSTOM_VNIC_TYPE_DIRECT'
 OVS = ProviderNaming(
@@ -21,7 +30,13 @@ OVS = ProviderNaming(
 SRIOV = ProviderNaming(
     agents.SRIOV, uuid.UUID(int=2), frozenset([DIRECT]), 'rp_tunnelled'
 )
-BR_A = ProviderKey('cmp1', 'br-a')
+PHYSNET0, TUNNELLED = (
+    'CUSTOM_PHYSNET_PHYSNET0',
+    'CUSTOM_NETWORK_TUNNEL_PROVIDER',
+)
+AGENT = ProviderKey('cmp1')
+BR_A, BR_B = ProviderKey('cmp1', 'br-a'), ProviderKey('cmp1', 'br-b')
+TUNNEL = ProviderKey('cmp1', 'rp_tunnelled')
 TYPO = 'fast'
 
 
@@ -38,13 +53,35 @@ def reporter_of(raw, id='agent', started=0, **state):
     )
 
 
+def record(key=BR_A, naming=OVS, **fields):
+    """Make the record of a provider to which a sync gave capacity."""
+    name = naming.provider_name(*key)
+    usual = WrittenProvider(key.device, name, None, 1, '', True, True, None)
+    return usual._replace(**fields)
+
+
 def reporter(
-    devices, wrote=(), host='cmp1', hypervisor='cmp1', naming=OVS, **fields
+    devices,
+    wrote=(),
+    host='cmp1',
+    hypervisor='cmp1',
+    naming=OVS,
+    *,
+    rate=None,
+    mappings=None,
+    defaults=None,
+    silent=False,
+    trees=None,
+    **fields,
 ):
-    """Make an agent whose devices are all on physnet0.
+    """Make an agent. Without ``mappings``, its devices are on physnet0.
 
     :param devices: the egress of each.
-    :param wrote: the keys of the providers to which it last gave capacity.
+    :param wrote: the keys of the providers to which it last gave capacity, or
+        a dictionary with the fields of each one's record.
+    :param rate: its packet rate.
+    :param silent: it has stopped sending resource information.
+    :param trees: by hypervisor, a WrittenTree to which ``wrote`` is added.
     """
     options = raw_report.pick_options(
         {
@@ -52,40 +89,144 @@ def reporter(
                 name: {'egress': amount} for name, amount in devices.items()
             },
             'resource_provider_hypervisors': dict.fromkeys(
-                devices, hypervisor
+                [*devices, TUNNEL.device], hypervisor
+            ),
+            'resource_provider_inventory_defaults': defaults,
+            'resource_provider_packet_processing_without_direction': (
+                {hypervisor: {'any': rate}} if rate else {}
             ),
         }
     )
-    raw = raw_report.RawReport(naming, host, options, {'physnet0': [*devices]})
-    written = LastWritten()
+    if mappings is None:
+        mappings = {'physnet0': [d for d in devices if d != TUNNEL.device]}
+    raw = raw_report.RawReport(naming, host, options, mappings)
+    found = {key.hypervisor: WrittenTree('root') for key in wrote}
+    written = LastWritten(found | (trees or {}))
     for key in wrote:
-        name = naming.provider_name(*key)
-        record = WrittenProvider(
-            key.device, name, None, 1, '', True, True, None
-        )
+        changes = wrote[key] if isinstance(wrote, dict) else {}
         written = written.with_provider(
-            key.hypervisor, naming.provider_uuid(*key), record
+            key.hypervisor,
+            naming.provider_uuid(*key),
+            record(key, naming, **changes),
         )
-    return reporter_of(raw, last_written=written.dump(), **fields)
+    made = reporter_of(raw, last_written=written.dump(), **fields)
+    return dataclasses.replace(made, raw=None) if silent else made
 
 
-def port(id='p', egress=1, server='s', names=(), vnic_type='normal'):
-    """Make a port that is bound on physnet0 of cmp1."""
-    physnet = 'CUSTOM_PHYSNET_PHYSNET0'
-    traits = frozenset([physnet, f'CUSTOM_VNIC_TYPE_{vnic_type.upper()}'])
-    return Port(
-        id,
-        1,
-        'project',
-        server,
-        'cmp1',
-        (Group({EGRESS: egress}, traits, True),) if egress else (),
-        tuple(names),
-        vnic_type,
-        'ovs' if vnic_type == 'normal' else 'hw_veb',
-        physnet,
-        'physnet0',
+def nic_agent(devices, wrote=(), **fields):
+    return reporter(devices, wrote, **{'naming': SRIOV, 'id': 'nic', **fields})
+
+
+def provider(
+    capacity=100,
+    used=0,
+    host='cmp1',
+    device='br-a',
+    physnet='physnet0',
+    naming=OVS,
+    reserved=0,
+    traits=None,
+    **fields,
+):
+    """Make the view of a provider that Placement has as it is reported.
+
+    :param device: None for the agent's own provider, with a packet rate.
+    """
+    key, name = ProviderKey(host, device), EGRESS if device else PACKETS
+    agent = reporter(
+        {device: 1} if device else {},
+        {key: {'reserved': {name: reserved}}},
+        host,
+        host,
+        naming,
+        rate=1,
+        mappings={physnet: [device]} if physnet else {},
     )
+    parent = naming.provider_uuid(host) if device else 'root'
+    listed = Provider(
+        naming.provider_uuid(*key), naming.provider_name(*key), parent, 1
+    )
+    made = describe(naming, key, [agent], (), listed)
+    summary = Summary(
+        made.offer.traits if traits is None else frozenset(traits),
+        {name: Usage(capacity, used)},
+    )
+    return made._replace(summary=summary, **fields)
+
+
+def port(
+    id='p',
+    egress=1,
+    server='s',
+    names=(),
+    vnic_type='normal',
+    *,
+    packets=0,
+    physnet='physnet0',
+    **fields,
+):
+    """Make a port that is bound on cmp1.
+
+    :param physnet: None for a tunnel.
+    """
+    network = f'CUSTOM_PHYSNET_{physnet.upper()}' if physnet else TUNNELLED
+    vnic = f'CUSTOM_VNIC_TYPE_{vnic_type.upper()}'
+    groups = (
+        Group({EGRESS: egress}, frozenset([network, vnic]), True),
+        Group({PACKETS: packets}, frozenset([vnic]), False),
+    )
+    return Port(
+        id=id,
+        revision=1,
+        project_id='project',
+        device_id=server,
+        host='cmp1',
+        groups=tuple(each for each in groups if any(each.resources.values())),
+        providers=tuple(names),
+        vnic_type=vnic_type,
+        vif_type='ovs' if vnic_type == 'normal' else 'hw_veb',
+        bound_trait=network,
+        physnet=physnet,
+    )._replace(**fields)
+
+
+def ledger(*ports, agent=None, allocated=None):
+    """Open br-a's ledger. It has 100 kbit/s, unless ``agent`` says otherwise.
+
+    :param allocated: the egress of each consumer.
+    """
+    carriers = Carriers([agent or reporter({'br-a': 100})], ())
+    opened = open_ledgers(carriers, ports)[OVS.provider_uuid(*BR_A)]
+    return opened.beside(
+        {k: {EGRESS: v} for k, v in (allocated or {}).items()}
+    )
+
+
+def counts(states=None, **fields):
+    """Count the agents of a cloud in which two are synced."""
+    usual = {
+        'errors': {},
+        'warnings': {},
+        'stuck': [],
+        'dead': [],
+        'closed': {},
+    }
+    states = {'synced': 2} if states is None else states
+    return rules.Counts(states, **usual | fields)
+
+
+def facts(**fields):
+    """Describe a sound cloud, which is audited every 300 seconds."""
+    usual = {
+        'agents': counts(),
+        'disabled_providers': 0,
+        'audit_interval': 300,
+        'stage_ages': {'drift': 0, 'capacity': 0, 'allocations': 0},
+        'worker_age': 0,
+        'first_start_age': 0,
+    }
+    unknown = dict.fromkeys(f.name for f in dataclasses.fields(rules.Facts))
+    return rules.Facts(**unknown | usual | fields)
 
 
 def build_tree(

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from neutron_rp_sync.guarantees.ledger import Promised
 from neutron_rp_sync.model.providers import Inventory
 from neutron_rp_sync.sync.contents import decide_inventory as decide
+from tests.harness.tables import table
 
 amounts = st.integers(0, 1500)
 reports = st.builds(
@@ -46,3 +47,38 @@ def test_what_is_closed_keeps_its_total_and_has_no_room(
         decide(reported, new, allocated, Promised(), False, reserve)
         == reported
     )
+
+
+@table(
+    {
+        'unused': (0, True, None),
+        'pinned': (30, True, Inventory(30, 30)),
+        'pinned, on an old Placement': (30, False, Inventory(30)),
+    }
+)
+def test_a_withdrawn_class(allocated, reserve, expected):
+    assert (
+        decide(None, Inventory(100), allocated, Promised(), False, reserve)
+        == expected
+    )
+
+
+@table(
+    {
+        # Reserved now; allocated; promised, and how much lacks; reserved next.
+        'lost': (10, 0, Promised(40, 40), 50),
+        'at most what is free': (10, 70, Promised(99, 29), 30),
+        'a migration holds it': (10, 40, Promised(40, 40), 10),
+        'a boot does not end it': (50, 45, Promised(40, 40), 50),
+        'the allocation has returned': (50, 40, Promised(40, 0), 10),
+    }
+)
+def test_a_reservation_on_top_of_10(before, allocated, promised, after):
+    stored = Inventory(100, before)
+    new = decide(Inventory(100, 10), stored, allocated, promised, False, True)
+    assert new == Inventory(100, after)
+
+
+def test_a_ratio_of_0_leaves_nothing_to_reserve():
+    reported = Inventory(100, allocation_ratio=0)
+    assert decide(reported, None, 0, Promised(5, 5), False, True) == reported

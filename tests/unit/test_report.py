@@ -8,13 +8,14 @@ from hypothesis import strategies as st
 
 from neutron_rp_sync.codes import ErrorCode
 from neutron_rp_sync.model.naming import ProviderKey
-from neutron_rp_sync.model.providers import MAX_INT, Provider
+from neutron_rp_sync.model.providers import MAX_INT, Inventory, Provider
 from neutron_rp_sync.reporters import report
 from neutron_rp_sync.sandbox.agents import OVS
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sync import warnings
 from tests.harness import values
 from tests.harness.cloud import EGRESS, amend, cmp1
+from tests.harness.tables import table
 
 SOURCE = AgentSource(
     [
@@ -31,6 +32,7 @@ SOURCE = AgentSource(
     'rp_tunnelled',
 )
 DRIVER = SOURCE.namings[OVS]
+BRIDGES = values.BR_A, values.BR_B
 WORDS = st.sampled_from(
     [
         *('br-a', 'rp_tunnelled', 'cmp1', 'egress', 'ingress', 'any'),
@@ -144,3 +146,72 @@ def test_a_provider_is_placed_by_its_name_and_uuid(
     ours = Provider(DRIVER.provider_uuid(*key), name, None, 0)
     assert DRIVER.identify(ours) == key
     assert DRIVER.identify(ours._replace(uuid=str(uuid.UUID(int=2)))) is None
+
+
+@table(
+    {
+        'negative': (-1,),
+        'NaN': (float('nan'),),
+        'too large': (2**31,),
+        'a word': ('fast',),
+        'a comma': ('1,000',),
+        'a fraction': (1.5,),
+        'a boolean': (True,),
+        'a list': ([1],),
+    }
+)
+def test_a_bad_number_is_named_with_its_option_and_device(value):
+    parsed = parse(cmp1(a=value))
+    (error,) = parsed.errors
+    assert error.message.startswith(
+        f"resource_provider_bandwidths: device 'br-a' has egress = {value!r},"
+    )
+    assert list(filter(parsed.freezes, BRIDGES)) == [values.BR_A]
+    assert list(parsed.offers) == [values.BR_B]
+
+
+@table(
+    {
+        'no bandwidths': ({'bandwidths': None}, 'bandwidths: None'),
+        'bandwidths as text': ({'bandwidths': 'br-a:1:1'}, "'br-a:1:1'"),
+        'hypervisors as a list': ({'hypervisors': ['cmp1']}, 'hypervisors: ['),
+        'no names': ({'hypervisors': {'br-a': '', 'br-b': 7}}, 'empty name'),
+        'a long name': (
+            {'hypervisors': dict.fromkeys(('br-a', 'br-b'), 'x' * 190)},
+            'too long',
+        ),
+        'reserved': ({'inventory_defaults': {'reserved': 6}}, 'reserved = 6'),
+        'min_unit': ({'inventory_defaults': {'min_unit': 0}}, 'min_unit = 0'),
+        'an unknown field': ({'inventory_defaults': {'hue': 1}}, "'hue'"),
+        'no mapping': ({'bridge_mappings': {}}, 'no bridge or device mapping'),
+    }
+)
+def test_a_bad_option_holds_every_bridge_and_not_the_rate(options, named):
+    parsed = parse(amend(cmp1(5, 5, packet_rate=9), **options))
+    assert {error.code for error in parsed.errors} == {'invalid_report'}
+    assert named in parsed.errors[0].message
+    assert all(map(parsed.freezes, BRIDGES))
+    assert list(parsed.offers) == [values.AGENT]
+
+
+@table(
+    {
+        'both 0': ({'egress': 0, 'ingress': 0}, {}),
+        'both null': ({'egress': None, 'ingress': None}, {}),
+        'one is 0': ({'egress': 8, 'ingress': 0}, {EGRESS: 8}),
+        'one is left out': ({'egress': 8}, {EGRESS: 8}),
+    }
+)
+def test_zero_and_none_mean_no_inventory(amounts, expected):
+    parsed = parse(amend(cmp1(), bandwidths={'br-a': amounts}))
+    found = parsed.offers[values.BR_A].inventories
+    assert {name: each.total for name, each in found.items()} == expected
+    assert parsed.errors == ()
+
+
+def test_inventory_defaults_may_come_as_strings():
+    defaults = {'allocation_ratio': '1.5', 'reserved': '10'}
+    parsed = parse(amend(cmp1(a=500), inventory_defaults=defaults))
+    assert parsed.offers[values.BR_A].inventories[EGRESS] == Inventory(
+        500, 10, allocation_ratio=1.5
+    )
