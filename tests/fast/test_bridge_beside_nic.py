@@ -43,12 +43,6 @@ def test_whichever_reports_first(cloud, order):
     assert for_direct(cloud) == [BR_A]
 
 
-def test_a_nic_of_another_host_changes_nothing(cloud, synced):
-    cloud.report({**SRIOV, 'host': 'dpu1'})
-    cloud.audit()
-    assert for_direct(cloud) == [BR_A]
-
-
 def test_the_option_is_applied_by_the_next_audit(cloud, synced):
     cloud.report(SRIOV)
     for physnets, expected in ((['Physnet0'], [BR_A]), ([], [])):

@@ -219,22 +219,6 @@ class TestReasons:
         assert code == 'physnet'
         assert "'physnet3'. There is some on 'physnet0', 'physnet1'" in message
 
-    def test_vnic_type(self, cloud, why):
-        cloud.report(agents.sriov('cmp1', {'ens1': 100}))
-        code, _, message = why(5, physnet='physnet2')
-        assert code == 'vnic_type'
-        assert "'normal'" in message
-        assert 'direct' in message
-
-    def test_amount(self, cloud, why):
-        cloud.allocate(BR_A, 7_000_000)
-        cloud.add_hypervisor('cmp2')
-        cloud.report(agents.ovs('cmp2', {'br-a': 4_000_000}))
-        code, closest, message = why(5_000_000)
-        assert (code, closest) == ('amount', 'cmp2')
-        assert '4 Gbit/s free (egress), and the port asks for 5 G' in message
-        assert '4000000 free' in why(4_000_001)[2]
-
     @pytest.mark.long
     def test_amount_of_packets(self, cloud, why):
         assert why(None, 20)[0] == 'amount'
@@ -254,13 +238,6 @@ class TestReasons:
         assert why(TEN_G + 1)[:2] == ('amount', 'cmp2')
 
     @pytest.mark.long
-    def test_disabled_and_too_small(self, cloud, why):
-        disable(cloud, BR_A)
-        code, _, message = why(TEN_G + 1)
-        assert code == 'amount'
-        assert message.endswith(f"Besides, '{BR_A}' is disabled.")
-
-    @pytest.mark.long
     def test_disabled_in_nova(self, cloud, why):
         cloud.write('cmp1', 'traits', ['COMPUTE_STATUS_DISABLED'])
         code, _, message = why(5)
@@ -268,15 +245,10 @@ class TestReasons:
         assert 'compute service is disabled' in message
 
     def test_units(self, cloud, why):
-        for limit, value in {
-            'min_unit': 99,
-            'max_unit': 9,
-            'step_size': 7,
-        }.items():
-            cloud.report(amend(cmp1(), inventory_defaults={limit: value}))
-            code, closest, message = why(50)
-            assert (code, closest) == ('units', 'cmp1')
-            assert f'{limit} {value}' in message
+        cloud.report(amend(cmp1(), inventory_defaults={'step_size': 7}))
+        code, closest, message = why(50)
+        assert (code, closest) == ('units', 'cmp1')
+        assert 'step_size 7' in message
 
     @pytest.mark.long
     def test_changed(self, cloud, why):

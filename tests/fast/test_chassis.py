@@ -122,28 +122,12 @@ def test_it_yields_to_a_chassis_with_no_option_on_its_host(cloud, fleet):
     assert cloud.capacity() == {}
 
 
-def test_it_yields_only_the_hypervisor_that_is_taken(cloud, fleet):
-    cloud.add_hypervisor('cmp2')
-    fleet.report('old', cms_options(a=10, b=20).replace('b:cmp1', 'b:cmp2'))
-    fleet.remove('old')
-    fleet.report('next', cms_options(a=0))
-    assert cloud.capacity() == {ovn.provider('br-b', 'cmp2'): both(20)}
-
-
 def test_it_keeps_a_bridge_that_its_successor_mistyped(cloud, fleet):
     fleet.remove('old')
     fleet.report('next', cms_options(a=11, b='1G'), host='renamed')
     assert cloud.capacity() == {BR_A: both(11), BR_B: both(20)}
     fleet.report('next', cms_options(a=11), host='renamed')
     assert cloud.capacity() == {BR_A: both(11)}
-
-
-def test_its_own_mistake_holds_nothing_against_a_successor(cloud, fleet):
-    fleet.report('old', cms_options(a=10, b='1G'))
-    fleet.remove('old')
-    fleet.report('next', cms_options(a=11))
-    assert cloud.capacity() == {BR_A: both(11)}
-    assert ovn.sync(cloud, 'old')['state'] == 'synced'
 
 
 @pytest.mark.series

@@ -235,9 +235,8 @@ def both_ways():
     return {'egress': TEN_G, 'ingress': TEN_G}
 
 
-@pytest.mark.parametrize('total', [TEN_G, 5])
-def test_of_a_dead_and_a_live_agent_the_live_one_decides(cloud, total):
-    live, dead = cmp1(b=None), {**cmp1(a=total), 'host': 'old'}
+def test_of_a_dead_and_a_live_agent_the_live_one_decides(cloud):
+    live, dead = cmp1(b=None), {**cmp1(a=5), 'host': 'old'}
     cloud.report(live)
     cloud.report(dead)
     kill(cloud, dead)

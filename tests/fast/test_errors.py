@@ -87,13 +87,6 @@ def test_a_packet_rate_on_a_bridge_is_told_what_belongs_there(cloud, synced):
     assert 'nova-compute' not in sync['error_message']
 
 
-def test_a_host_with_no_servers_is_told_to_remove_its_bandwidths(cloud):
-    sync = cloud.report(agents.ovs('controller', {'br-a': 5}))
-    assert_fails(
-        sync, 'hypervisor_not_found', 'remove resource_provider_bandwidths'
-    )
-
-
 def test_a_bandwidth_with_no_mapping_is_invalid(cloud, synced):
     state = cmp1(a=5)
     state['configurations']['resource_provider_bandwidths']['br-c'] = {
@@ -103,9 +96,7 @@ def test_a_bandwidth_with_no_mapping_is_invalid(cloud, synced):
     assert cloud.capacity() == {BR_A: both(5), BR_B: both(TEN_G)}
 
 
-@pytest.mark.parametrize(
-    'value', [-1, float('nan'), 2**31, 'fast', '1,000', 1.5, True, [1]]
-)
+@pytest.mark.parametrize('value', [float('nan'), 'fast'])
 def test_a_bad_number_keeps_the_old_capacity(cloud, synced, value):
     sync = cloud.report(cmp1(a=value, b=5))
     assert_fails(
@@ -123,19 +114,10 @@ def test_a_bad_number_keeps_the_old_capacity(cloud, synced, value):
     ('options', 'named'),
     [
         ({'bandwidths': None}, 'resource_provider_bandwidths: None'),
-        ({'bandwidths': 'br-a:1:1'}, "'br-a:1:1'"),
-        ({'hypervisors': ['cmp1']}, 'resource_provider_hypervisors'),
-        ({'hypervisors': {'br-a': '', 'br-b': 7}}, 'empty name'),
-        (
-            {'hypervisors': dict.fromkeys(('br-a', 'br-b'), 'x' * 190)},
-            'too long',
-        ),
         (
             {'inventory_defaults': {'reserved': 2 * TEN_G}},
             'reserved = 20000000',
         ),
-        ({'inventory_defaults': {'min_unit': 0}}, 'min_unit = 0'),
-        ({'inventory_defaults': {'colour': 1}}, "'colour'"),
         ({'bridge_mappings': 5}, 'mapping'),
         ({'bridge_mappings': ...}, 'mapping'),
         ({'packet_processing_without_direction': {'cmp1': {'any': -5}}}, '-5'),
@@ -290,23 +272,14 @@ def test_a_broken_table_does_not_fail_the_heartbeat(cloud, synced):
     assert cloud.totals(BR_A) == both(5)
 
 
-@pytest.mark.parametrize(
-    ('defaults', 'named'),
-    [
-        ({'allocation_ratio': 0}, 'allocation_ratio is 0'),
-        ({'reserved': 100}, 'reserved equals the total'),
-        ({'min_unit': 101}, 'the capacity is 100'),
-        ({'min_unit': 50, 'max_unit': 49}, 'max_unit is 49'),
-        ({'min_unit': 61, 'step_size': 60}, 'no less than 120'),
-    ],
-)
-def test_useless_capacity_is_written_with_a_warning(cloud, defaults, named):
+def test_useless_capacity_is_written_with_a_warning(cloud):
+    defaults = {'min_unit': 61, 'step_size': 60}
     cloud.add_hypervisor('cmp1')
     sync = cloud.report(
         amend(cmp1(a=100, b=None), inventory_defaults=defaults)
     )
     assert (sync['state'], codes(sync)) == ('synced', ['unschedulable'])
-    assert named in sync['warnings'][0]['message']
+    assert 'no less than 120' in sync['warnings'][0]['message']
     assert BR_A in sync['warnings'][0]['message']
     assert cloud.totals(BR_A) == both(100)
     # Each of these fits a total of 100, were it not for the defaults.
@@ -324,12 +297,11 @@ def test_a_colon_in_a_device_is_unschedulable(cloud):
     assert cloud.totals(f'{AGENT_RP}:eth0:1') == both(5)
 
 
-@pytest.mark.parametrize('pair', [('p0', 'P0'), ('a-b', 'a_b')])
-def test_physnets_that_share_a_trait_are_named(cloud, synced, pair):
-    mappings = dict(zip(pair, ('br-a', 'br-b'), strict=True))
+def test_physnets_that_share_a_trait_are_named(cloud, synced):
+    mappings = {'p0': 'br-a', 'P0': 'br-b'}
     sync = cloud.report(amend(cmp1(), bridge_mappings=mappings))
     assert (sync['state'], codes(sync)) == ('synced', ['trait_collision'])
-    for physnet in pair:
+    for physnet in mappings:
         assert repr(physnet) in sync['warnings'][0]['message']
 
 

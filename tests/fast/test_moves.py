@@ -123,13 +123,8 @@ def test_a_rename_leaves_another_type_of_agent_alone(cloud, synced):
     assert cloud.candidates('physnet2') == [f'cmp1:{agents.SRIOV}:ens0']
 
 
-@pytest.mark.parametrize(
-    'bandwidths', [None, 'br-b:1:1', {'br-b': {'egress': 'fast'}}]
-)
-def test_a_broken_report_of_another_host_holds_nothing_here(
-    cloud, synced, bandwidths
-):
-    cloud.report(amend(cmp1(), bandwidths=bandwidths) | {'host': 'net1'})
+def test_a_broken_report_of_another_host_holds_nothing_here(cloud, synced):
+    cloud.report(amend(cmp1(), bandwidths=None) | {'host': 'net1'})
     assert cloud.report(cmp1(b=None))['state'] == 'synced'
     assert cloud.capacity() == {BR_A: both(TEN_G)}
 

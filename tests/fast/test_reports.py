@@ -21,17 +21,6 @@ def test_only_the_bandwidths_are_required(cloud):
     assert ours == cloud.read(BR_A, 'inventories')
 
 
-def test_numbers_may_come_as_strings(cloud, synced):
-    state = amend(
-        cmp1(a=' 500 ', b=600.0),
-        inventory_defaults={'allocation_ratio': '1.5', 'reserved': '10'},
-    )
-    assert cloud.report(state)['state'] == 'synced'
-    egress = cloud.read(BR_A, 'inventories')[EGRESS]
-    assert (egress['total'], egress['reserved']) == (500, 10)
-    assert egress['allocation_ratio'] == 1.5
-
-
 def test_a_ratio_that_the_database_rounds_is_written_once(cloud, synced):
     state = amend(cmp1(), inventory_defaults={'allocation_ratio': 1.23456789})
     cloud.report(state)

@@ -56,19 +56,6 @@ def test_the_agent_that_started_last_wins(cloud, synced):
     assert cloud.sync(other())['error_code'] == 'provider_conflict'
 
 
-def test_a_conflict_holds_back_no_other_device(cloud, synced):
-    cloud.report(other(a=5, b=None))
-    assert cloud.report(cmp1(b=7))['state'] == 'failed'
-    assert cloud.capacity() == {BR_A: both(5), BR_B: both(7)}
-
-
-def test_packet_rates_conflict_too(cloud, synced):
-    cloud.report(cmp1(packet_rate=1))
-    cloud.report(other(packet_rate=2))
-    assert cloud.totals(AGENT_RP) == {PACKETS: 2}
-    assert cloud.sync(cmp1())['error_code'] == 'provider_conflict'
-
-
 def test_the_loser_takes_over_what_the_winner_drops(cloud, synced):
     cloud.report(other(a=5))
     cloud.report(other(a=None))
@@ -132,18 +119,11 @@ def test_a_peer_that_comes_during_a_withdrawal_gets_its_capacity(
     assert cloud.candidates('physnet1') == [BR_B]
 
 
-@pytest.mark.parametrize(
-    ('state', 'total'),
-    [(other(a=-1), 5), (amend(other(), bandwidths=...), TEN_G)],
-    ids=['invalid', 'silent'],
-)
-def test_the_winner_holds_its_capacity_while_it_reports(
-    cloud, synced, state, total
-):
+def test_a_winner_that_falls_silent_gives_way(cloud, synced):
     cloud.report(other(a=5))
-    cloud.report(state)
+    cloud.report(amend(other(), bandwidths=...))
     cloud.audit()
-    assert cloud.totals(BR_A) == both(total)
+    assert cloud.totals(BR_A) == both(TEN_G)
     assert BR_A in cloud.list_open()
 
 

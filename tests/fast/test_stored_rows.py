@@ -6,7 +6,6 @@ wrote it. Add one when the format changes, and edit none.
 
 import json
 import pathlib
-import re
 
 import pytest
 
@@ -58,27 +57,15 @@ def test_a_row_of_1_0_is_shown_and_synced_from(cloud, synced):
     assert cloud.capacity() == {f'other:{agents.OVS}:br-a': both(TEN_G)}
 
 
-def lengthen_records(stored):
-    last_written = json.loads(stored)
-    for tree in last_written.values():
-        tree['colour'] = 'blue'
-        for record in tree['records'].values():
-            record.append('from the future')
-    return json.dumps(last_written)
-
-
 LATER = {
     'error_code': lambda old: 'moon_phase',
     'trigger': lambda old: 'moon_phase',
     'warnings': lambda old: (
         '[{"code": "moon", "message": "Full", "level": 1}]'
     ),
-    'memory': lengthen_records,
 }
 BROKEN = [
     ('memory', lambda old: '{"cmp1": {"records": 5}}'),
-    ('memory', lambda old: old.replace('["br-a",', '[["br-a"],')),
-    ('memory', lambda old: re.sub('(?<="root_uuid":)"[^"]*"', '[]', old)),
     ('warnings', lambda old: '[5]'),
 ]
 

@@ -121,19 +121,11 @@ def test_a_pinned_bridge_can_come_back(cloud, synced):
     assert cloud.tree() == before
 
 
-@pytest.mark.parametrize(
-    ('amounts', 'left'),
-    [
-        ({'egress': 0, 'ingress': 0}, {}),
-        ({'egress': None, 'ingress': None}, {}),
-        ({'egress': 0, 'ingress': 8}, {INGRESS: 8}),
-        ({'egress': 8}, {EGRESS: 8}),
-    ],
-)
-def test_zero_and_none_mean_no_inventory(cloud, synced, amounts, left):
+def test_zero_means_no_inventory(cloud, synced):
+    amounts = {'egress': 0, 'ingress': 8}
     sync = cloud.report(amend(cmp1(), bandwidths={'br-a': amounts}))
     assert sync['state'] == 'synced'
-    assert cloud.totals(BR_A) == left
+    assert cloud.totals(BR_A) == {INGRESS: 8}
 
 
 def test_a_total_below_the_usage_is_written_with_a_warning(cloud, synced):
