@@ -217,5 +217,11 @@ def rows(run):
 
 @pytest.fixture
 def tenant(cloud):
-    with Tenant(cloud) as tenant:
-        yield tenant
+    if cloud.plane.form == 'stepped':
+        # Ten times as fast as deleting each object through the API.
+        restore = cloud.save('neutron')
+        yield Tenant(cloud)
+        restore()
+    else:
+        with Tenant(cloud) as tenant:
+            yield tenant
