@@ -64,7 +64,8 @@ from neutron_rp_sync.sync.reconcile import Reconciler
 
 LOG = log.getLogger(__name__)
 
-# Seconds between looks for a dead agent, or a failure with no heartbeat.
+# Seconds between checks for dead agents, and for failed syncs that no
+# heartbeat will retry.
 RETRY_TICK = 5
 # Seconds for which an update waits for one answer of Placement or Nova.
 _PATIENCE = 4
@@ -176,13 +177,15 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         self._add_periodic('settling', settler.sweep, min(tick, RETRY_TICK))
 
     def _take_over_chassis(self, source: ChassisSource, queue: Queue) -> None:
-        # ML2/OVN looks this up by name, and writes its providers with it.
+        # ML2/OVN writes providers through this attribute of whichever plugin
+        # has our type. The silent client makes those writes do nothing.
         self._placement_client = SilentClient(source.mechanism)
         self._qos_driver = qos_driver.register()
         store = ChassisStore(source, queue)
         self._background.members.append(WatcherWorker(store))
         AgentsApi(source.mechanism, store).subscribe()
-        # ML2/OVN hides this extension of the agents API.
+        # ML2/OVN's list of supported extensions lacks this one, so Neutron
+        # would drop ``resources_synced`` from agents.
         self.supported_extension_aliases.append(agent_resources_synced.ALIAS)
 
     def _add_resources(self, *resources: Resource) -> None:

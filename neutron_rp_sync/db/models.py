@@ -29,7 +29,7 @@ def _counter(name: str) -> sa.Column[int]:
 
 
 def _sync_columns(reporters: sa.Table) -> list[sa.Column[Any]]:
-    """Return the columns of a SyncState, which says what they mean."""
+    """Return the columns of a sync's row. ``SyncState`` documents them."""
     return [
         sa.Column(
             'agent_id',
@@ -50,7 +50,7 @@ def _sync_columns(reporters: sa.Table) -> list[sa.Column[Any]]:
         sa.Column('requested_at', sa.DateTime),
         sa.Column('leads', _LONG_TEXT, key='extra_hypervisors'),
         sa.Column('strays', _LONG_TEXT),
-        # This and the lease's end are on engine.Clock.
+        # ``started_ms`` and ``lease_expires_ms`` are times of engine.Clock.
         _counter('started_ms'),
         sa.Column('lease_token', sa.String(36)),
         _counter('lease_expires_ms'),
@@ -70,7 +70,8 @@ def _sync_columns(reporters: sa.Table) -> list[sa.Column[Any]]:
 agents: sa.Table = agent_models.Agent.__table__
 agent_syncs = _table('rp_sync_agents', *_sync_columns(agents))
 
-# Our copy of OVN's chassis. Columns that agents have too are named alike.
+# Our copy of OVN's chassis. Its columns have the names of Neutron's ``agents``
+# table, so that the same queries serve both.
 chassis = _table(
     'rp_sync_chassis',
     sa.Column('id', sa.String(255), primary_key=True),
@@ -108,7 +109,7 @@ orphan_syncs = _table(
 
 host_index = _table(
     'rp_sync_host_index',
-    # Of a host or a hypervisor, in lower case.
+    # A digest of a host's or a hypervisor's name in lower case.
     sa.Column('digest', sa.String(32), primary_key=True),
     sa.Column('source', sa.String(16), primary_key=True),
     sa.Column('reporter_id', sa.String(255), primary_key=True, index=True),
@@ -214,7 +215,7 @@ last_runs = _table(
 
 
 _DISABLED_IDS = sa.select(disabled_providers.c.provider_id)
-# Lets another query tell whether read_disabled_ids is worth a statement.
+# A column for other queries. If it is false, they skip read_disabled_ids.
 ANY_DISABLED = _DISABLED_IDS.exists()
 
 
@@ -229,7 +230,7 @@ class Tables:
     reporters: sa.Table
     syncs: sa.Table
     alive: sa.ColumnElement[bool]
-    # Gives an ID as it is stored.
+    # Normalizes an ID as typed: an agent's UUID is stored in lower case.
     spell_id: Callable[[str], str]
 
     @property

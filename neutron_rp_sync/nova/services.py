@@ -17,7 +17,8 @@ from neutron_rp_sync.nova.client import (
 class ComputeServices:
     def __init__(self, nova: Nova) -> None:
         self._nova = nova
-        # The last failure, and until when it stands for the next answer.
+        # Nova's last failure, and the time until which we repeat that failure
+        # without asking Nova.
         self._down = '', 0.0
 
     def find_running(
@@ -34,7 +35,8 @@ class ComputeServices:
         except NovaAbsent:
             return []
         except NovaDown as error:
-            # So that a prune of many waits for one timeout, and not for each.
+            # Remember a slow failure for as long as it took. A prune of many
+            # providers then does not wait for a timeout on each.
             now = time.monotonic()
             if now - started > 1:
                 self._down = str(error), now + (now - started)
@@ -48,13 +50,14 @@ class ComputeServices:
                 '/os-hypervisors', request_id, hypervisor_hostname_pattern=name
             )['hypervisors']
         except NovaNotFound:
-            # A proxy's 404 looks the same, but would come here too.
+            # Nova answers 404 if no hypervisor matches, but so may a broken
+            # proxy. A second request, which never gets 404 from Nova, tells.
             found = self._nova.get(
                 '/os-services', request_id, binary='nova-compute', host=name
             )['services']
         return any(
             each['state'] != 'down'
             for each in found
-            # The pattern matches cmp10 for cmp1.
+            # Nova matches substrings, so cmp1 also finds cmp10.
             if each.get('hypervisor_hostname', name).lower() == name.lower()
         )

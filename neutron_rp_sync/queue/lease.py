@@ -13,7 +13,7 @@ LOG = log.getLogger(__name__)
 
 
 class Lease:
-    """Renews itself in the background: one request may outlast it."""
+    """A thread renews the lease, since one slow request may outlast it."""
 
     def __init__(
         self,
@@ -25,7 +25,8 @@ class Lease:
         """Take over a claim.
 
         :param since: the monotonic time just before the claim.
-        :param hypervisors: those that are stored, and so outlast a crash.
+        :param hypervisors: the names that the reporter's row already has. Any
+            other is stored before the first write under it.
         """
         state = claim.row.sync
         self.claim = claim
@@ -59,7 +60,7 @@ class Lease:
         self._renew_at = asked_at + self._seconds / 2
 
     def check(self) -> None:
-        """Raise unless at least half of the lease is certain to be left."""
+        """Renew the lease once half of it has passed, or raise LeaseLost."""
         if (asked_at := time.monotonic()) >= self._renew_at:
             queue_store.renew(self.claim, self._seconds)
             self._renew_at = asked_at + self._seconds / 2

@@ -1,4 +1,4 @@
-"""The queue's rows for providers that no agent's sync would write."""
+"""Queue syncs for *orphans*: our providers that no agent reports."""
 
 from collections.abc import Mapping
 
@@ -58,10 +58,10 @@ def purge(connection: sa.Connection) -> None:
 
 
 def leave_orphans(queue: Queue, reporter: Reporter) -> None:
-    """Queue each provider that it gave capacity. Call it after the delete."""
+    """Queue the closing of a deleted agent's providers that have capacity."""
     deleted_agents.remember(reporter)
     keys = set(reporter.last_offered)
-    # One that we have never synced is left alone, until an audit.
+    # If we never synced the agent, the audit finds its providers instead.
     if reporter.report and reporter.sync.trigger:
         keys.update(filter(reporter.capacity_at, reporter.report.offers))
     for key in sorted(keys, key=str):

@@ -1,7 +1,8 @@
-"""Store requests, leases and results. ``SyncState`` says what they mean.
+"""Store each reporter's requests, lease and last result, as a ``SyncState``.
 
 A worker claims a row by compare-and-swap, since Galera has no cluster-wide
-row locks. Whoever touches both tables locks the agent's row first.
+row locks. To avoid deadlocks, a transaction that writes both Neutron's
+``agents`` row and our row locks the agent's first.
 """
 
 import dataclasses
@@ -42,7 +43,7 @@ class LeaseLost(Exception):
 
 
 class ReportReplaced(Exception):
-    """A heartbeat came, which the caller must look at outside the lock."""
+    """A heartbeat changed the report while the sync was running."""
 
     def __init__(self, row: Row) -> None:
         self.row = row
@@ -50,10 +51,10 @@ class ReportReplaced(Exception):
 
 @dataclasses.dataclass(frozen=True)
 class Claim:
-    """A lease, and all that was read together with it."""
+    """A lease, with the row and the disabled providers as of the claim."""
 
     token: str
-    # As it was just before the claim.
+    # The reporter's row, before the claim cleared its recheck flags.
     row: Row
     disabled: frozenset[str]
 
@@ -63,7 +64,7 @@ class Claim:
 
 
 class _Statements:
-    """Built once: building them would cost more than running them."""
+    """One source's SQL, cached: building it costs more than running it."""
 
     def __init__(self, source: str) -> None:
         agents, syncs = TABLES[source].reporters, TABLES[source].syncs
@@ -83,8 +84,9 @@ class _Statements:
         )
         self.read_and_lock = self.read.with_for_update()
         self.update_agent = agents.update().where(agents.c.id == agent_id)
-        # This locks the row on one server. On Galera it is the write to our
-        # own row, which follows, that meets another node's.
+        # An update that changes nothing locks the agent's row, but only on
+        # this database server. On Galera, two nodes conflict later, when both
+        # write our own row.
         synced = agents.c.resources_synced
         self.lock = self.update_agent.values(resources_synced=synced)
         self.lock_and_end_true = self.update_agent.values(
@@ -160,7 +162,8 @@ def list_unclaimed(
     syncs, now = TABLES[source].syncs.c, timeutils.utcnow()
     due = sa.and_(
         syncs.requested_revision > syncs.finished_revision,
-        # Bounded above, so that a server whose clock is ahead delays nothing.
+        # A time in the future comes from a server whose clock is ahead. Such a
+        # request is due at once, or it would wait for the difference.
         ~sa.func.coalesce(
             syncs.requested_at.between(
                 now - datetime.timedelta(seconds=grace), now
@@ -187,7 +190,8 @@ def list_failed(source: str) -> list[Row]:
         syncs.requested_revision == syncs.finished_revision,
     )
     if source == AGENTS:
-        # The rest have heartbeats, or wait for an operator.
+        # A live agent is retried at each heartbeat. And no retry can cure
+        # these two errors of a dead one.
         query = query.where(
             syncs.closed == ClosedReason.AGENT_DOWN.value,
             syncs.error_code.not_in(
@@ -229,7 +233,11 @@ def announce_writes(
     hypervisors: Collection[str],
     seconds: int,
 ) -> Attempt:
-    """Renew, and first store what a crash among the writes must not hide."""
+    """Renew the lease, and record that the sync is about to write.
+
+    After a crash among the writes, the next sync must search ``hypervisors``
+    for providers, and ``resources_synced`` must not still be True.
+    """
     row = _lock(connection, claim)
     state = sync_state.with_leads(row.sync, hypervisors)
     revision = attempt.revision
@@ -255,8 +263,10 @@ def finish(
 ) -> WorkItem | None:
     """Store an outcome and give up the lease. Return what is still pending.
 
-    :param seen: the newest row that the caller has read, and the digest of
-        its report. Making one runs a driver's code, so it is not done here.
+    :param seen: the newest row that the caller has read.
+    :param seen_digest: the digest of that row's report. Computing it runs a
+        mechanism driver's code, which must not happen under the lock.
+    :raises ReportReplaced: if the row has a newer report than ``seen``.
     """
     row = _lock(connection, claim)
     if row.fields['configurations'] != seen.fields['configurations']:
@@ -290,7 +300,7 @@ renew = engine.transaction(_renew)
 def _store(
     connection: sa.Connection, row: Row, state: SyncState
 ) -> WorkItem | None:
-    """Write what differs from the row, which must be locked."""
+    """Write the fields of ``state`` that differ from the locked row."""
     key, sql = row.key, _statements(row.key.source)
     if state.resources_synced != row.sync.resources_synced:
         connection.execute(

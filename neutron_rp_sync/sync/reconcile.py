@@ -77,15 +77,17 @@ class Reconciler:
             self._index(reporter)
             for again in _rounds():
                 if again:
-                    # Start over from the newest report, and look more widely.
+                    # Someone else wrote to a provider meanwhile. Start over
+                    # from the newest report, and trust no stored generation.
                     reporter = self._reload(reporter)
                     policy = dataclasses.replace(policy, thorough=True)
                 plan = observer.observe(reporter, outcome.last_written, policy)
                 outcome = apply(plan, observer.placement, lease).after(outcome)
                 if not outcome.conflict:
                     break
-            # The sync may have found providers under a former name of a
-            # hypervisor. Index that name, so that peers find this reporter.
+            # The sync may have found its providers under a name that Nova's
+            # hypervisor had before a rename. Peers find each other by name in
+            # ``host_index``, so add this reporter there under that old name.
             if outcome.last_written.trees.keys() - reporter.names:
                 host_index.add([reporter.after_writing(outcome.last_written)])
             journal.record(claimed, lease.attempt, outcome, request_id)
@@ -120,10 +122,10 @@ class Reconciler:
         )
 
     def _index(self, reporter: Reporter) -> None:
-        """Add a changed report's names to the host index.
+        """List the reporter in ``host_index`` under its host and hypervisors.
 
-        Otherwise a peer's sync would not find this reporter, and would remove
-        the capacity that it reports.
+        Those may be new in a changed report. Without the rows, a peer's sync
+        would not find this reporter, and would remove its capacity.
         """
         if (
             reporter.raw
@@ -147,9 +149,9 @@ class Reconciler:
         """Store a recheck for each other reporter that this sync affects."""
         keys = {write.key for write in outcome.writes}
         hypervisors, state = {key.hypervisor for key in keys}, reporter.sync
-        # Recheck peers only after a successful write or a changed report. If
-        # a failed attempt were enough, two failing peers would queue each
-        # other for ever.
+        # Recheck peers only if this sync wrote, had a changed report, or
+        # closed or reopened its reporter. If any attempt were enough, two
+        # failing peers would queue each other for ever.
         if state.requested and (
             outcome.digest != state.report_digest
             or state.trigger in (Trigger.CLOSED, Trigger.REOPENED)

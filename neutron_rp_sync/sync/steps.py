@@ -40,8 +40,9 @@ class Surroundings:
     # The previous sync's record. It has what Placement does not, such as how
     # much of ``reserved`` we added.
     record: WrittenProvider | None = None
-    # The provider's ports, as read before its allocations. If that shows a
-    # need to reserve, a second ledger has the ports as read afterwards.
+    # The guarantees of the provider's ports, read from Neutron before its
+    # allocations were read from Placement. If an allocation then seems to be
+    # missing, the ports are read once more, into a second ledger.
     ledgers: Sequence[Ledger] = (Ledger(),)
     left_to_nics: frozenset[str] = frozenset()
 
@@ -62,7 +63,10 @@ class Step:
 
     @property
     def moves_to(self) -> frozenset[str]:
-        """The providers to write before this provider loses capacity."""
+        """The UUIDs of the providers that take over this one's capacity.
+
+        They are written first, so that a failure loses no capacity.
+        """
         has_capacity = any(map(owns_class, self.before.inventories))
         return self.wanted.moves_to if has_capacity else frozenset()
 
@@ -224,8 +228,9 @@ def _inventories(
     ledgers = [each.beside(observed.allocations) for each in around.ledgers]
     for name in sorted({*reported, *observed.inventories} - found.keys()):
         stored = observed.inventories.get(name)
-        # Take the minimum over the ledgers. A port that was bound or deleted
-        # between the two reads is not a missing allocation.
+        # Believe the lower of the two readings of the ports. A port that was
+        # bound or deleted while Placement was read is in only one of them, and
+        # must not pass for a port whose allocation is missing.
         readings = [ledger.find_promised(name) for ledger in ledgers]
         promised = Promised(*map(min, zip(*readings, strict=True)))
         if new := decide_inventory(
