@@ -88,13 +88,13 @@ def make_side(
 
 def find_side(request: SettleRequest, allocation: Allocation) -> Side | None:
     """Find the side on whose hypervisor a consumer runs, for its project."""
-    for side in request.sides:
-        if (
-            side.root in allocation.resources
-            and side.project_id == allocation.project_id
-        ):
-            return side
-    return None
+    held = allocation.resources.keys()
+    own = [s for s in request.sides if s.project_id == allocation.project_id]
+    # Another service's consumer may hold nothing on the hypervisor itself.
+    found = [side for side in own if side.root in held] or [
+        side for side in own if held & side.kept.keys()
+    ]
+    return found[0] if found else None
 
 
 def still_holds(

@@ -14,7 +14,7 @@ from neutron_rp_sync.placement.transport import Request
 from neutron_rp_sync.text import some_of
 
 
-class Overtaken(problems.Stale):
+class AllocationChanged(problems.Stale):
     """The allocation itself has changed, so another try would not help."""
 
 
@@ -112,8 +112,11 @@ class AllocationClient:
         )
         now = self.placement.consumers(provider)
         for uuid, (seen, _) in allocations.items():
-            if now.get(uuid) != (seen.resources[root], seen.generation):
-                raise Overtaken(problems.kept_changing(f'allocate for {uuid}'))
+            held = seen.resources.get(root)
+            if now.get(uuid) != (held and (held, seen.generation)):
+                raise AllocationChanged(
+                    problems.kept_changing(f'allocate for {uuid}')
+                )
         return {provider: inventories}
 
     def _reshape(

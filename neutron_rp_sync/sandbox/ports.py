@@ -66,7 +66,7 @@ def boot_server(plane: Plane, port: Resource, host: str) -> Resource:
         query[f'required{group["id"]}'] = ','.join(group['required'])
     found = plane.placement.call('GET', '/allocation_candidates', params=query)
     candidate, server = found['allocation_requests'][0], str(uuid.uuid4())
-    owner = {'project_id': _PROJECT, 'user_id': _PROJECT}
+    owner = {'project_id': port['project_id'], 'user_id': _PROJECT}
     plane.placement.call(
         'PUT',
         f'/allocations/{server}',

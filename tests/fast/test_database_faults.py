@@ -116,6 +116,7 @@ def test_an_agent_is_disabled_and_deleted_without_our_tables(cloud, synced):
 
 
 @pytest.mark.neutron({'rp_sync': {'audit_interval': 0}})
+@pytest.mark.series
 def test_a_kill_at_any_transaction_never_leaves_true_over_an_old_report(
     cloud, synced
 ):

@@ -2,11 +2,9 @@
 
 import contextlib
 import json
-import types
 
 import pytest
 
-from neutron_rp_sync.osc import agent_resource_allocation
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import AGENT_RP, BR_A, BR_B, cmp1
 from tests.harness.proxy import RESET, Proxy, writes
@@ -67,9 +65,7 @@ def test_resync(cloud, synced, drop):
     assert asked == [(row['ID'],)]
 
 
-def test_repair(cloud, stand_in, synced, drop, monkeypatch):
-    stepped = types.SimpleNamespace(sleep=lambda s: cloud.clock.advance(s + 1))
-    monkeypatch.setattr(agent_resource_allocation, 'time', stepped)
+def test_repair(cloud, stand_in, synced, drop):
     cloud.add_memory('cmp1')
     leaks = {stand_in.add_server(id=cloud.allocate(BR_A, 5)) for _ in range(3)}
     # Three first looks, and the first of the second.

@@ -66,7 +66,7 @@ def test_owners_take_turns_in_a_large_cloud(cloud, tenant, ask, monkeypatch):
     assert (refused.status_code, requests) == (503, [])
     assert refused.json()['NeutronError']['type'] == 'AgentResourceFitBusy'
     assert cloud.neutron.request('GET', path).status_code == 200  # An admin.
-    cloud.tick(1)
+    cloud.tick(1.1)
     assert ask('GET', path).status_code == 200
 
 

@@ -5,7 +5,6 @@ import importlib
 import inspect
 import re
 import textwrap
-import time
 import types
 
 import openstack
@@ -57,10 +56,10 @@ def test_each_field_and_filter_of_the_api_is_there():
 
 
 def test_every_list_is_whole_in_pages(cloud, network, guests, tenant):
+    cloud.audit()
     guests.boot(tenant.port(egress=5), allocated={})
     guests.boot(tenant.port(ingress=7), allocated={})
     cloud.settle()
-    cloud.audit()
     for kind in RESOURCES.values():
         if kind.allow_list:
             whole = cloud.neutron.call('GET', f'/v2.0{kind.base_path}')
@@ -115,7 +114,6 @@ def test_the_manuals_example(cloud, network, guests, tenant):
     with pytest.MonkeyPatch.context() as patch:
         connection = types.SimpleNamespace(network=network)
         patch.setattr(openstack, 'connect', lambda: connection)
-        patch.setattr(time, 'sleep', cloud.clock.advance)
         exec(textwrap.dedent(example), names := {})
     cloud.settle()
     assert [step['result'] for step in names['second'].steps] == ['repaired']

@@ -11,6 +11,7 @@ from neutron_rp_sync.guarantees.view import describe
 from neutron_rp_sync.health import rules
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
 from neutron_rp_sync.model.providers import Provider, Summary, Usage
+from neutron_rp_sync.queue.settle_request import Backlog
 from neutron_rp_sync.reporters import raw_report
 from neutron_rp_sync.reporters.last_written import (
     LastWritten,
@@ -224,6 +225,7 @@ def facts(**fields):
         'stage_ages': {'drift': 0, 'capacity': 0, 'allocations': 0},
         'worker_age': 0,
         'first_start_age': 0,
+        'backlog': Backlog(),
     }
     unknown = dict.fromkeys(f.name for f in dataclasses.fields(rules.Facts))
     return rules.Facts(**unknown | usual | fields)

@@ -291,8 +291,9 @@ class Run:
         """Keep the agents alive, and Nova's actions from looking stale."""
         for host in HOSTS:
             self.cloud.sql(
-                "UPDATE agents SET heartbeat_timestamp = '2999-01-01 00:00:00' "
+                'UPDATE agents SET heartbeat_timestamp = :never '
                 'WHERE host = :host',
+                never='2999-01-01 00:00:00',
                 host=host,
             )
         for actions in self.nova.actions.values():

@@ -2,6 +2,7 @@
 
 from neutron_rp_sync.health import rules
 from neutron_rp_sync.periodic import results
+from neutron_rp_sync.queue.settle_request import Backlog
 from tests.harness.cloud import EGRESS
 from tests.harness.tables import table
 from tests.harness.values import counts, facts
@@ -29,6 +30,7 @@ OVERSOLD = results.Oversold('br-a', {EGRESS: 1000}, ['vm1', 'vm2'])
 @table(
     {
         'a sound cloud': (facts(),),
+        'a server waits for ten minutes': (facts(backlog=Backlog(1, 600)),),
         'no agents': (facts(agents=counts({})),),
         'two minutes of silence': (facts(worker_age=120, watcher_age=120),),
         'three intervals': (facts(stage_ages=stages(900, 900, 900)),),
@@ -65,6 +67,16 @@ def test_what_is_ok(given):
 
 @table(
     {
+        'a server waits for over ten minutes': (
+            facts(backlog=Backlog(3, 601, 'vm1', 'Nova answered 503.')),
+            (1, 'servers_waiting', 3),
+            'Nova answered 503.',
+        ),
+        'no service role': (
+            facts(lacks_service_role=True),
+            (1, 'no_service_role', 1),
+            '/reshaper',
+        ),
         'no worker yet': (
             facts(worker_age=None),
             (2, 'no_periodic_worker', 1),
