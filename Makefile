@@ -97,7 +97,8 @@ tempest: bindep $(READY) .venv-tempest/.ready
 	$(RUN) tests.long.tempest .venv-tempest $(ARGS)
 
 ## bench        The figures of the manual. ONLY=ovn runs one benchmark.
-bench: ONLY ?= agents ovn binding scale operating usage allocations
+bench: ONLY ?= agents ovn binding scale operating usage allocations \
+	updates
 bench: bindep $(READY)
 	set -e; for each in $(ONLY); do $(RUN) tests.long.bench_$$each $(ARGS); done
 

@@ -11,4 +11,5 @@ def test_a_short_run_leaves_no_tree_wrong(full_plane, two_rpc_servers):
     )
     assert set(outcome.faults) == set(chaos.FAULTS)
     assert outcome.allocations > 0
-    assert (outcome.wrong, outcome.not_synced) == ({}, [])
+    assert outcome.changes[200] > 0
+    assert (outcome.wrong, outcome.not_synced, outcome.inexact) == ({}, [], [])

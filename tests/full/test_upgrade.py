@@ -40,6 +40,7 @@ def find_changes(old, new, path=()):
     return [
         change
         for key in keys
+        if key != 'host_alive'  # The release notes name its removal.
         for change in find_changes(old[key], new[key], (*path, key))
     ]
 
@@ -78,7 +79,11 @@ def read_history(cloud):
 
 
 @pytest.mark.parametrize(
-    'release', [pytest.param('1.0', marks=pytest.mark.long), '1.1']
+    'release',
+    [
+        *(pytest.param(r, marks=pytest.mark.long) for r in ('1.0', '1.1')),
+        '2.0',
+    ],
 )
 def test_an_upgrade_keeps_all_that_was_stored(full_plane, installed, release):
     cloud, can_disable = full_plane, release != '1.0'

@@ -393,8 +393,8 @@ class Controller:
     """A real ovn-controller, on a switch of its own."""
 
     def __init__(self, daemons, south, name, host):
-        self._daemons = daemons
-        self._database = daemons.switch()
+        self.switch = daemons
+        self._database, self._south = daemons.switch(), south
         # What ovs-vsctl needs, to be run with no option.
         self.environment = daemons.env
         self.set(
@@ -409,21 +409,29 @@ class Controller:
         )
 
     def set(self, **external_ids):
-        self._daemons.run(
+        self.switch.run(
             *('ovs-vsctl', 'set', 'Open_vSwitch', '.'),
             *(f'external_ids:{k}={v}' for k, v in external_ids.items()),
         )
 
+    def read_min_rate(self, port):
+        """Read the bit/s that it is to guarantee to a port that it has."""
+        rate = self.switch.run(
+            *('ovn-sbctl', f'--db={self._south}', '--if-exists', 'get'),
+            *('Port_Binding', port, 'options:qos_min_rate'),
+        )
+        return int(rate.strip('"\n') or 0)
+
     def start(self):
-        self._daemons.start(
+        self.switch.start(
             'controller', 'ovn-controller', '--pidfile', self._database
         )
 
     def stop(self):
         """Stop it as its service does, which deletes its chassis."""
-        self._daemons.run('ovn-appctl', '-t', 'ovn-controller', 'exit')
-        self._daemons.processes.running['controller'].wait(60)
-        self._daemons.processes.kill('controller')
+        self.switch.run('ovn-appctl', '-t', 'ovn-controller', 'exit')
+        self.switch.processes.running['controller'].wait(60)
+        self.switch.processes.kill('controller')
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ import sys
 
 from tests.harness import backends
 
-COMMITS = {'1.0': 'f876a7b', '1.1': 'c2c3dd3'}
+COMMITS = {'1.0': 'f876a7b', '1.1': 'c2c3dd3', '2.0': '6e1149f'}
 PROJECT = pathlib.Path(__file__).parents[2]
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import pathlib
+import re
 import sys
 import tempfile
 
@@ -50,6 +51,31 @@ class Daemons:
         self.run('ovs-vsctl', '--timeout=60', 'add-br', 'br-a')
         return connection
 
+    def plug(self, port):
+        """Plug a port of Neutron's into br-int, as Nova does."""
+        name = f'tap{port["id"][:11]}'
+        self.run(
+            *('ovs-vsctl', '--timeout=60', '--may-exist', 'add-br', 'br-int'),
+            *(
+                '--',
+                'add-port',
+                'br-int',
+                name,
+                '--',
+                'set',
+                'Interface',
+                name,
+            ),
+            'type=dummy',
+            f'external_ids:iface-id={port["id"]}',
+            f'external_ids:attached-mac="{port["mac_address"]}"',
+        )
+
+    def list_min_rates(self):
+        """List what the switch's queues guarantee, in bit/s."""
+        queues = self.run('ovs-vsctl', '--bare', 'list', 'Queue')
+        return [int(rate) for rate in re.findall(r'min-rate=(\d+)', queues)]
+
 
 @contextlib.contextmanager
 def daemons():
@@ -93,4 +119,4 @@ def ovs_agent(transport_url, agent_ini):
             ],
             {**ovs.env, 'PATH': search},
         )
-        yield ovs.processes
+        yield ovs

@@ -169,25 +169,8 @@ def measure_repair(cloud, nova, leaking):
         'one look: to Nova': len(for_one),
         '--all: to Nova': len(to_nova),
         '--all: to Placement': len(to_placement),
-        '--all: seconds, less 10': time.monotonic() - start - 10,
+        '--all: seconds': time.monotonic() - start,
     }
-
-
-def count_updates(cloud, tenant, port):
-    """Count the statements of a port's updates: Neutron's, and ours."""
-    for what, changes in (
-        ('a new name', {'name': 'new'}),
-        ('a policy with no guarantee', {'qos_policy_id': tenant.policy()}),
-        ('a guarantee', {'qos_policy_id': tenant.policy(egress=1)}),
-    ):
-        with cloud.plane.mariadb.logging('neutron') as statements:
-            tenant.update(port, **changes)
-        selects = [sql for sql in statements if sql.split()[:1] != ['COMMIT']]
-        ours = [s for s in selects if 'rp_sync' in s or 'bound_physnet' in s]
-        print(
-            f'a bound port gets {what}: {len(ours)} of {len(selects)} '
-            'statements are ours'
-        )
 
 
 def count_audit(cloud):
@@ -242,10 +225,6 @@ def main():
             compute.wait(server)
         repairs = [measure_repair(cloud, nova, leaking[:n]) for n in LEAKS]
         print_table('leaks', LEAKS, *repairs)
-        plain = tenant.port()
-        server = compute.boot(plain)
-        count_updates(cloud, tenant, plain)
-        compute.delete(server)
 
         faults = make_faults(cloud, compute, tenant)
         kinds = [

@@ -22,9 +22,19 @@ import requests
 from neutron_rp_sync import compat
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sandbox.processes import SandboxError
-from tests.harness import backends, fleet, full, galera, planes
-from tests.harness.cloud import EGRESS, INGRESS, PACKETS
+from tests.harness import (
+    allocations,
+    backends,
+    fleet,
+    full,
+    galera,
+    nova_stand_in,
+    planes,
+)
+from tests.harness.cloud import BR_A, EGRESS, INGRESS, PACKETS
+from tests.harness.guests import Guests
 from tests.harness.proxy import LOSE_REPLY, Reply
+from tests.harness.tenant import Tenant
 
 DATABASES = {'galera': galera.OnGalera, 'mariadb': full.Full}
 HOSTS = 25
@@ -91,6 +101,11 @@ class Outcome:
     wrong: dict
     not_synced: list
     resyncs: int
+    # By status, the replies to changes of guarantees.
+    changes: collections.Counter
+    # The servers whose allocation or profile differs from their port.
+    inexact_before_audit: list
+    inexact: list
 
 
 def _random_report(dice, host, agent_type):
@@ -144,6 +159,54 @@ def _resync(cloud, dice, stop):
                 cloud.request_resync(state)
                 made += 1
     return made
+
+
+class Guarantees:
+    """Six servers on one bridge, which has room for only some tiers."""
+
+    def __init__(self, cloud, nova, tenant):
+        self._cloud, self._tenant = cloud, tenant
+        self._guests = Guests(cloud, nova, tenant)
+        self._tiers = [tenant.policy(egress=n) for n in (500, 1500, 3000)]
+        self._network = tenant.network()
+        on_it = {'network_id': self._network}
+        ports = [tenant.port(fields=on_it) for _ in range(6)]
+        self._servers = {port: self._guests.boot(port) for port in ports}
+
+    def keep_changing(self, dice, stop):
+        replies = collections.Counter()
+        while not stop.wait(0.5):
+            try:
+                replies[self._change(dice).status_code] += 1
+            except (SandboxError, requests.RequestException):
+                replies['none'] += 1
+        return replies
+
+    def _change(self, dice):
+        kind = dice.choice(['port', 'port', 'network', 'rule'])
+        if kind == 'rule':
+            amount = dice.randrange(500, 3500, 500)
+            tier = dice.choice(self._tiers)
+            return self._tenant.set_rule(tier, 'egress', amount)
+        ids = list(self._servers) if kind == 'port' else [self._network]
+        body = {kind: {'qos_policy_id': dice.choice([None, *self._tiers])}}
+        path = f'/v2.0/{kind}s/{dice.choice(ids)}'
+        return self._cloud.neutron.request('PUT', path, json=body)
+
+    def list_inexact(self):
+        return [
+            s for p, s in self._servers.items() if not self._is_exact(p, s)
+        ]
+
+    def _is_exact(self, port, server):
+        shown = self._tenant.show(port)
+        groups = (shown['resource_request'] or {}).get('request_groups', ())
+        bridge = self._cloud.provider(BR_A)['uuid']
+        held = allocations.resources(self._cloud, server).get(bridge)
+        return (held, shown['binding:profile'].get('allocation', {})) == (
+            groups[0]['resources'] if groups else None,
+            {group['id']: bridge for group in groups},
+        )
 
 
 def _offers(state):
@@ -237,13 +300,19 @@ def _count_by_kind(wrong):
 
 
 def run(cloud, plugin, faults, seed):
+    with nova_stand_in.running(time.time) as nova:
+        plugins = {'service_plugins': f'qos,{plugin}'}
+        cloud.reset({'DEFAULT': plugins, 'nova': nova.options})
+        with Tenant(cloud) as tenant:
+            # The in-tree plugin allocates no first guarantee.
+            ours = plugin == 'rp_sync' and Guarantees(cloud, nova, tenant)
+            return _run(cloud, ours, faults, seed)
+
+
+def _run(cloud, ours, faults, seed):
     dice = random.Random(seed)
-    ours = plugin == 'rp_sync'
     on_galera = isinstance(cloud.plane, galera.OnGalera)
     kinds = GALERA_FAULTS if on_galera else FAULTS
-    cloud.reset(
-        {} if ours else {'DEFAULT': {'service_plugins': 'qos,placement'}}
-    )
     for host in fleet.names(HOSTS):
         cloud.add_hypervisor(host)
     keys = list(
@@ -263,9 +332,12 @@ def run(cloud, plugin, faults, seed):
         if ours:
             cloud.settle(300)
 
-    with concurrent.futures.ThreadPoolExecutor(CHANGES_PER_FAULT + 2) as pool:
+    with concurrent.futures.ThreadPoolExecutor(CHANGES_PER_FAULT + 3) as pool:
         scheduler = pool.submit(_schedule, cloud, random.Random(seed), stop)
         operator = None
+        member = ours and pool.submit(
+            ours.keep_changing, random.Random(seed), stop
+        )
         if ours and on_galera:
             operator = pool.submit(_resync, cloud, random.Random(seed), stop)
         try:
@@ -289,6 +361,7 @@ def run(cloud, plugin, faults, seed):
             come_to_rest()
 
     wrong_before_audit = _judge(cloud, reports)
+    inexact_before_audit = ours.list_inexact() if ours else []
     if ours:
         cloud.audit(seconds=300)
     wrong = _judge(cloud, reports)
@@ -304,6 +377,9 @@ def run(cloud, plugin, faults, seed):
         wrong,
         not_synced,
         operator.result() if operator else 0,
+        member.result() if member else collections.Counter(),
+        inexact_before_audit,
+        ours.list_inexact() if ours else [],
     )
 
 
@@ -345,12 +421,18 @@ def main():
             'agents that were wrong before the audit',
         ),
         *_count_by_kind(outcome.wrong_before_audit),
+        *(
+            (count, f'changes of guarantees with the reply {status}')
+            for status, count in outcome.changes.most_common()
+        ),
+        (len(outcome.inexact), 'servers that are not exact'),
+        (len(outcome.inexact_before_audit), '  and before the audit'),
         *on_galera,
     ):
         print(f'{count:5}  {what}')
     for record in lost:
         print(record)
-    return bool(outcome.wrong or lost)
+    return bool(outcome.wrong or outcome.inexact or lost)
 
 
 if __name__ == '__main__':

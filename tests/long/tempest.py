@@ -21,10 +21,14 @@ from tests.harness.tenant import Tenant
 SCENARIOS = 'tempest.scenario.test_network_qos_placement'
 HOSTS = ('cmp1', 'cmp2')
 PLUGINS = ('placement', 'rp_sync')
+EXCLUDED = (
+    pathlib.Path(__file__).parents[2]
+    / 'doc/source/examples/tempest-exclude.txt'
+)
 CHECKS = ('allocation list --check', 'sync status --check')
 # A test, or a class that is skipped whole, in the output of unittest.
 _RESULT = re.compile(
-    r'^(\w+) \([\w.]+\).*? \.\.\. (ok|FAIL|ERROR|skipped [^\n]*)$',
+    r'^(\w+) \(([\w.]+)\).*? \.\.\. (ok|FAIL|ERROR|skipped [^\n]*)$',
     re.MULTILINE | re.DOTALL,
 )
 
@@ -176,19 +180,31 @@ def run(cloud, nova, flavor, python, backend, plugin):
             capture_output=True,
             text=True,
         )
-        results = collections.Counter(
-            f'class {result}' if name == 'setUpClass' else result
-            for name, result in _RESULT.findall(done.stderr)
-        )
+        results = _count(done.stderr, plugin)
+        has_failed = any('FAIL' in r or 'ERROR' in r for r in results)
         for result, count in results.items():
             print(f'{backend} with {plugin}: {count} {result}', flush=True)
-        if done.returncode:
+        if has_failed or not results:
             print(done.stderr, flush=True)
         if plugin != 'rp_sync':
             # It is there for comparison, and its faults are not ours.
             return results['ok'] > 0
         is_sound = _check(cloud, backend)
-    return done.returncode == 0 and results['ok'] > 0 and is_sound
+    return not has_failed and results['ok'] > 0 and is_sound
+
+
+def _count(output, plugin):
+    """Count the results. An excluded scenario runs too, and must fail."""
+    lines = EXCLUDED.read_text().splitlines() if plugin == 'rp_sync' else ()
+    excluded = [line for line in lines if not line.startswith('#')]
+    results = collections.Counter()
+    for name, path, result in _RESULT.findall(output):
+        if name == 'setUpClass':
+            result = f'class {result}'
+        elif any(re.search(each, f'{path}.{name}') for each in excluded):
+            result = 'excluded' if result == 'FAIL' else 'ERROR: not needed'
+        results[result] += 1
+    return results
 
 
 def _check(cloud, backend):

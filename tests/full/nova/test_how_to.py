@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import allocations
 from tests.harness.allocations import brief
-from tests.harness.cloud import EGRESS, PACKETS, eventually
+from tests.harness.cloud import EGRESS, PACKETS
 from tests.harness.manual import Steps
 from tests.harness.servers import HOSTS, agent, bridge
 
@@ -62,9 +62,7 @@ def test_after_placement_is_rebuilt(cloud, nova, servers, tenant, how_to):
     ]
     steps.next()
     assert servers.held(server) == {}
-    assert 'would be repaired' in steps.next()
-    assert servers.held(server) == {}
-    steps.next()
+    cloud.audit()
     assert steps.next() == 'No finding.\n'
     assert steps.commands == []
     assert allocations.resources(cloud, server) == before
@@ -87,7 +85,8 @@ def test_a_server_that_moved_since_the_backup(cloud, nova, servers, tenant):
     assert 'Its guaranteed ports are on cmp2.' in cures['leaked']
     command = re.search('"nova-manage (.*?)"', cures['missing'])[1]
     nova.manage(*command.split())
-    allocations.repair(cloud, server)
+    for _ in range(2):
+        cloud.audit()
     assert allocations.resources(cloud, server) == sound
 
 
@@ -106,27 +105,33 @@ def test_a_bridge_is_full(cloud, servers, tenant, how_to, how):
 
     assert server in steps.next(PROVIDER=BR_A)
     assert 'no guaranteed port that is bound' in steps.next(HOST='cmp1')
-    assert 'repaired' in steps.next(SERVER=server)
     assert steps.commands == []
+    for _ in range(2):
+        cloud.audit()
     assert BR_A in cloud.candidates('physnet0', 10_000)
     assert servers.show(server)['status'] == 'ACTIVE'
 
 
 @long
 def test_a_server_is_given_a_guarantee(cloud, servers, tenant, how_to):
-    steps = how_to('Give a running server a guarantee')
+    steps = how_to("Change a running server's guarantee")
     port = tenant.port()
     server = servers.boot(port)
-    steps.next(POLICY=tenant.policy(egress=8000), PORT=port)
-    eventually(lambda: brief(cloud) == [], 60)
+    policy = tenant.policy(egress=1000)
+    steps.next(POLICY=policy, PORT=port)
+    assert servers.held(server) == {BR_A: {EGRESS: 1000}}
     assert cloud.provider(BR_A)['uuid'] in steps.next(PORT=port)
+    shown = cloud.neutron.call('GET', f'/v2.0/qos/policies/{policy}')
+    steps.next(POLICY=policy, RULE=shown['policy']['rules'][0]['id'])
     assert steps.commands == []
     assert servers.held(server) == {BR_A: GUARANTEE}
 
 
 @long
 @pytest.mark.parametrize('finding', ['missing', 'leaked'])
-def test_the_warning_on_a_revert(cloud, servers, tenant, finding):
+def test_a_revert_fails_if_it_began_before_the_audit_mended(
+    cloud, servers, tenant, finding
+):
     server = servers.boot(tenant.port(egress=8000))
     amounts = {EGRESS: 9000} if finding == 'leaked' else {}
     allocations.edit(cloud, server, BR_A, amounts)

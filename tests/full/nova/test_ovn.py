@@ -43,7 +43,7 @@ def controller(cloud, nova, options):
 
 
 # The controller comes first, so that the servers are deleted while it runs.
-def test_the_manual_s_example_and_a_repair(
+def test_the_manual_s_example_and_changes_in_use(
     controller, cloud, nova, servers, shell
 ):
     steps = Steps(
@@ -87,10 +87,18 @@ def test_the_manual_s_example_and_a_repair(
             'PUT', f'/v2.0/ports/{plain}', json=too_much
         )
         assert refused.status_code == 409
-        tenant.update(plain, qos_policy_id=tenant.policy(egress=1))
-        eventually(lambda: allocations.brief(cloud) == [])
-        assert servers.held(server) == {BR_A: {EGRESS: 1_000_001}}
-        assert tenant.show(plain)['binding:vif_type'] == 'ovs'
+        policy = tenant.policy(egress=100)
+        bound = tenant.update(plain, qos_policy_id=policy)
+        assert servers.held(server) == {BR_A: {EGRESS: 1_000_100}}
+        assert bound['binding:vif_type'] == 'ovs'
+
+        controller.switch.plug(bound)
+        eventually(lambda: tenant.show(plain)['status'] == 'ACTIVE')
+        assert tenant.set_rule(policy, 'egress', 300).ok
+        assert servers.held(server) == {BR_A: {EGRESS: 1_000_300}}
+        eventually(lambda: controller.read_min_rate(plain) == 300_000)
+        assert tenant.show(plain)['status'] == 'ACTIVE'
+        assert allocations.brief(cloud) == []
 
         servers.delete(server)
         cloud.openstack('port', 'delete', 'port0')

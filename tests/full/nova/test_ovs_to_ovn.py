@@ -66,16 +66,15 @@ def test_the_how_to(central, cloud, options, servers, tenant):
     ]
 
     assert 'synced' in steps.next()
-    assert steps.next().count('misplaced |') == 2
-    steps.next()
-    assert steps.next() == 'No finding.\n'
-    moved = {bridge: {EGRESS: 8000}, ovn.provider(): {PACKETS: 10}}
-    assert servers.held(server) == moved
     delete = steps.commands[0]
     steps.commands.insert(0, delete)
     for agent_id in old:
         steps.next(AGENT=agent_id)
-    cloud.audit(seconds=180)
+    for _ in range(2):
+        cloud.audit(seconds=180)
+    assert steps.next() == 'No finding.\n'
+    moved = {bridge: {EGRESS: 8000}, ovn.provider(): {PACKETS: 10}}
+    assert servers.held(server) == moved
     steps.next()
     assert steps.commands == []
     assert status.level(cloud) == 'ok'
