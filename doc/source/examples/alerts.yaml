@@ -48,6 +48,14 @@ groups:
           summary: "{{ $value }} providers have less than their ports were promised"
           description: Run "openstack network agent sync status" for the servers to move.
 
+      - alert: NeutronAllocationsWaiting
+        expr: neutron_rp_sync_waiting_seconds > 600
+        labels:
+          severity: warning
+        annotations:
+          summary: A server's allocation has not followed its ports for ten minutes
+          description: Run "openstack network agent sync status" for the cause.
+
       - alert: NeutronGuaranteedCapacityLow
         expr: neutron_rp_sync_free < 0.1 * neutron_rp_sync_capacity
         for: 1h
