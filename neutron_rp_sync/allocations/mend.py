@@ -22,7 +22,7 @@ from neutron_rp_sync.placement.refusals import InternalError
 from neutron_rp_sync.queue.settle_request import SettleRequest
 
 _CHANGED = (
-    'The allocation or a port changed after the first look. Nothing was '
+    'The allocation or a port changed after the dry run. Nothing was '
     'written. List the allocations again.'
 )
 
@@ -33,7 +33,7 @@ class RepairOutcome(NamedTuple):
     written: bool = False
     # What stopped the whole repair, or went wrong after it.
     error: str | None = None
-    # Of what was seen, if a second look may lead to a write.
+    # A digest of what a dry run saw. The repair must present it.
     fingerprint: str | None = None
 
 

@@ -71,7 +71,7 @@ class Case:
 
 
 def fingerprint(ports: Sequence[Port], allocation: Allocation) -> str:
-    """Digest what must not change between two looks at a consumer.
+    """Digest what must not change between a dry run and its repair.
 
     The generation alone will not do: a migration starts it again at 1.
     """
@@ -142,7 +142,7 @@ def _pair(case: Case) -> list[Difference]:
         request.port.id
         for request in case.requests
         if request.port.device_id == case.id
-        and request.port.project_id != case.consumer.project_id
+        and case.consumer.project_id not in (None, request.port.project_id)
         and _has_earlier_owner(case, request)
     }
     ports = [port for port in case.ports if port.id not in lent]

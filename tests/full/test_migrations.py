@@ -16,8 +16,9 @@ def differences(cloud):
 
     # Neutron's metadata is whole only if all its models were imported.
     metadata = sa.MetaData()
+    sa.Table('ports', metadata, sa.Column('id', sa.String(36)))
     for name, table in models.agents.metadata.tables.items():
-        if name in ('agents', 'ports') or name.startswith('rp_sync_'):
+        if name == 'agents' or name.startswith('rp_sync_'):
             table.to_metadata(metadata)
     with cloud.plane.neutron_db.connect() as connection:
         context = migration.MigrationContext.configure(

@@ -113,6 +113,7 @@ class Cloud:
         'rp_sync_agents',
         'rp_sync_chassis_syncs',
         'rp_sync_orphan_syncs',
+        'rp_sync_servers',
     )
 
     def __init__(self, plane):
@@ -251,16 +252,21 @@ class Cloud:
         return self.sync(state)
 
     def owed(self):
-        """List the agents that have a sync owed or under way."""
+        """List the agents and servers that have work owed or under way."""
+        of_agents = (
+            'SELECT agent_id FROM {} WHERE lease_token IS NOT NULL '
+            'OR recheck OR requested_revision > finished_revision'
+        )
+        # A server that waits for a later attempt is owed nothing now.
+        of_servers = (
+            'SELECT id FROM {} WHERE lease_token IS NOT NULL '
+            "OR NOT attempts AND request NOT LIKE '%binding%'"
+        )
         return self.sql(
             ' UNION ALL '.join(
-                f'SELECT agent_id FROM {table} WHERE lease_token IS NOT NULL '
-                'OR recheck OR requested_revision > finished_revision'
+                (of_servers if 'servers' in table else of_agents).format(table)
                 for table in self.queues
             )
-            # A server that waits for a later attempt is owed nothing now.
-            + ' UNION ALL SELECT id FROM rp_sync_servers WHERE lease_token IS '
-            "NOT NULL OR NOT attempts AND request NOT LIKE '%binding%'"
         )
 
     def settle(self, seconds=60):

@@ -116,7 +116,7 @@ def test_a_migration_starts_between_the_looks(cloud, servers, leaking):
         edit(cloud, migration, BR_B, {})
         servers.revert(leaking)
         edit(cloud, leaking, BR_B, {EGRESS: 500})
-        assert 'changed after the first' in reason(look_again(cloud, first))
+        assert 'changed after the dry run' in reason(look_again(cloud, first))
     assert proxy.writes(requests) == []
 
 
@@ -166,7 +166,7 @@ def test_the_allocation_changes_while_nova_is_asked(
         question.wait()
         edit(cloud, leaking, BR_B, {EGRESS: 600})
         question.open()
-        assert 'changed after the first' in reason(second.result())
+        assert 'changed after the dry run' in reason(second.result())
     assert proxy.writes(requests) == []
 
 
@@ -307,7 +307,7 @@ def test_the_amount_no_longer_fits(cloud, missing, no_writes):
     assert f'needs 4000 more of {EGRESS}, and 3000 of 10000 are free' in words
     cloud.release(rival)
     cloud.report(agent('cmp1', a=None))
-    assert '0 of 0 are free' in reason(repair(cloud, missing))
+    assert 'no agent reports it' in reason(repair(cloud, missing))
 
 
 @long
