@@ -98,7 +98,7 @@ tempest: bindep $(READY) .venv-tempest/.ready
 
 ## bench        The figures of the manual. ONLY=ovn runs one benchmark.
 bench: ONLY ?= agents ovn binding scale operating usage allocations \
-	updates
+	updates ports
 bench: bindep $(READY)
 	set -e; for each in $(ONLY); do $(RUN) tests.long.bench_$$each $(ARGS); done
 

@@ -67,6 +67,7 @@ class WarningCode(_Code):
     CAPACITY_IN_USE = 'capacity_in_use'
     TRAIT_COLLISION = 'trait_collision'
     DUPLICATE_CAPACITY = 'duplicate_capacity'
+    SHARED_HYPERVISOR = 'shared_hypervisor'
     # Never stored: the API computes it from the agent's liveness.
     AGENT_DOWN = 'agent_down'
 
@@ -98,6 +99,8 @@ class AlarmCode(_Code):
     ALLOCATION_UNPLACED = 'allocation_unplaced'
     ALLOCATION_MISPLACED = 'allocation_misplaced'
     ALLOCATION_UNBOUND = 'allocation_unbound'
+    ALLOCATION_UNMET = 'allocation_unmet'
+    ALLOCATION_ABANDONED = 'allocation_abandoned'
     REPAIR_NEEDED = 'repair_needed'
     SERVERS_WAITING = 'servers_waiting'
     NO_SERVICE_ROLE = 'no_service_role'
@@ -152,6 +155,16 @@ class Finding(_Code):
     UNPLACED = 'unplaced'
     MISPLACED = 'misplaced'
     UNBOUND = 'unbound'
+    UNMET = 'unmet'
+    ABANDONED = 'abandoned'
+
+
+class Quota(_Code):
+    """The resources that the plugin adds to Neutron's quota API."""
+
+    EGRESS = 'guaranteed_egress_kbps'
+    INGRESS = 'guaranteed_ingress_kbps'
+    PACKET_RATE = 'guaranteed_kpps'
 
 
 class RepairResult(_Code):

@@ -1,13 +1,10 @@
 """All that differs between the Neutron releases we support."""
 
-import importlib.metadata
 import inspect
 from collections.abc import Callable
 from typing import Any
 
 from neutron import worker
-
-NEUTRON_RELEASE = int(importlib.metadata.version('neutron').partition('.')[0])
 
 
 def periodic_worker(

@@ -1,10 +1,10 @@
-"""The [rp_sync] options."""
+"""The [rp_sync] options, and ours among the [quotas]."""
 
 import dataclasses
 
 from oslo_config import cfg
 
-from neutron_rp_sync import compat
+from neutron_rp_sync.codes import Quota
 
 GROUP = 'rp_sync'
 OPTS = [
@@ -53,21 +53,35 @@ OPTS = [
     ),
     cfg.BoolOpt(
         'reserve_withdrawn',
-        default=compat.NEUTRON_RELEASE > 26,
-        sample_default='true, but false on Neutron 26',
         help='Set reserved to the total on capacity that is closed or '
         'withdrawn, and still in use. It needs Placement 14 or later: older '
         'ones then refuse to migrate the servers that remain. If false, only '
         'what is free is reserved, and within 30 seconds what a server '
-        'leaves.',
+        'leaves. If it is not set, the plugin finds out once a day what '
+        'Placement does, with a scratch provider.',
     ),
     cfg.ListOpt(
         'offloaded_physnets',
         default=[],
         help='Physnets on which bridges take direct ports by hardware '
         "offload. On any other, a bridge leaves the SR-IOV agent's vnic "
-        'types to that agent, if it offers bandwidth there on the same host.',
+        'types to that agent, if it maps the physnet on the same host.',
     ),
+]
+QUOTA_GROUP = 'QUOTAS'
+QUOTA_OPTS = [
+    cfg.IntOpt(
+        f'quota_{name}',
+        default=-1,
+        max=2**31 - 1,
+        help=f'How much guaranteed {what} the ports of one project may have '
+        'in all. A negative value means unlimited.',
+    )
+    for name, what in (
+        (Quota.EGRESS, 'egress bandwidth, in kbit/s,'),
+        (Quota.INGRESS, 'ingress bandwidth, in kbit/s,'),
+        (Quota.PACKET_RATE, 'packet rate, in kpps,'),
+    )
 ]
 
 
@@ -78,7 +92,7 @@ class Settings:
     lease_time: int
     audit_interval: int
     history_days: int
-    reserve_withdrawn: bool
+    reserve_withdrawn: bool | None
     offloaded_physnets: list[str]
 
     @property
@@ -98,4 +112,4 @@ def load(conf: cfg.ConfigOpts) -> Settings:
 
 
 def list_opts() -> list[tuple[str, list[cfg.Opt]]]:
-    return [(GROUP, list(OPTS))]
+    return [(GROUP, list(OPTS)), (QUOTA_GROUP.lower(), list(QUOTA_OPTS))]

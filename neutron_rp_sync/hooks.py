@@ -46,6 +46,7 @@ HOOKS = (
     ),
     Hook('worker group', 'neutron.worker:NeutronBaseWorker'),
     Hook('port reader', f'{_ML2}.models:PortBindingLevel.segment_id'),
+    Hook('router ports', 'neutron.db.models.l3:RouterPort.port_id'),
     Hook('binding index', f'{_ML2}.models:PortBinding.host'),
     Hook('profile writer', f'{_ML2}.models:PortBinding.profile'),
     Hook('segment hosts', 'neutron.db.models.segment:SegmentHostMapping.host'),
@@ -70,6 +71,8 @@ HOOKS = (
         'qos',
     ),
     Hook('end of an update', f'{_ML2}.plugin:Ml2Plugin.update_port', 'qos'),
+    Hook('list of ports', f'{_ML2}.plugin:Ml2Plugin.get_ports', 'qos'),
+    Hook('quota', 'neutron.quota.resource:CountableResource', 'qos'),
     Hook(
         'rule in use',
         f'{_QOS_PLUGIN}.reject_rule_update_for_bound_port',
@@ -91,6 +94,11 @@ HOOKS = (
     Hook(
         'OVN chassis event',
         f'{_OVN_PLACEMENT}:ChassisBandwidthConfigEvent',
+        'ovn',
+    ),
+    Hook(
+        'OVN ping',
+        f'{_OVN}.mech_driver:OVNMechanismDriver.ping_all_chassis',
         'ovn',
     ),
     Hook(

@@ -213,7 +213,8 @@ class AgentResourceUsage(resource.Resource):
     base_path = '/agent-resource-usages'
     allow_list = True
     _query_mapping = _filters(
-        'id project_id kind physnet resource_class guaranteed ports'
+        'id project_id kind physnet resource_class guaranteed ports '
+        'quota_limit'
     )
 
     project_id = resource.Body('project_id')
@@ -222,6 +223,7 @@ class AgentResourceUsage(resource.Resource):
     resource_class = resource.Body('resource_class')
     guaranteed = resource.Body('guaranteed')
     ports = resource.Body('ports')
+    quota_limit = resource.Body('quota_limit')
 
 
 class AgentResourceAllocation(resource.Resource):

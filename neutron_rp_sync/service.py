@@ -31,6 +31,7 @@ from neutron_rp_sync.audit.run import Audit
 from neutron_rp_sync.capacity import audit as capacity_audit
 from neutron_rp_sync.capacity.reader import Capacity
 from neutron_rp_sync.closing.brakes import Closer
+from neutron_rp_sync.closing.probe import Probe
 from neutron_rp_sync.health import check
 from neutron_rp_sync.history import store as history
 from neutron_rp_sync.nova.client import Nova
@@ -44,6 +45,7 @@ from neutron_rp_sync.placement.transport import Transport
 from neutron_rp_sync.port_binding import BindingAssistant
 from neutron_rp_sync.providers.directory import Directory
 from neutron_rp_sync.providers.disable import Disabler
+from neutron_rp_sync.providers.network_traits import NetworkFollower
 from neutron_rp_sync.providers.prune import Pruner
 from neutron_rp_sync.queue import orphans, servers
 from neutron_rp_sync.queue.causes import Cause
@@ -56,6 +58,7 @@ from neutron_rp_sync.sources.all import Sources
 from neutron_rp_sync.sources.heartbeats import AgentListener
 from neutron_rp_sync.sources.ovn import qos_driver
 from neutron_rp_sync.sources.ovn.agents_api import AgentsApi
+from neutron_rp_sync.sources.ovn.pings import Pinger
 from neutron_rp_sync.sources.ovn.placement_client import SilentClient
 from neutron_rp_sync.sources.ovn.source import ChassisSource
 from neutron_rp_sync.sources.ovn.store import ChassisStore
@@ -134,7 +137,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
             Metrics(health),
             Events(),
             Capacities(capacity),
-            Fits(capacity),
+            Fits(capacity, settings.request_timeout),
             Usages(),
             Findings(finder),
             Repairs(settler),
@@ -160,6 +163,13 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         self._add_periodic('retry', retry, RETRY_TICK)
         closer = Closer(sources, queue)
         self._add_periodic('closing', closer.run_if_due, min(tick, RETRY_TICK))
+        networks = NetworkFollower(providers, queue)
+        self._add_periodic(
+            'networks', networks.run_if_due, min(tick, RETRY_TICK)
+        )
+        if settings.reserve_withdrawn is None:
+            probe = Probe(finder.allocations)
+            self._add_periodic('probe', probe.run_if_due, tick)
         if settings.audit_interval:
             audit = Audit(
                 providers,
@@ -184,6 +194,7 @@ class ResourceProviderSyncPlugin(base.ServicePluginBase):
         store = ChassisStore(source, queue)
         self._background.members.append(WatcherWorker(store))
         AgentsApi(source.mechanism, store).subscribe()
+        Pinger(source.mechanism).subscribe()
         # ML2/OVN's list of supported extensions lacks this one, so Neutron
         # would drop ``resources_synced`` from agents.
         self.supported_extension_aliases.append(agent_resources_synced.ALIAS)

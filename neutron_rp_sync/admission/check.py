@@ -20,6 +20,8 @@ class Gain(NamedTuple):
     carrier: ProviderView
     added: Amounts
     dropped: Amounts
+    # Whether the port may be on another NIC instead, which is open.
+    has_open_rival: bool = False
 
 
 class Refusal(NamedTuple):
@@ -44,10 +46,17 @@ def list_gains(
 ) -> Iterator[Gain]:
     """Yield each port's change on each provider that goes on carrying it."""
     for old in before:
+        if old.is_abandoned:
+            continue
         had = {c.carrier.uuid: c.resources for c in carriers.carry(old)}
-        for port, carrier, has, _ in carriers.carry(after[old.id]):
+        carried = carriers.carry(after[old.id])
+        any_open = any(c.carrier.is_open for c in carried if not c.certain)
+        for port, carrier, has, certain in carried:
             if has != (was := had.get(carrier.uuid, {})):
-                yield Gain(port, carrier, excess(has, was), excess(was, has))
+                added, dropped = excess(has, was), excess(was, has)
+                yield Gain(
+                    port, carrier, added, dropped, any_open and not certain
+                )
 
 
 def find_refusal(
@@ -70,8 +79,11 @@ def find_refusal(
     for uuid, here in by_provider.items():
         carrier, added = here[0].carrier, total(gain.added for gain in here)
         # Only Placement knows the totals of a frozen provider.
-        if added and (carrier.closed or carrier.is_frozen):
-            if uuid in claimed and not carrier.closed:
+        is_closed = carrier.closed and any(
+            gain.added and not gain.has_open_rival for gain in here
+        )
+        if added and (is_closed or carrier.is_frozen):
+            if uuid in claimed and not is_closed:
                 continue
             why = why_closed(
                 carrier.closed or "its agent's report is at fault"

@@ -16,6 +16,7 @@ from neutron_rp_sync.admission.review import Review
 from neutron_rp_sync.allocations.settle import Settler
 from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.amounts import Amounts
 from neutron_rp_sync.model.consumers import Migration
 from neutron_rp_sync.nova.client import NovaError
 from neutron_rp_sync.nova.inquiry import Inquiry
@@ -35,6 +36,8 @@ class PolicyUpdate:
     context: Any
     # The ports of a rule's policy, as they were before the rule was written.
     before: Sequence[Port] | None = None
+    # What each of them took of the quotas then.
+    amounts: Amounts | None = None
     _rows: Sequence[Waiting] = ()
 
     def commit(

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -11,6 +12,7 @@ from oslo_db import exception as db_exc
 from oslo_log import log
 
 from neutron_rp_sync.admission import refusals
+from neutron_rp_sync.admission.quota import PortQuota
 from neutron_rp_sync.admission.review import Review, queue_key
 from neutron_rp_sync.allocations import shares
 from neutron_rp_sync.allocations.settle import Settler
@@ -56,6 +58,10 @@ class PortUpdate:
     # The port as it was when the claim was made.
     _old: Shown | None = None
 
+    @functools.cached_property
+    def quota(self) -> PortQuota:
+        return PortQuota(self.context)
+
     def prepare(self, old: Shown, new: Shown) -> None:
         """Do all that needs Nova or Placement, before the transaction."""
         earlier, self._review, self._old = self._review, None, old
@@ -65,6 +71,8 @@ class PortUpdate:
         before = port_db.as_if(old) or after
         if not (before.groups or after.groups or before.providers):
             return
+        if after.groups and after.host:
+            self.quota.check_early(old, new)
         empty = SettleRequest(SettleCause.PORT_UPDATE)
         row = Waiting(queue_key(before), before.host, empty)
         # Without the lease, another update's settle would wipe the claim.

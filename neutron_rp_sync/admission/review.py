@@ -5,6 +5,7 @@ import dataclasses
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
+from neutron_lib.api.definitions import portbindings
 from oslo_db import exception as db_exc
 from oslo_log import log
 
@@ -12,7 +13,7 @@ from neutron_rp_sync.admission import check
 from neutron_rp_sync.admission.refusals import GuaranteeRefused
 from neutron_rp_sync.allocations import profiles, shares
 from neutron_rp_sync.allocations.finder import Finder
-from neutron_rp_sync.guarantees import counts
+from neutron_rp_sync.guarantees import counts, segments
 from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
 from neutron_rp_sync.guarantees.port import Port
@@ -41,11 +42,14 @@ class Review:
     ) -> None:
         """:param after: by ID, each port of ``before`` as it is to be."""
         self._client, self._context = finder.allocations, context
-        self.before, self.after = before, after
         hosts = {port.host for port in before}
         self._near = Neighbourhood.around(finder.directory.sources, hosts)
         self.carriers = self._near.carriers
-        self.gains = list(check.list_gains(self.carriers, before, after))
+        self.before = self._as_bound(before)
+        self.after = {p.id: p for p in self._as_bound(after.values())}
+        self.gains = list(
+            check.list_gains(self.carriers, self.before, self.after)
+        )
         self.gaining = {g.carrier.uuid for g in self.gains if g.added}
         self.views = {
             view.uuid: view
@@ -69,7 +73,7 @@ class Review:
         refusal = check.find_refusal(
             self.carriers,
             self.gains,
-            [*others, *self.before],
+            [*self._as_bound(others), *self.before],
             self.allocations,
             claimed,
         )
@@ -164,6 +168,21 @@ class Review:
         if new and profiles.write(new, revises):
             raise db_exc.RetryRequest(RuntimeError('A port was bound anew'))
         return new
+
+    def _as_bound(self, ports: Collection[Port]) -> list[Port]:
+        """Count the ports that have a host, and that ML2 has yet to bind.
+
+        It binds a port only after the transaction that gave it its host.
+        """
+        unbound = portbindings.VIF_TYPE_UNBOUND
+        ids = [port.id for port in ports if port.vif_type == unbound]
+        usable = segments.list_usable(ids) if ids else {}
+        return [
+            self.carriers.predict_binding(port, usable[port.id])
+            if port.id in usable
+            else port
+            for port in ports
+        ]
 
     def _find_root(self, uuid: str) -> str | None:
         view = self.views.get(uuid)

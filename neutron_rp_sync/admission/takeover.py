@@ -11,28 +11,26 @@ from collections.abc import Callable
 from typing import Any
 
 from neutron.db.qos import models as qos_models
-from neutron_lib.api.definitions import portbindings
 from neutron_lib.callbacks import events, priority_group, registry, resources
 from neutron_lib.db import api as db_api
 from neutron_lib.services.qos import constants as qos_constants
 from oslo_log import log
 
 from neutron_rp_sync import hooks
-from neutron_rp_sync.admission import port_update
+from neutron_rp_sync.admission import port_update, quota, resource_request
+from neutron_rp_sync.admission.bindings import Bindings
 from neutron_rp_sync.admission.policy_update import PolicyUpdate
-from neutron_rp_sync.admission.port_update import PortUpdate, Shown
+from neutron_rp_sync.admission.port_update import PortUpdate
 from neutron_rp_sync.allocations.settle import Settler
 from neutron_rp_sync.codes import SettleCause
 from neutron_rp_sync.db import engine
-from neutron_rp_sync.guarantees import edits
+from neutron_rp_sync.guarantees import quota_usage
 from neutron_rp_sync.guarantees import reader as port_db
-from neutron_rp_sync.model.consumers import is_uuid
-from neutron_rp_sync.queue import servers
-from neutron_rp_sync.queue.settle_request import SettleRequest
+from neutron_rp_sync.model.amounts import excess
 
 LOG = log.getLogger(__name__)
 
-_HOST, _POLICY = portbindings.HOST_ID, qos_constants.QOS_POLICY_ID
+_POLICY = qos_constants.QOS_POLICY_ID
 # The request that the current thread is serving.
 _update: contextvars.ContextVar[Any] = contextvars.ContextVar('update')
 
@@ -67,13 +65,15 @@ class Admission:
         for callback, resource, event in (
             (self._before_port, resources.PORT, events.BEFORE_UPDATE),
             (self._commit_port, resources.PORT, events.PRECOMMIT_UPDATE),
-            (self._after_port, resources.PORT, events.AFTER_UPDATE),
-            (self._after_port, resources.PORT, events.AFTER_DELETE),
+            (self._create_port, resources.PORT, events.PRECOMMIT_CREATE),
             (self._commit_network, resources.NETWORK, events.PRECOMMIT_UPDATE),
         ):
             # After the QoS plugin's own validation.
             late = priority_group.PRIORITY_DEFAULT + 1
             registry.subscribe(callback, resource, event, late)
+        Bindings(self.settler).subscribe()
+        resource_request.register(core)
+        quota.register()
 
     def _wrap(self, plugin: Any, name: str, kind: Callable[..., Any]) -> None:
         inner = getattr(plugin, name)
@@ -99,47 +99,27 @@ class Admission:
         if port_update.may_change(old, new):
             _update.get().prepare(old, new)
 
+    def _create_port(self, *args: Any, payload: Any) -> None:
+        quota.check_new_port(
+            payload.context, payload.resource_id, payload.request_body
+        )
+
     def _commit_port(self, *args: Any, payload: Any) -> None:
         old, new = payload.states[0], payload.desired_state
-        # Only Nova, and others that bind ports, may send a host.
-        is_binding = _HOST in payload.request_body
-        is_edit = old.get(_HOST) and old['device_id'] != new['device_id']
-        may_change = port_update.may_change(old, new)
-        if not (is_binding or is_edit or may_change):
-            return
-        with engine.inside(payload.context):
-            if may_change:
-                _update.get().commit(old, new)
-            if is_binding:
-                if old.get(_HOST):
-                    edits.forget(new['id'])
-                self._queue_if_unallocated(new)
-            elif is_edit:
-                edits.note(new['id'], old['device_id'], new['device_id'])
-
-    def _queue_if_unallocated(self, port: Shown) -> None:
-        """Queue a server whose port Nova binds without having scheduled it."""
-        if (
-            port.get(_HOST)
-            and port.get('resource_request')
-            and is_uuid(port['device_id'])
-            and not (port.get(portbindings.PROFILE) or {}).get('allocation')
-        ):
-            request = SettleRequest(SettleCause.BINDING, mends=True)
-            row = servers.Waiting(port['device_id'], port[_HOST], request)
-            servers.add([row])
-
-    def _after_port(self, *args: Any, payload: Any) -> None:
-        """Give back what was reserved for a port that has left its host."""
-        old, new = payload.states[0], payload.latest_state
-        has_left = old is new or old.get(_HOST) != new.get(_HOST)
-        if has_left and old.get(_HOST) and old.get('resource_request'):
-            self.settler.reserve(old[_HOST])
+        if port_db.describe_policy(old) != port_db.describe_policy(new):
+            with engine.inside(payload.context):
+                _update.get().quota.check(old, new)
+                if port_update.may_change(old, new):
+                    _update.get().commit(old, new)
 
     def _commit_network(self, *args: Any, payload: Any) -> None:
         old, new = payload.states[0].get(_POLICY), payload.desired_state
         if old != new.get(_POLICY):
             with engine.inside(payload.context):
+                amounts = map(quota_usage.of_policy, (new.get(_POLICY), old))
+                if grown := excess(*amounts):
+                    projects = quota_usage.list_projects_on(new['id'])
+                    quota.check_projects(payload.context, projects, grown)
                 _update.get().commit(
                     SettleCause.NETWORK_UPDATE,
                     port_db.of_network(new['id'], old),
@@ -150,10 +130,17 @@ class Admission:
         if isinstance(update := _update.get(None), PolicyUpdate):
             with engine.joining(connection):
                 update.before = port_db.of_policy(rule.qos_policy_id)
+                update.amounts = quota_usage.of_policy(rule.qos_policy_id)
 
     def _after_rule(self, context: Any, policy: Any) -> None:
         update = _update.get()
         with engine.inside(context):
+            amounts = quota_usage.of_policy(policy.id)
+            if update.amounts is not None and (
+                grown := excess(amounts, update.amounts)
+            ):
+                projects = quota_usage.list_projects_under(policy.id)
+                quota.check_projects(context, projects, grown)
             if update.before:
                 after = port_db.of_policy(policy.id)
                 update.commit(SettleCause.RULE_UPDATE, update.before, after)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping, Sequence
 
 from oslo_log import log
 
-from neutron_rp_sync.allocations import findings
+from neutron_rp_sync.allocations import abandoned, findings, losses
 from neutron_rp_sync.allocations.finder import Comparison
 from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.allocations.settle import Settler
@@ -38,11 +38,18 @@ def inspect(settler: Settler, listing: Listing) -> AllocationResult:
     role = last_run.read(last_run.RESHAPER).result(last_run.RESHAPER)
     if role and finder.allocations.may_reshape():
         last_run.put(last_run.RESHAPER, {})
+    # Before the comparison, or a port deleted in between would be forgotten.
+    bereft = losses.list_servers()
     compared = finder.compare(listing)
+    if abandoned.review(settler, compared):
+        compared = finder.compare(listing)
+    set_aside = [each for each in compared.differences if each.is_set_aside]
     # An update's own settle is about to remove these differences.
     waiting = servers.list_following()
     seen = {
-        d.digest: d for d in compared.differences if d.consumer not in waiting
+        d.digest: d
+        for d in compared.differences
+        if not (d.is_set_aside or d.consumer in waiting)
     }
     last = last_run.read(last_run.ALLOCATIONS).result(last_run.ALLOCATIONS)
     last = last or AllocationResult({}, 0, ())
@@ -64,8 +71,7 @@ def inspect(settler: Settler, listing: Listing) -> AllocationResult:
             is_sure = findings.is_confirmed(fault.difference, fault.consumer)
             verdicts[digest] = _CONFIRMED if is_sure else _FAULT
     unexplained = [d for k, d in seen.items() if verdicts.get(k) != _EXPLAINED]
-    losers = len({each.consumer for each in unexplained if each.surplus})
-    is_braked = losers > max(_MOST_LOSERS, compared.servers / _ONE_IN)
+    braked = _count_braked(compared, unexplained, bereft)
     mendable = [
         each
         for each in unexplained
@@ -75,7 +81,7 @@ def inspect(settler: Settler, listing: Listing) -> AllocationResult:
         each.digest
         for each in mendable
         if each.digest in lasting
-        and not is_braked
+        and not braked
         and not _leaves_a_closed_provider(each, compared)
         and (each.surplus or each.moves)
     }
@@ -86,6 +92,7 @@ def inspect(settler: Settler, listing: Listing) -> AllocationResult:
         for k, each in lasting.items()
         if verdicts.get(k) != _EXPLAINED and not (k in freed and k in new)
     )
+    found.update(each.finding for each in set_aside)
     counts = {str(finding): found[finding] for finding in Finding}
     if found and counts != last.counts:
         LOG.warning(
@@ -99,8 +106,27 @@ def inspect(settler: Settler, listing: Listing) -> AllocationResult:
         for k, verdict in verdicts.items()
         if verdict == _CONFIRMED
     )
-    braked = losers if is_braked else 0
-    return AllocationResult(counts, lost, list(seen), verdicts, braked)
+    ports = collections.defaultdict(list)
+    for each in set_aside:
+        ports[str(each.finding)].append(each.ports[0].id)
+    return AllocationResult(counts, lost, list(seen), verdicts, braked, ports)
+
+
+def _count_braked(
+    compared: Comparison, unexplained: Sequence[Difference], bereft: set[str]
+) -> int:
+    """Return how many servers would lose something, if the brake holds.
+
+    :param bereft: the servers of which Neutron has deleted a port.
+    """
+    leaking = {each.consumer for each in compared.differences if each.surplus}
+    if bereft - leaking:
+        losses.forget(bereft - leaking)
+    edited = {port.former_device_id for port in compared.ports}
+    losers = {d.consumer for d in unexplained if d.surplus} - bereft - edited
+    guaranteed = {port.device_id for port in compared.ports if port.groups}
+    most = max(_MOST_LOSERS, len(guaranteed) / _ONE_IN)
+    return len(losers) if len(losers) > most else 0
 
 
 def _leaves_a_closed_provider(each: Difference, compared: Comparison) -> bool:

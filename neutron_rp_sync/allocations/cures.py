@@ -25,7 +25,7 @@ def describe(
     has: Allocation,
 ) -> str:
     """Name the cure of any fault. ``ports`` are all of the consumer's."""
-    if consumer.error:
+    if consumer.error and not difference.is_set_aside:
         return f'Not verified. {consumer.error}'
     words = find_other(difference, consumer, has) or (
         f'Run "{_REPAIR} {difference.consumer}".'
@@ -48,6 +48,17 @@ def find_other(
     difference: Difference, consumer: Consumer, has: Allocation
 ) -> str | None:
     """Name the cure of a fault that "repair --all" must leave alone."""
+    if difference.uncounted is Finding.ABANDONED:
+        return (
+            'Nothing runs on the port, so nothing is held for it. '
+            + _for_each('openstack port unset --host', difference.ports)
+        )
+    if difference.uncounted is Finding.UNMET:
+        return (
+            'The port came to its host in a way that cannot be refused, and '
+            'does not fit there, so nothing is held for it. Lower its '
+            'guarantee, move it, or make room on the host.'
+        )
     if consumer.kind is not ConsumerType.SERVER:
         return _for_no_server(difference, consumer)
     if consumer.busy:
@@ -59,7 +70,7 @@ def find_other(
         return 'The server is offloaded, and its port is still bound. ' + (
             _for_each('openstack port unset --host', difference.ports)
         )
-    if difference.is_unbound:
+    if difference.uncounted is Finding.UNBOUND:
         host = shlex.quote(difference.ports[0].host)
         return (
             'ML2 has failed to bind the port. See that the agent is alive, is '

@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from neutron_rp_sync.allocations import cures, findings, provider_sets
 from neutron_rp_sync.allocations.findings import Difference
-from neutron_rp_sync.allocations.requests import ProviderSet
+from neutron_rp_sync.allocations.requests import ProviderSet, ResourceRequest
 from neutron_rp_sync.guarantees import reader as port_db
+from neutron_rp_sync.guarantees.ledger import open_ledgers
+from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.model.consumers import Consumer
 from neutron_rp_sync.nova.client import Nova
 from neutron_rp_sync.nova.inquiry import Inquiry
@@ -32,8 +34,7 @@ class Comparison(NamedTuple):
 
     providers: ProviderSet
     differences: list[Difference]
-    # How many servers have a guarantee, if the whole cloud was compared.
-    servers: int = 0
+    ports: Sequence[Port]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Finder:
         """Read allocations only where a provider's usage does not add up."""
         providers = provider_sets.of_cloud(listing)
         ports = port_db.everywhere()
-        requests = providers.requests(ports)
+        requests, uncounted = _split(providers, ports)
         allocated = {
             each.uuid: self.allocations.on_provider(each.provider)
             if each.summary.used
@@ -57,10 +58,7 @@ class Finder:
             for each in findings.unbalanced(providers, requests)
         }
         found = findings.compare(providers, requests, allocated)
-        servers = len({each.port.device_id for each in requests})
-        return Comparison(
-            providers, found + findings.find_unbound(ports), servers
-        )
+        return Comparison(providers, found + uncounted, ports)
 
     def compare_hosts(self, hosts: Collection[str]) -> Comparison:
         """Read the allocations of every provider of these hosts."""
@@ -79,10 +77,9 @@ class Finder:
             each.uuid: self.allocations.on_provider(each.provider)
             for each in local
         }
-        found = findings.compare(
-            providers, providers.requests(ports), allocated
-        )
-        return Comparison(providers, found + findings.find_unbound(ports))
+        requests, uncounted = _split(providers, ports)
+        found = findings.compare(providers, requests, allocated)
+        return Comparison(providers, found + uncounted, ports)
 
     def verify(
         self,
@@ -117,10 +114,26 @@ class Finder:
         for each in differences:
             uuid = each.consumer
             state = ports[uuid], allocated[uuid]
-            if each in findings.pair_consumer(providers, uuid, *state):
+            if each.is_set_aside or each in findings.pair_consumer(
+                providers, uuid, *state
+            ):
                 cure = cures.describe(each, consumers[uuid], *state)
                 other = cures.find_other(each, consumers[uuid], state[1])
                 yield VerifiedFinding(each, consumers[uuid], cure, not other)
+
+
+def _split(
+    providers: ProviderSet, ports: Sequence[Port]
+) -> tuple[list[ResourceRequest], list[Difference]]:
+    """Return the requests of the ports that count, and the other ports."""
+    # Only a port that yields can be unmet, so most hosts need no ledger here.
+    hosts = {port.host.casefold() for port in ports if port.yields}
+    ledgers = open_ledgers(
+        providers.carriers, (p for p in ports if p.host.casefold() in hosts)
+    )
+    unmet = {c.port.id for each in ledgers.values() for c in each.unmet}
+    counted = (p for p in ports if not (p.is_abandoned or p.id in unmet))
+    return providers.requests(counted), findings.find_uncounted(ports, unmet)
 
 
 def _ask(

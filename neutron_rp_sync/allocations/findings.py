@@ -2,7 +2,7 @@
 
 import collections
 import uuid
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from neutron_lib.api.definitions import portbindings
@@ -36,7 +36,7 @@ class Difference(NamedTuple):
     """What one consumer's ports need of one provider, and what it has."""
 
     consumer: str
-    # None for ports that have no provider to be placed on, or are unbound.
+    # None for ports that have no provider to be placed on, or do not count.
     provider_id: str | None
     # None for that too, and for a provider that Placement does not have.
     provider: ProviderView | None
@@ -46,11 +46,14 @@ class Difference(NamedTuple):
     generation: int | None
     # What its ports name this provider for, though another carries them.
     leaving: Amounts
-    is_unbound: bool = False
+    # Why the ports count on no provider: unbound, unmet or abandoned.
+    uncounted: Finding | None = None
 
     @property
     def id(self) -> str:
-        where = Finding.UNBOUND if self.is_unbound else self.provider_id
+        where = self.uncounted or self.provider_id
+        if self.is_set_aside:
+            where = self.ports[0].id
         return str(uuid.uuid5(_NAMESPACE, f'{self.consumer} {where}'))
 
     @property
@@ -59,6 +62,11 @@ class Difference(NamedTuple):
         return make_digest(
             self.id, self.finding, self.requested, self.allocated
         )
+
+    @property
+    def is_set_aside(self) -> bool:
+        """Whether it is a bound port for which nothing is held."""
+        return self.uncounted in (Finding.UNMET, Finding.ABANDONED)
 
     @property
     def moves(self) -> bool:
@@ -104,8 +112,8 @@ class Difference(NamedTuple):
     @property
     def finding(self) -> Finding:
         """Of several that apply, the one that matters most."""
-        if self.is_unbound:
-            return Finding.UNBOUND
+        if self.uncounted:
+            return self.uncounted
         if self.account.lost:
             return Finding.MISSING
         if self.arriving:
@@ -196,26 +204,35 @@ def _pair(
         )
 
 
-def find_unbound(ports: Iterable[Port]) -> list[Difference]:
-    """List, by consumer, the guaranteed ports that ML2 has failed to bind."""
-    failed = collections.defaultdict(list)
+def find_uncounted(
+    ports: Iterable[Port], unmet: Container[str] = ()
+) -> list[Difference]:
+    """List the guaranteed ports that have a host and count on no provider.
+
+    :param unmet: the IDs of the ports for which a ledger has no room.
+    """
+    found = collections.defaultdict(list)
     for port in ports:
-        if port.vif_type == portbindings.VIF_TYPE_BINDING_FAILED:
-            for group in port.groups:
-                request = ResourceRequest(port, group.resources, None, None)
-                failed[port.device_id].append(request)
+        if port.is_abandoned:
+            found[port.device_id, Finding.ABANDONED, port.id].append(port)
+        elif port.id in unmet:
+            found[port.device_id, Finding.UNMET, port.id].append(port)
+        # A bare-metal port on a flat network works with no binding.
+        elif (
+            port.vif_type == portbindings.VIF_TYPE_BINDING_FAILED
+            and port.vnic_type != portbindings.VNIC_BAREMETAL
+        ):
+            found[port.device_id, Finding.UNBOUND, ''].append(port)
     return [
-        Difference(
-            consumer,
-            None,
-            None,
-            tuple(sorted(requests, key=lambda each: each.port.id)),
-            {},
-            None,
-            {},
-            is_unbound=True,
+        Difference(consumer, None, None, requests, {}, None, {}, finding)
+        for (consumer, finding, _), own in found.items()
+        if (
+            requests := tuple(
+                ResourceRequest(port, group.resources, None, None)
+                for port in sorted(own)
+                for group in port.groups
+            )
         )
-        for consumer, requests in failed.items()
     ]
 
 
@@ -226,7 +243,7 @@ def pair_consumer(
     has: Allocation,
 ) -> list[Difference]:
     """Set a consumer's ports beside its allocation, even where they agree."""
-    requests = providers.requests(ports)
+    requests = providers.requests(p for p in ports if not p.is_abandoned)
     uuids = {*has.resources, *(each.provider_id or '' for each in requests)}
     allocations = {
         uuid: {
@@ -235,11 +252,13 @@ def pair_consumer(
         for uuid in sorted(uuids)
         if uuid in providers.ours
     }
-    return [*_pair(providers, requests, allocations), *find_unbound(ports)]
+    return [*_pair(providers, requests, allocations), *find_uncounted(ports)]
 
 
 def is_fault(difference: Difference, consumer: Consumer) -> bool:
     """Tell a fault from a difference that Nova has a reason for."""
+    if difference.is_set_aside:
+        return True
     if not difference.differs or (consumer.busy and not consumer.is_stalled):
         return False
     if difference.finding is Finding.MISSING:
@@ -260,17 +279,27 @@ def list_strangers(difference: Difference, server: Consumer) -> list[Port]:
         port
         for port in difference.ports
         if port.project_id != server.project_id
-        or port.host.lower() != (server.host or '').lower()
+        or not _is_beside(port, difference.provider, server)
     ]
+
+
+def _is_beside(
+    port: Port, provider: ProviderView | None, server: Consumer
+) -> bool:
+    # A smart NIC's port is bound on the card, which is a host of its own.
+    if port.vnic_type == portbindings.VNIC_SMARTNIC and provider:
+        return provider.key.hypervisor == server.hypervisor
+    return port.host.lower() == (server.host or '').lower()
 
 
 def is_confirmed(difference: Difference, consumer: Consumer) -> bool:
     """Tell whether Nova runs a server to which the ports may well belong."""
+    strangers = list_strangers(difference, consumer)
     return (
         consumer.kind is ConsumerType.SERVER
         and consumer.status != OFFLOADED
         and not consumer.busy
-        and len(list_strangers(difference, consumer)) < len(difference.ports)
+        and any(not (p.yields or p in strangers) for p in difference.ports)
     )
 
 

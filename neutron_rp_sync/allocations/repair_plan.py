@@ -278,6 +278,7 @@ def _why_not_spare(
         if request.named == difference.provider_id
         and request.port.project_id == project
         and request.port.device_id != case.id
+        and request.port.former_device_id in (None, case.id)
         and request.resources.keys() & spare.keys()
         and not _is_backed(case, request)
     }

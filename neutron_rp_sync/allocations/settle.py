@@ -17,6 +17,7 @@ from neutron_rp_sync.allocations.follow import Follower
 from neutron_rp_sync.allocations.mend import Mender, RepairOutcome
 from neutron_rp_sync.allocations.writer import Writer
 from neutron_rp_sync.codes import SettleCause
+from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
 from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model import problems
@@ -161,6 +162,15 @@ class Settler:
     def list_views(self, host: str) -> dict[str, ProviderView]:
         near = Neighbourhood.around(self.finder.directory.sources, [host])
         return {v.uuid: v for v in near.carriers.on_host(host.casefold())}
+
+    def reserve_for(self, port_id: str) -> None:
+        """Reserve for a port that was just bound without an allocation."""
+        if port := port_db.of_id(port_id):
+            near = Neighbourhood.around(
+                self.finder.directory.sources, [port.host]
+            )
+            carried = near.carriers.carry(port)
+            self.reserve(port.host, (each.carrier.uuid for each in carried))
 
     def reserve(self, host: str, uuids: Iterable[str] = ()) -> None:
         """Have a host's syncs work out these providers' reservations anew.

@@ -17,8 +17,8 @@ from neutron_rp_sync.api.exceptions import (
 )
 from neutron_rp_sync.api.paging import Query, make_id
 from neutron_rp_sync.api.resource import Item, Items, Resource
-from neutron_rp_sync.capacity import fit
-from neutron_rp_sync.capacity.reader import Capacity, claim_owners_turn
+from neutron_rp_sync.capacity import fit, turns
+from neutron_rp_sync.capacity.reader import Capacity
 from neutron_rp_sync.codes import Misfit
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.text import quote
@@ -64,6 +64,7 @@ class Fits(Resource):
     has_owner = True
 
     capacity: Capacity
+    request_timeout: int
 
     def show(self, context: Any, id: str) -> Item:
         if not (id.isascii() and uuidutils.is_uuid_like(id)):
@@ -76,12 +77,9 @@ class Fits(Resource):
             raise exceptions.PortNotFound(port_id=quote(id))
         sees_hosts = policy.check(context, f'{rule}:hosts', target)
         wanted = fit.read_groups(port.get('resource_request'))
-        if wanted and not (sees_hosts or claim_owners_turn()):
-            raise AgentResourceFitBusy
+        caller = None if sees_hosts else str(context.project_id)
         try:
-            hosts, why = (
-                self.capacity.fit_port(port, wanted) if wanted else ([], None)
-            )
+            hosts, why = self._fit(caller, port, wanted)
         except problems.SyncError as error:
             if sees_hosts:
                 raise
@@ -116,3 +114,13 @@ class Fits(Resource):
                 'closest_host': why.closest.host if why.closest else None,
             },
         }
+
+    def _fit(
+        self, caller: str | None, port: Item, wanted: list[fit.RequestGroup]
+    ) -> tuple[Items, fit.MisfitReason | None]:
+        if not wanted:
+            return [], None
+        with turns.taking(caller, 2 * self.request_timeout) as has_turn:
+            if not has_turn:
+                raise AgentResourceFitBusy
+            return self.capacity.fit_port(port, wanted)

@@ -1,14 +1,17 @@
 """/agent-resource-usages: from Neutron's database alone."""
 
+import types
 from typing import Any
 
 from neutron import policy
 
+from neutron_rp_sync.admission import quota
+from neutron_rp_sync.api.definitions import agent_resource_quota
 from neutron_rp_sync.api.definitions import agent_resource_usage as definition
 from neutron_rp_sync.api.paging import Query, make_id
 from neutron_rp_sync.api.resource import Items, Resource
+from neutron_rp_sync.guarantees import quota_usage, usage
 from neutron_rp_sync.guarantees import reader as port_db
-from neutron_rp_sync.guarantees import usage
 
 _IDENTITY = ('project_id', 'kind', 'physnet', 'resource_class')
 
@@ -16,7 +19,10 @@ _IDENTITY = ('project_id', 'kind', 'physnet', 'resource_class')
 class Usages(Resource):
     name = definition.USAGE
     collection = definition.USAGES
-    attributes = definition.RESOURCE_ATTRIBUTE_MAP[collection]
+    attributes = types.MappingProxyType(
+        definition.RESOURCE_ATTRIBUTE_MAP[collection]
+        | agent_resource_quota.RESOURCE_ATTRIBUTE_MAP[collection]
+    )
     has_owner = True
 
     def list(self, context: Any, query: Query) -> Items:
@@ -28,7 +34,11 @@ class Usages(Resource):
         found = (
             port_db.of_projects(projects) if projects else port_db.everywhere()
         )
-        return query.page(
-            {'id': make_id(row, _IDENTITY), **row}
-            for row in usage.sum_up(found)
+        rows = usage.sum_up(found)
+        limits = quota.read_all_limits(
+            context, {r['project_id'] for r in rows}
         )
+        for row in rows:
+            name = quota_usage.QUOTAS[row['resource_class']]
+            row['quota_limit'] = limits[row['project_id']].get(name, -1)
+        return query.page({'id': make_id(r, _IDENTITY), **r} for r in rows)

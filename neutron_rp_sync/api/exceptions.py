@@ -32,7 +32,7 @@ class AgentResourceStatusNotFound(exceptions.NotFound):
 
 
 class AgentResourceFitBusy(exceptions.ServiceUnavailable):
-    message = "Another port's fit was asked for just now. Ask again later."
+    message = 'Other fits were asked for just now. Ask again later.'
 
 
 class PlacementUnavailable(exceptions.ServiceUnavailable):

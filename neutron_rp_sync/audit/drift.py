@@ -6,11 +6,15 @@ ours for which no sync has a record.
 """
 
 import collections
+import dataclasses
 from collections.abc import Sequence
 
+from neutron_rp_sync.closing import probe
 from neutron_rp_sync.codes import WarningCode
 from neutron_rp_sync.conf import Settings
+from neutron_rp_sync.guarantees import segments
 from neutron_rp_sync.guarantees.ledger import Ledger
+from neutron_rp_sync.guarantees.physnets import NetworkTraits
 from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model.providers import owns_class
 from neutron_rp_sync.providers.directory import Listing
@@ -83,10 +87,13 @@ class Drift:
         generation may repeat after Placement's database is restored, and it
         does not change when a port is bound or an allocation is removed.
         """
-        listing = self._listing
+        listing, networks = self._listing, segments.read_traits()
+        settings = dataclasses.replace(
+            settings, reserve_withdrawn=probe.may_reserve_total(settings)
+        )
         for reporter in self._idle:
             if reporter.report and any(
-                _differs(listing, view, reporter, record, settings)
+                _differs(listing, view, reporter, record, networks, settings)
                 for uuid, _, record in reporter.last_written.providers()
                 if (view := listing.views.get(uuid))
                 and record.is_unchanged(view.provider)
@@ -107,7 +114,9 @@ class Drift:
         codes = {warning.code for warning in state.warnings or ()}
         if (
             state.report_digest is None
+            # These two end with a change of another reporter.
             or WarningCode.DUPLICATE_CAPACITY in codes
+            or WarningCode.SHARED_HYPERVISOR in codes
             or not codes <= {*WarningCode}
         ):
             return True
@@ -152,6 +161,7 @@ def _differs(
     view: ProviderView,
     reporter: Reporter,
     record: WrittenProvider,
+    networks: NetworkTraits,
     settings: Settings,
 ) -> bool:
     """Tell whether a sync that read this provider would write to it."""
@@ -162,8 +172,12 @@ def _differs(
             reporter.report.traits_at(view.key),
             summary.traits,
             ledger,
-            near.carriers.list_left_to_nics(
-                reporter, view.key, settings.offloaded_physnets
+            contents.find_trait_rules(
+                near.carriers,
+                reporter,
+                view.key,
+                networks,
+                settings.offloaded_physnets,
             ),
         )
         if traits != summary.traits:
@@ -182,7 +196,7 @@ def _differs(
             used,
             ledger.find_promised(name),
             bool(view.closed),
-            settings.reserve_withdrawn,
+            bool(settings.reserve_withdrawn),
         )
         if used > inventory.capacity or not (
             wanted and wanted.has_capacity(capacity)

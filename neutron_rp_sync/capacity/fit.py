@@ -130,10 +130,11 @@ def on_segments(
         f'segment, on {where}. '
     )
     traits = physnet_names(names).keys()
-    if wanted[0].is_bandwidth and names and not traits & wanted[0].traits:
+    asked = {t for t in wanted[0].traits if t.startswith(PHYSNET_PREFIX)}
+    if names and asked - traits:
         message += (
-            "Neutron asks for bandwidth on the first segment's physnet, "
-            'wherever the port is. '
+            'Nova takes the PCI device of a port of this vnic type from the '
+            "first segment's physnet, wherever the port is. "
         )
     message += reason.message if segments.hosts else 'It has no host.'
     cause = reason.cause
@@ -282,12 +283,13 @@ def _no_network(
             or trait == constants.TRAIT_NETWORK_TUNNEL
         ]
 
+    asked = some_of(names(traits)) or "the physnets of the port's network"
     others = names(
         {t for provider in offering for t in provider.summary.traits}
     )
     return MisfitReason(
         Misfit.PHYSNET,
-        f'No host offers bandwidth on {some_of(names(traits))}. '
+        f'No host offers bandwidth on {asked}. '
         + (f'There is some on {some_of(others)}. ' if others else '')
         + 'Give a device there a bandwidth in resource_provider_bandwidths, '
         'and check "openstack network agent sync status".',

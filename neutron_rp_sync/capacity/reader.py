@@ -16,13 +16,7 @@ from neutron_rp_sync.model.providers import (
     Usage,
     physnet_names,
 )
-from neutron_rp_sync.periodic import schedule
 from neutron_rp_sync.providers.directory import Directory, Listing
-from neutron_rp_sync.reporters import host_index
-
-# Non-admins together get one fit per (agents / this) seconds. A fit takes a
-# fraction of that pause, so they cannot keep Placement busy.
-_AGENTS_PER_SECOND = 100
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,14 +32,18 @@ class Capacity:
         """Return the hosts with room for a port, or else why there is none."""
         hosts = self._find_hosts(wanted)
         subnets = [each['subnet_id'] for each in port['fixed_ips']]
-        rows = segment_db.list_hosts(port['network_id'], subnets)
-        if not rows:
-            return hosts, None if hosts else self._explain(wanted)
-        segments = fit.Segments(
-            frozenset(physnet for physnet, _ in rows),
-            frozenset(host.casefold() for _, host in rows if host),
+        network = segment_db.read_networks([port['network_id']]).get(
+            port['network_id']
         )
-        named = self.directory.sources.list_named({h for _, h in rows if h})
+        if not (network and network.is_routed):
+            return hosts, None if hosts else self._explain(wanted)
+        usable = network.list_usable(subnets)
+        mapped = segment_db.list_hosts([each.id for each in usable])
+        segments = fit.Segments(
+            frozenset(each.physnet for each in usable),
+            frozenset(map(str.casefold, mapped)),
+        )
+        named = self.directory.sources.list_named(mapped)
         hypervisors = {
             name.casefold()
             for each in named
@@ -130,16 +128,6 @@ class Capacity:
             return self.directory.placement.inventories(view.provider)
         except problems.Stale:
             return {}  # Deleted since.
-
-
-def claim_owners_turn() -> bool:
-    """Rate-limit fits by non-admins. Return whether one may run now.
-
-    A fit reads the whole cloud, so the pause between two fits grows with the
-    number of agents.
-    """
-    pause = host_index.count_reporters() // _AGENTS_PER_SECOND
-    return not pause or schedule.claim(schedule.OWNERS_FIT, pause)
 
 
 def sum_up(listing: Listing, by_host: bool = False) -> list[dict[str, Any]]:

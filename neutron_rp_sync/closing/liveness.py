@@ -30,6 +30,11 @@ class LivenessChanges(NamedTuple):
 
 
 class FleetSize(NamedTuple):
+    """How many reporters are enabled, and how many of those are alive.
+
+    A disabled agent is left out: it must not release the brake for the others.
+    """
+
     total: int
     alive: int
 
@@ -89,6 +94,7 @@ def count(connection: sa.Connection, agent_types: AgentTypes) -> FleetSize:
         query = listing.select_taking_part(tables, types).add_columns(
             sa.func.count(), sa.func.count(sa.case((tables.alive, 1)))
         )
-        size, of_those = connection.execute(query).one()
+        is_enabled = tables.reporters.c.get('admin_state_up', sa.true())
+        size, of_those = connection.execute(query.where(is_enabled)).one()
         total, alive = total + size, alive + of_those
     return FleetSize(total, alive)

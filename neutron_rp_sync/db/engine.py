@@ -17,6 +17,10 @@ _T = TypeVar('_T')
 MAX_BIGINT = 2**63 - 1
 # MariaDB's answer to a conflict under innodb_snapshot_isolation.
 _RECORD_CHANGED = 1020
+_LOCK_WAIT_TIMEOUT = 1205
+# Seconds for which a statement of ours waits for a lock.
+_LOCK_WAIT = 2
+_is_hurried = contextvars.ContextVar('is_hurried', default=False)
 _joined: contextvars.ContextVar[sa.Connection | None] = contextvars.ContextVar(
     'joined', default=None
 )
@@ -27,6 +31,8 @@ def _is_retriable(error: BaseException) -> bool:
     # older release.
     wrapped = getattr(error, 'inner_exception', error)
     arguments = getattr(getattr(wrapped, 'orig', None), 'args', ())
+    if arguments[:1] == (_LOCK_WAIT_TIMEOUT,):
+        return not _is_hurried.get()
     return db_api.is_retriable(error) or arguments[:1] == (_RECORD_CHANGED,)
 
 
@@ -41,8 +47,40 @@ _retry = oslo_db_api.wrap_db_retry(
 
 def get() -> sa.Engine:
     # Always the writer: a lagging replica would hand us an old report.
-    engine: sa.Engine = db_api.get_context_manager().writer.get_engine()
-    return engine
+    shared: sa.Engine = db_api.get_context_manager().writer.get_engine()
+    return shared if shared.name == 'sqlite' else _open_own_pool()
+
+
+@functools.cache
+def _open_own_pool() -> sa.Engine:
+    """Return an engine with Neutron's options, whose lock waits are short.
+
+    A sync holds the agent's row while it waits for a row of ours, and the
+    agent's heartbeat then waits too. The limit is a setting of the connection,
+    which must not reach Neutron's own transactions.
+    """
+    manager = db_api.get_context_manager().make_new_manager()
+    own: sa.Engine = manager.writer.get_engine()
+
+    @sa.event.listens_for(own, 'connect')
+    def limit_waits(connection: Any, record: object) -> None:
+        connection.cursor().execute(
+            f'SET innodb_lock_wait_timeout = {_LOCK_WAIT}, '
+            f'lock_wait_timeout = {_LOCK_WAIT}'
+        )
+
+    own.dispose()  # oslo.db has connected once already, as a test.
+    return own
+
+
+@contextlib.contextmanager
+def hurried() -> Iterator[None]:
+    """In the block, give up after one wait for a lock."""
+    token = _is_hurried.set(True)
+    try:
+        yield
+    finally:
+        _is_hurried.reset(token)
 
 
 def transaction(

@@ -192,6 +192,44 @@ edited_ports = _table(
     sa.Column('device_id', sa.String(36), nullable=False, index=True),
 )
 
+# The bound ports that count only while they fit, or may be abandoned. See
+# guarantees/standings.py.
+port_standings = _table(
+    'rp_sync_port_standings',
+    sa.Column(
+        'port_id',
+        sa.String(36),
+        sa.ForeignKey('ports.id', ondelete='CASCADE'),
+        primary_key=True,
+    ),
+    _counter('unchecked_ms'),
+    _counter('idle_audits'),
+)
+
+# The servers from under which a guaranteed port was deleted, until an audit
+# finds that they hold nothing for it.
+port_losses = _table(
+    'rp_sync_port_losses',
+    sa.Column('server_id', sa.String(36), primary_key=True),
+)
+
+# The networks that have a trait of their own. See guarantees/segments.py.
+networks = _table(
+    'rp_sync_networks',
+    sa.Column('id', sa.String(36), primary_key=True),
+    sa.Column('physnets', _LONG_TEXT, nullable=False),
+    sa.Column('is_ready', sa.Boolean, nullable=False),
+    _counter('pending_ms'),
+)
+
+# Who is running a fit. See capacity/turns.py.
+fit_turns = _table(
+    'rp_sync_fit_turns',
+    sa.Column('id', sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column('holder', sa.String(36), nullable=False, unique=True),
+    _counter('expires_ms'),
+)
+
 # The guarantees that release 2.0 had yet to place. Each start empties it.
 admissions = _table(
     'rp_sync_admissions',

@@ -18,17 +18,29 @@ from neutron_rp_sync.guarantees import view
 from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.guarantees.view import ProviderView
 from neutron_rp_sync.model.amounts import Amounts
-from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
+from neutron_rp_sync.model.naming import (
+    OVN_AGENT_TYPE,
+    ProviderKey,
+    ProviderNaming,
+)
 from neutron_rp_sync.model.providers import Provider
 from neutron_rp_sync.reporters.reporter import Reporter
+from neutron_rp_sync.text import short_name
 
 _NIC_VIF_TYPES = (
     portbindings.VIF_TYPE_HW_VEB,
     portbindings.VIF_TYPE_HOSTDEV_PHY,
 )
+# The SR-IOV driver binds these, unless the NIC has hardware offload.
+_NIC_VNIC_TYPES = (
+    portbindings.VNIC_DIRECT,
+    portbindings.VNIC_MACVTAP,
+    portbindings.VNIC_DIRECT_PHYSICAL,
+    portbindings.VNIC_ACCELERATOR_DIRECT,
+)
 # These drivers advertise SR-IOV's vnic types, but can bind such ports only
 # with hardware offload (switchdev).
-_BRIDGE_AGENT_TYPES = (constants.AGENT_TYPE_OVS, 'OVN Controller agent')
+_BRIDGE_AGENT_TYPES = (constants.AGENT_TYPE_OVS, OVN_AGENT_TYPE)
 
 
 class Carried(NamedTuple):
@@ -123,21 +135,63 @@ class Carriers:
             device = named[0].key.device
             same = [c for c in local if c.is_nic and c.key.device == device]
             return named if named[0].is_open else _open(same)[:1] or named
-        if _open(named):
+        if _open(named) and not _is_astray(port, named[0]):
             return named
         reaching = [
             each
             for each in local
-            if each.is_offered and port.bound_trait in each.networks
+            if each.is_offered
+            and port.bound_trait in each.networks
+            and each.card == port.card
         ]
         if port.vif_type in _NIC_VIF_TYPES:
             return (
                 _one_for_each_device(c for c in reaching if c.is_nic) or named
             )
         bridges = [c for c in reaching if not c.is_nic]
-        return _open(bridges) or named or bridges
+        own = [c for c in bridges if _is_offered_by_host(c, port.host)]
+        return _open(own) or _open(bridges) or named or bridges
 
-    def list_left_to_nics(
+    def predict_binding(self, port: Port, networks: Iterable[str]) -> Port:
+        """Return a port that has a host as ML2 is about to bind it.
+
+        :param networks: the traits of the segments that it may use, in order.
+        """
+        is_nic = (
+            port.vnic_type in _NIC_VNIC_TYPES
+            and 'switchdev' not in port.profile
+        )
+        reached = {
+            trait
+            for each in self._by_name.get(port.host.casefold(), ())
+            if each.card == port.card
+            and (each.agent_type == constants.AGENT_TYPE_NIC_SWITCH) == is_nic
+            for trait in each.networks
+        }
+        return port._replace(
+            bound_trait=next((t for t in networks if t in reached), None),
+            vif_type=_NIC_VIF_TYPES[0]
+            if is_nic
+            else portbindings.VIF_TYPE_OVS,
+        )
+
+    def list_unbindable(
+        self, reporter: Reporter, key: ProviderKey, offloaded: Collection[str]
+    ) -> frozenset[str]:
+        """List the vnic traits of its driver that a provider cannot bind."""
+        own = reporter.report.unbindable if reporter.report else frozenset()
+        if key.device is not None:
+            return own | self._list_left_to_nics(reporter, key, offloaded)
+        # All reporters of a hypervisor share its agent provider.
+        return own.intersection(
+            *(
+                each.report.unbindable
+                for each in self.list_peers(reporter.naming, key.hypervisor)
+                if each.report and each.report.list_offered(key.hypervisor)
+            )
+        )
+
+    def _list_left_to_nics(
         self, reporter: Reporter, key: ProviderKey, offloaded: Collection[str]
     ) -> frozenset[str]:
         """List the vnic traits that SR-IOV serves on a bridge's physnet."""
@@ -153,10 +207,7 @@ class Carriers:
             if each.agent_type == constants.AGENT_TYPE_NIC_SWITCH
             and each.host.casefold() == reporter.host.casefold()
             and each.report
-            and any(
-                nic.inventories and nic.physnet == offer.physnet
-                for nic in each.report.offers.values()
-            )
+            and each.report.mappings.get(offer.physnet)
             for trait in each.naming.vnic_traits
         }
 
@@ -236,7 +287,26 @@ def _list_known(reporter: Reporter) -> set[ProviderKey]:
 
 def _names_of(reporter: Reporter, hypervisor: str) -> Iterator[str]:
     former = reporter.last_written.tree(hypervisor).former_names
-    return map(str.casefold, (hypervisor, *former))
+    host = short_name(hypervisor) if reporter.card else hypervisor
+    return map(str.casefold, (hypervisor, host, *former))
+
+
+def _is_astray(port: Port, named: ProviderView) -> bool:
+    """Tell whether a port is not bound on the bridge that it names."""
+    # With hierarchical binding, a port asks for one segment and is bound on
+    # another. It then stays on the provider that it names.
+    return named.card != port.card or (
+        port.bound_trait not in named.networks
+        and any(port.bound_trait in group.traits for group in port.groups)
+    )
+
+
+def _is_offered_by_host(bridge: ProviderView, host: str) -> bool:
+    return any(
+        each.host.casefold() == host.casefold()
+        and each.capacity_at(bridge.key)
+        for each in bridge.peers
+    )
 
 
 def _open(carriers: Iterable[ProviderView]) -> list[ProviderView]:

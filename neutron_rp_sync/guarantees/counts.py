@@ -1,4 +1,7 @@
-"""Order the admissions on one provider, by a counter that each raises."""
+"""Order the admissions on one provider, by a counter that each raises.
+
+A project that has a quota gets a counter too, under a digest of its ID.
+"""
 
 from collections.abc import Collection, Container, Mapping
 
@@ -7,6 +10,7 @@ from oslo_db import exception as db_exc
 
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import admission_counts
+from neutron_rp_sync.model.consumers import is_uuid
 
 _COLUMNS = admission_counts.c
 
@@ -43,6 +47,8 @@ def add_one(connection: sa.Connection, counts: Mapping[str, int]) -> None:
 def purge(connection: sa.Connection, existing: Container[str]) -> None:
     """Delete the counters of providers that are gone."""
     ids = connection.scalars(sa.select(_COLUMNS.provider_id))
-    if gone := [uuid for uuid in ids if uuid not in existing][:1000]:
+    if gone := [
+        uuid for uuid in ids if is_uuid(uuid) and uuid not in existing
+    ][:1000]:
         is_gone = _COLUMNS.provider_id.in_(gone)
         connection.execute(admission_counts.delete().where(is_gone))

@@ -13,8 +13,9 @@ from typing import NamedTuple
 from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.guarantees.carriers import Carried, Carriers
-from neutron_rp_sync.guarantees.port import Port
+from neutron_rp_sync.guarantees.port import AUDITS_TO_ABANDON, Port
 from neutron_rp_sync.model.amounts import NOTHING, Amounts, excess, ours, total
+from neutron_rp_sync.model.consumers import is_uuid
 from neutron_rp_sync.model.providers import Allocations
 
 # A stand-in consumer for usage that is known only as a total. It is longer
@@ -75,10 +76,12 @@ class Ledger:
     # without a guarantee.
     vnic_traits: set[str] = dataclasses.field(default_factory=set)
     allocations: Allocations = dataclasses.field(default_factory=dict)
+    # The guarantees that yield to those above, and have no room here.
+    unmet: list[Carried] = dataclasses.field(default_factory=list)
 
     def beside(self, allocations: Allocations) -> 'Ledger':
         """Return a ledger of the same ports with these allocations."""
-        return Ledger(self.guarantees, self.vnic_traits, allocations)
+        return dataclasses.replace(self, allocations=allocations)
 
     def beside_usage(self, used: Amounts) -> 'Ledger':
         """Like ``beside``, for the audit, which knows only the total usage."""
@@ -91,12 +94,16 @@ class Ledger:
             k: Account(allocated=ours(v)) for k, v in self.allocations.items()
         }
         for port, carrier, amounts, _ in self.guarantees:
-            row = rows.get(port.consumer, Account())
+            # An edited port's share is with its former server, unless only
+            # the one that its ``device_id`` names holds anything here.
+            holders = {port.consumer, port.device_id} & self.allocations.keys()
+            consumer = min(holders) if len(holders) == 1 else port.consumer
+            row = rows.get(consumer, Account())
             if carrier.uuid in port.providers:
                 row = row._replace(placed=total([row.placed, amounts]))
             else:
                 row = row._replace(unplaced=total([row.unplaced, amounts]))
-            rows[port.consumer] = row
+            rows[consumer] = row
         return rows
 
     @functools.cached_property
@@ -125,10 +132,15 @@ class Ledger:
     def find_promised(self, resource_class: str) -> Promised:
         if resource_class not in self.promised:
             return Promised()
-        rows = self.accounts.values()
+        rows = self.accounts
+        lacking = total(row.lacking for row in rows.values())
+        # Only Nova names a provider, and only for a UUID. So such a port under
+        # another ``device_id`` was disowned, and its share is in a surplus.
+        disowned = total(v.lost for k, v in rows.items() if not is_uuid(k))
+        surplus = total(v.surplus for k, v in rows.items() if k != _ANYBODY)
+        lacking = excess(lacking, excess(disowned, excess(disowned, surplus)))
         return Promised(
-            self.promised[resource_class],
-            sum(row.lacking.get(resource_class, 0) for row in rows),
+            self.promised[resource_class], lacking.get(resource_class, 0)
         )
 
     @property
@@ -166,10 +178,42 @@ def open_ledgers(
 ) -> dict[str, Ledger]:
     """Return a ledger for each provider UUID, defaulting to an empty one."""
     ledgers: dict[str, Ledger] = collections.defaultdict(Ledger)
-    for port in ports:
+    promised: dict[str, Amounts] = collections.defaultdict(dict)
+    for port in sorted(ports, key=_rank):
+        if port.is_abandoned:
+            continue
         for device in carriers.find_devices(port):
             trait = placement_utils.vnic_type_trait(port.vnic_type)
             ledgers[device.uuid].vnic_traits.add(trait)
-        for carried in carriers.carry(port):
-            ledgers[carried.carrier.uuid].guarantees.append(carried)
+        carried = carriers.carry(port)
+        sums = [
+            total([promised[c.carrier.uuid], c.resources]) for c in carried
+        ]
+        pairs = list(zip(carried, sums, strict=True))
+        if port.yields and (full := [c for c, s in pairs if _is_over(c, s)]):
+            ledgers[full[0].carrier.uuid].unmet.append(full[0])
+            continue
+        for each, amounts in pairs:
+            ledgers[each.carrier.uuid].guarantees.append(each)
+            promised[each.carrier.uuid] = amounts
     return ledgers
+
+
+def _rank(port: Port) -> tuple[object, ...]:
+    """Sort the ports that yield last, and the newest of them at the end."""
+    if not port.yields:
+        return (False,)
+    return (
+        True,
+        port.idle_audits >= AUDITS_TO_ABANDON,
+        port.unchecked_ms,
+        port.id,
+    )
+
+
+def _is_over(carried: Carried, promised: Amounts) -> bool:
+    inventories = carried.carrier.inventories
+    return any(
+        promised[name] > inventories[name].capacity
+        for name in carried.resources.keys() & inventories.keys()
+    )

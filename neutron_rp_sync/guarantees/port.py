@@ -5,6 +5,7 @@ from typing import NamedTuple
 from neutron_rp_sync.model.amounts import Amounts, total
 
 BANDWIDTH_GROUP, PACKET_RATE_GROUP = 'bandwidth', 'packet_rate'
+AUDITS_TO_ABANDON = 2
 
 
 class Group(NamedTuple):
@@ -46,6 +47,41 @@ class Port(NamedTuple):
     former_device_id: str | None = None
     # Whether its device_owner says that it is a server's.
     is_computes: bool = True
+    is_routers: bool = False
+    is_down: bool = False
+    # The card_serial_number in the profile of a remote-managed port.
+    card: str | None = None
+    # When it came to count without a check, in ms; 0 if it did not.
+    unchecked_ms: int = 0
+    # How many audits in a row have found that nothing runs on it.
+    idle_audits: int = 0
+    # The trait of its network's own, if it asks for that.
+    network_trait: str | None = None
+
+    @property
+    def is_abandoned(self) -> bool:
+        return self.is_down and self.idle_audits >= AUDITS_TO_ABANDON
+
+    @property
+    def may_be_abandoned(self) -> bool:
+        # A member can hand a server's old port to a router. If nothing binds
+        # it there, it is still that server's old port.
+        was_servers = bool(self.providers or self.former_device_id)
+        return self.is_down and (was_servers or not self.is_routers)
+
+    @property
+    def yields(self) -> bool:
+        """Whether it counts only while it fits beside all other ports.
+
+        Nothing checked that such a port fits, or a member can have taken its
+        allocation away. It must not make the provider ``oversold``.
+        """
+        return bool(
+            self.is_routers
+            or self.unchecked_ms
+            or self.former_device_id
+            or self.idle_audits >= AUDITS_TO_ABANDON
+        )
 
     @property
     def amounts(self) -> Amounts:

@@ -8,26 +8,28 @@ import functools
 import json
 import operator
 import types
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import sqlalchemy as sa
 from neutron.db import models_v2
-from neutron.db.models import segment
+from neutron.db.models import l3, segment
 from neutron.db.qos import models as qos
 from neutron.plugins.ml2 import models as ml2
 from neutron.services.trunk import models as trunk
 from neutron_lib import constants
 from neutron_lib.api.definitions import portbindings
 from neutron_lib.db import standard_attr
-from neutron_lib.placement import constants as placement_constants
 from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import edited_ports as _edits
+from neutron_rp_sync.db.models import networks as _networks
+from neutron_rp_sync.db.models import port_standings as _standings
+from neutron_rp_sync.guarantees import physnets, segments
 from neutron_rp_sync.guarantees.port import Group, Port
 from neutron_rp_sync.model.amounts import BANDWIDTH, PACKET_RATE, excess
-from neutron_rp_sync.model.providers import BANDWIDTH_PREFIX
+from neutron_rp_sync.model.providers import BANDWIDTH_PREFIX, segment_trait
 
 _ports = models_v2.Port.__table__
 _bindings = ml2.PortBinding.__table__
@@ -37,6 +39,7 @@ _of_port = qos.QosPortPolicyBinding.__table__
 _of_network = qos.QosNetworkPolicyBinding.__table__
 _levels = ml2.PortBindingLevel.__table__
 _subports = trunk.SubPort.__table__
+_of_routers = l3.RouterPort.__table__
 
 _CLASSES = [*BANDWIDTH.values(), *PACKET_RATE.values()]
 _get_amounts = operator.attrgetter(*_CLASSES)
@@ -88,6 +91,8 @@ def _select(policy: Any) -> sa.Select[Any]:
             _ports.c.project_id,
             _ports.c.device_id,
             _ports.c.device_owner,
+            _ports.c.status,
+            _networks.c.id.label('spanning_network'),
             _bindings.c.host,
             _bindings.c.vnic_type,
             _bindings.c.vif_type,
@@ -96,6 +101,9 @@ def _select(policy: Any) -> sa.Select[Any]:
             policy.label('policy_id'),
             _edits.c.device_id.label('former_device_id'),
             _subports.c.trunk_id,
+            _of_routers.c.router_id,
+            _standings.c.unchecked_ms,
+            _standings.c.idle_audits,
             _FIRST_PHYSNET.scalar_subquery().label('physnet'),
             _BOUND_PHYSNET.scalar_subquery().label('bound_physnet'),
         )
@@ -107,6 +115,9 @@ def _select(policy: Any) -> sa.Select[Any]:
         )
         .outerjoin(_subports, _subports.c.port_id == _ports.c.id)
         .outerjoin(_edits, _edits.c.port_id == _ports.c.id)
+        .outerjoin(_networks, _networks.c.id == _ports.c.network_id)
+        .outerjoin(_of_routers, _of_routers.c.port_id == _ports.c.id)
+        .outerjoin(_standings, _standings.c.port_id == _ports.c.id)
         .where(_bindings.c.status == constants.ACTIVE)
     )
 
@@ -155,7 +166,7 @@ def of_consumers(uuids: Collection[str]) -> dict[str, list[Port]]:
         ),
         _AS_STORED.where(_edits.c.device_id.in_(found)),
     )
-    for port in map(_to_port, engine.fetch(query) if found else ()):
+    for port in _read(query) if found else ():
         if port.consumer in found:
             found[port.consumer].append(port)
     return found
@@ -202,12 +213,12 @@ def as_if(shown: Mapping[str, Any]) -> Port | None:
             'own_policy': shown.get('qos_policy_id'),
             'device_owner': shown['device_owner'],
         }
-        return _to_port(types.SimpleNamespace(**fields))
+        return _to_ports([types.SimpleNamespace(**fields)])[0]
     return None
 
 
 def _read(query: sa.Executable) -> list[Port]:
-    return list(map(_to_port, engine.fetch(query)))
+    return _to_ports(engine.fetch(query))
 
 
 def _read_relevant(condition: Any, plain: bool = False) -> list[Port]:
@@ -242,13 +253,28 @@ def _counts(own_policy: str | None, device_owner: str, named: object) -> bool:
     return bool(own_policy or named) or not device_owner.startswith(prefixes)
 
 
-def _to_port(row: Any) -> Port:
-    providers, groups = _providers(row.profile), tuple[Group, ...]()
-    if not row.trunk_id and _counts(
+def _to_ports(rows: Sequence[Any]) -> list[Port]:
+    spanning = segments.read_networks(
+        {r.spanning_network for r in rows} - {None}
+    )
+    return [_to_port(row, spanning.get(row.spanning_network)) for row in rows]
+
+
+def _to_port(row: Any, network: physnets.Network | None) -> Port:
+    """:param network: the port's, if it spans physnets."""
+    physnet, asked, own_trait = row.bound_physnet, row.physnet, None
+    if network and network.frees(row.vnic_type):
+        # On its host, what such a port asks for is the segment that it is on.
+        if physnet is not None and (network.is_routed or network.is_ready):
+            asked = physnet
+        if not network.is_routed:
+            own_trait = physnets.name_trait(network.id)
+    (providers, card), groups = _read_profile(row.profile), tuple[Group, ...]()
+    # A member can make a server's port a subport, which unplugs nothing.
+    if (providers or not row.trunk_id) and _counts(
         row.own_policy, row.device_owner, providers
     ):
-        groups = _groups(_get_amounts(row), row.physnet, row.vnic_type)
-    physnet = row.bound_physnet
+        groups = _groups(_get_amounts(row), asked, row.vnic_type)
     return Port(
         row.id,
         row.revision_number,
@@ -259,12 +285,18 @@ def _to_port(row: Any) -> Port:
         providers,
         row.vnic_type,
         row.vif_type,
-        None if physnet is None else _network_trait(physnet),
+        None if physnet is None else segment_trait(physnet),
         physnet or None,
         row.policy_id,
         row.profile,
         row.former_device_id,
         row.device_owner.startswith(constants.DEVICE_OWNER_COMPUTE_PREFIX),
+        bool(row.router_id),
+        row.status == constants.PORT_STATUS_DOWN,
+        card if row.vnic_type == portbindings.VNIC_REMOTE_MANAGED else None,
+        row.unchecked_ms or 0,
+        row.idle_audits or 0,
+        own_trait,
     )
 
 
@@ -280,30 +312,25 @@ def _groups(
     found = []
     # A network with no segment has no bandwidth.
     if bandwidth and physnet is not None:
-        traits = vnic | {_network_trait(physnet)}
+        traits = vnic | {segment_trait(physnet)}
         found.append(Group(bandwidth, traits, on_device=True))
     if packet_rate := excess(asked, bandwidth):
         found.append(Group(packet_rate, vnic, on_device=False))
     return tuple(found)
 
 
-@functools.lru_cache(1024)
-def _network_trait(physnet: str) -> str:
-    if physnet:
-        return str(placement_utils.physnet_trait(physnet))
-    return str(placement_constants.TRAIT_NETWORK_TUNNEL)
-
-
-def _providers(profile: str) -> tuple[str, ...]:
-    """Read the profile's ``allocation``, which may hold anything."""
+def _read_profile(text: str) -> tuple[tuple[str, ...], str | None]:
+    """Read the providers and the card of a profile, which may be anything."""
     try:
-        allocation = json.loads(profile)['allocation']
-    except (ValueError, KeyError, TypeError):
-        return ()
+        profile = json.loads(text)
+        allocation = profile.get('allocation')
+    except (ValueError, AttributeError, TypeError):
+        return (), None
     # Before Neutron 20 it was one UUID, not one for each group.
     named = (
         allocation.values() if isinstance(allocation, dict) else [allocation]
     )
     # ML2 binds on a UUID in capitals too.
     uuids = (x.lower() for x in named if x and isinstance(x, str))
-    return tuple(dict.fromkeys(uuids))
+    card = profile.get('card_serial_number')
+    return tuple(dict.fromkeys(uuids)), str(card) if card else None

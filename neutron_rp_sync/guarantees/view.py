@@ -4,24 +4,25 @@ A reporter is an agent or an OVN chassis. A provider's *owner* is the reporter
 whose report decides its traits and inventories.
 """
 
-import functools
 from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 from neutron_lib import constants
 from neutron_lib.placement import constants as placement_constants
-from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.closing.reason import find_closed_reason
 from neutron_rp_sync.codes import ClosedReason
 from neutron_rp_sync.guarantees.port import BANDWIDTH_GROUP, PACKET_RATE_GROUP
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
-from neutron_rp_sync.model.providers import Inventories, Provider, Summary
+from neutron_rp_sync.model.providers import (
+    Inventories,
+    Provider,
+    Summary,
+    segment_trait,
+)
 from neutron_rp_sync.reporters.ownership import Stake, find_owner, find_stake
 from neutron_rp_sync.reporters.report import Offer
 from neutron_rp_sync.reporters.reporter import Reporter
-
-_physnet_trait = functools.lru_cache(1024)(placement_utils.physnet_trait)
 
 
 class ProviderView(NamedTuple):
@@ -79,6 +80,10 @@ class ProviderView(NamedTuple):
         return self.reporter.host if self.reporter else self.key.hypervisor
 
     @property
+    def card(self) -> str | None:
+        return self.reporter.card if self.reporter else None
+
+    @property
     def holder(self) -> Reporter | None:
         """The owner, unless it only names the provider without capacity."""
         if self.owner and find_stake(self.owner, self.key) > Stake.NAMES:
@@ -134,7 +139,7 @@ class ProviderView(NamedTuple):
         """The physnet and tunnel traits of the provider's device."""
         report = self.reporter.report if self.reporter else None
         traits = {
-            _physnet_trait(physnet)
+            segment_trait(physnet)
             for physnet, devices in (report.mappings.items() if report else ())
             if self.key.device in devices
         }

@@ -5,7 +5,7 @@ from typing import Any
 
 from oslo_config import cfg
 
-from neutron_rp_sync.closing import disabled
+from neutron_rp_sync.closing import disabled, liveness
 from neutron_rp_sync.db.models import CHASSIS
 from neutron_rp_sync.health import counts
 from neutron_rp_sync.health.rules import Facts
@@ -55,6 +55,7 @@ class HealthCheck:
         runs = last_run.read(
             WORKER, FIRST_START, RESHAPER, *stages.values(), *watchers
         )
+        fleet = liveness.count(self.sources.agent_types)
         return Facts(
             agents=counts.count(self.sources.agent_types),
             disabled_providers=len(disabled.list_ids()),
@@ -72,4 +73,5 @@ class HealthCheck:
             allocations=runs.result(last_run.ALLOCATIONS),
             backlog=servers.measure_backlog(),
             lacks_service_role=any((runs.result(RESHAPER) or {}).values()),
+            all_dead=0 if fleet.alive else fleet.total,
         )

@@ -21,7 +21,6 @@ def count(connection: sa.Connection, agent_types: AgentTypes) -> Counts:
         collections.defaultdict(list),
         collections.defaultdict(list),
         [],
-        [],
         collections.Counter(),
     )
     for source, types in agent_types.items():
@@ -61,8 +60,6 @@ def _note(counts: Counts, sync: listing.Sync) -> None:
         counts.errors[sync['error_code'] or _NO_CAUSE].append(host)
     if sync['closed']:
         counts.closed[sync['closed_reason']] += 1
-    if not sync['alive']:
-        counts.dead.append(host)
     if sync['stuck']:
         counts.stuck.append(host)
     for code in {warning['code'] for warning in sync['warnings']}:

@@ -27,7 +27,6 @@ class Counts:
     errors: dict[str, list[str]]
     warnings: dict[str, list[str]]
     stuck: list[str]
-    dead: list[str]
     # By ClosedReason, how many agents have their providers closed to new
     # ports.
     closed: dict[str, int]
@@ -52,6 +51,8 @@ class Facts:
     backlog: Backlog = dataclasses.field(default_factory=Backlog)
     # Whether Placement refuses our user its /reshaper.
     lacks_service_role: bool = False
+    # How many enabled agents there are, if none of them is alive.
+    all_dead: int = 0
 
     @property
     def audit_age(self) -> float | None:
@@ -102,7 +103,7 @@ class Alarm:
 
 def find_alarms(facts: Facts) -> list[Alarm]:
     """Return the alarms, the most severe first."""
-    found = [*_of_servers(facts), *_of_agents(facts.agents)]
+    found = [*_of_servers(facts), *_of_agents(facts.agents, facts.all_dead)]
     found += _of_settling(facts)
     if facts.allocations:
         found += _of_allocations(facts.allocations)
@@ -165,14 +166,14 @@ def _of_servers(facts: Facts) -> Iterator[Alarm]:
         )
 
 
-def _of_agents(agents: Counts) -> Iterator[Alarm]:
-    if 0 < len(agents.dead) == sum(agents.states.values()):
+def _of_agents(agents: Counts, all_dead: int) -> Iterator[Alarm]:
+    if all_dead:
         yield Alarm(
             Level.CRITICAL,
             AlarmCode.NO_AGENT_ALIVE,
-            len(agents.dead),
-            'No agent that reports resources is alive. The fault may lie with '
-            'Neutron, so no more capacity is closed.',
+            all_dead,
+            'No enabled agent that reports resources is alive. The fault may '
+            'lie with Neutron, so no more capacity is closed.',
             'Check RabbitMQ and neutron-rpc-server, or OVN.',
         )
     for code, hosts in sorted(agents.errors.items()):
@@ -243,12 +244,14 @@ def _of_allocations(found: results.AllocationResult) -> Iterator[Alarm]:
         if not (count := found.counts.get(finding)):
             continue
         confirmed = found.confirmed_missing * (finding is Finding.MISSING)
+        what = _count(count, f'{finding} allocation')
+        if ports := found.ports.get(finding):
+            what = f'{_count(count, f"{finding} port")}: {some_of(ports, 4)}'
         yield Alarm(
             Level.CRITICAL if confirmed else Level.WARNING,
             AlarmCode(f'allocation_{finding}'),
             count,
-            'The audit found '
-            + _count(count, f'{finding} allocation')
+            f'The audit found {what}'
             + (f', and Nova confirms {confirmed}.' if confirmed else '.'),
             f'{_COMMAND} allocation list --finding {finding}',
         )

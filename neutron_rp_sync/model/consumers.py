@@ -70,6 +70,7 @@ class Consumer:
     status: str | None = None
     project_id: str | None = None
     host: str | None = None
+    hypervisor: str | None = None
     # What its flavor asks for, of the classes that ports ask for too.
     flavor: Amounts = dataclasses.field(default_factory=dict)
     # Hypervisors on which it keeps an allocation until their host returns.

@@ -8,6 +8,8 @@ from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.model.providers import Provider
 
+OVN_AGENT_TYPE = 'OVN Controller agent'
+
 
 class ProviderKey(NamedTuple):
     """Identifies one of a mechanism driver's providers.

@@ -244,6 +244,16 @@ def duplicate_capacity(
     )
 
 
+def shared_hypervisor(hypervisor: str, hosts: Iterable[str]) -> Problem:
+    return Problem(
+        WarningCode.SHARED_HYPERVISOR,
+        f'The chassis of {some_of(map(quote, hosts), 3)} name one hypervisor, '
+        f'{quote(hypervisor)}, so Nova takes the bridges of all for its. On '
+        "each host, name that host's own hypervisor in "
+        'resource_provider_hypervisors. On a DPU, set card-serial-number.',
+    )
+
+
 def trait_collision(trait: str, physnets: Iterable[str]) -> Problem:
     return Problem(
         WarningCode.TRAIT_COLLISION,

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 import math
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
@@ -15,6 +16,8 @@ MAX_TRAIT = 255
 
 PHYSNET_PREFIX = f'CUSTOM_{placement_constants.TRAIT_PREFIX_PHYSNET}'
 VNIC_TYPE_PREFIX = f'CUSTOM_{placement_constants.TRAIT_PREFIX_VNIC_TYPE}'
+# Followed by a network's ID. See guarantees/physnets.py.
+NETWORK_PREFIX = 'CUSTOM_NEUTRON_NETWORK_'
 BANDWIDTH_PREFIX = 'NET_BW_'
 PACKET_RATE_PREFIX = 'NET_PACKET_RATE_'
 
@@ -22,9 +25,17 @@ PACKET_RATE_PREFIX = 'NET_PACKET_RATE_'
 def owns_trait(trait: str) -> bool:
     """Tell whether the plugin manages a trait. Others are left as found."""
     return (
-        trait.startswith((PHYSNET_PREFIX, VNIC_TYPE_PREFIX))
+        trait.startswith((PHYSNET_PREFIX, VNIC_TYPE_PREFIX, NETWORK_PREFIX))
         or trait == placement_constants.TRAIT_NETWORK_TUNNEL
     )
+
+
+@functools.lru_cache(1024)
+def segment_trait(physnet: str | None) -> str:
+    """Return the trait of a physnet, or with none, that of the tunnel."""
+    if physnet:
+        return str(placement_utils.physnet_trait(physnet))
+    return str(placement_constants.TRAIT_NETWORK_TUNNEL)
 
 
 def physnet_names(physnets: Iterable[str | None]) -> dict[str, list[str]]:

@@ -94,6 +94,7 @@ class Inquiry:
         self.down: NovaDown | None = None
         self._lock = threading.Lock()
         self._cells_are_up: bool | None = None
+        self._by_host: dict[tuple[str, str], set[str]] = {}
         self._by_source: dict[str | None, dict[str, Json]] = {}
 
     @property
@@ -163,6 +164,15 @@ class Inquiry:
             if self.is_blind:
                 return set()
             raise
+
+    def list_on_host(self, host: str, project_id: str) -> set[str]:
+        """List a project's servers on a host, or raise ``NovaError``."""
+        if (host, project_id) not in self._by_host:
+            with self._asking():
+                self._by_host[host, project_id] = self._ids(
+                    host=host, project_id=project_id
+                )
+        return self._by_host[host, project_id]
 
     def report_changed(self, ports: Iterable[tuple[str, str]]) -> None:
         """Have Nova refresh its copy of the profiles of these servers' ports.
@@ -384,6 +394,7 @@ def _describe(server: Json) -> Consumer:
         status=server['status'],
         project_id=server['tenant_id'],
         host=server['OS-EXT-SRV-ATTR:host'],
+        hypervisor=server['OS-EXT-SRV-ATTR:hypervisor_hostname'],
         flavor=amounts.ours(flavor),
         is_stalled=_age(server['updated']) > _UNTIL_STALLED,
     )

@@ -2,13 +2,22 @@
 
 import argparse
 
-from neutron_rp_sync.osc import arguments, lookup, output, render
+from neutron_rp_sync.osc import lookup, output, render
 from neutron_rp_sync.osc.arguments import value
-from neutron_rp_sync.osc.client import USAGES
+from neutron_rp_sync.osc.client import USAGES, Resource
+from neutron_rp_sync.text import amount
 
 _ORDER = ['project_id', 'kind', 'physnet', 'resource_class']
-_BRIEF = ('project_id', 'physnet', 'class', 'guaranteed', 'ports')
-_FIELDS = ('project_id', 'kind', 'class', 'guaranteed', 'ports', 'physnet')
+_BRIEF = ('project_id', 'physnet', 'class', 'guaranteed', 'limit', 'ports')
+_FIELDS = (
+    'project_id',
+    'kind',
+    'class',
+    'guaranteed',
+    'ports',
+    'physnet',
+    'limit',
+)
 
 
 class ListUsage(output.Lister):
@@ -27,7 +36,10 @@ class ListUsage(output.Lister):
         args = parsed_args
         rows = self.client.list(
             USAGES,
-            project_id=args.project and self._find_project(args),
+            project_id=args.project
+            and lookup.find_project(
+                self.app, args.project, args.project_domain
+            ),
             all_pages=True,
             sort_key=_ORDER,
             sort_dir=['asc'] * len(_ORDER),
@@ -37,28 +49,19 @@ class ListUsage(output.Lister):
             hint = lookup.did_you_mean(args.physnet, known, '--physnet ')
             self.notes.extend(filter(None, [hint]))
         chosen = (
-            {**row, 'class': row['resource_class']}
+            {**row, 'class': row['resource_class'], 'limit': _find_limit(row)}
             for row in rows
             if args.physnet in (None, row['physnet'])
         )
-        return self.table(args, chosen, _FIELDS, _BRIEF, {}, render.in_units)
+        return self.table(args, chosen, _FIELDS, _BRIEF, {}, _in_units)
 
-    def _find_project(self, args: argparse.Namespace) -> str:
-        """Return the project's ID.
 
-        A UUID is not looked up in Keystone, since the project may have been
-        deleted.
-        """
-        manager, typed = self.app.client_manager, str(args.project)
-        if arguments.as_uuid(typed):
-            return typed
-        own, domain = manager.auth_ref, args.project_domain
-        if own and own.project_name == typed and not domain:
-            return str(own.project_id)
-        identity, within = manager.sdk_connection.identity, {}
-        if domain:
-            found = identity.find_domain(domain, ignore_missing=False)
-            within['domain_id'] = found.id
-        return str(
-            identity.find_project(typed, ignore_missing=False, **within).id
-        )
+def _find_limit(row: Resource) -> int | None:
+    limit: int = row.get('quota_limit', -1)  # A 2.0 server sends none.
+    return limit if limit >= 0 else None
+
+
+def _in_units(row: Resource) -> Resource:
+    limit = row['limit']
+    words = 'none' if limit is None else amount(row['resource_class'], limit)
+    return {**render.in_units(row), 'limit': words}

@@ -43,6 +43,7 @@ EVENTS = Collection('agent_resource_event', 'agent-resource-history')
 CAPACITIES = Collection('agent_resource_capacity', 'agent-resource-capacity')
 FITS = Collection('agent_resource_fit', CAPACITIES.alias)
 USAGES = Collection('agent_resource_usage', 'agent-resource-usage')
+QUOTAS = Collection('quota', 'agent-resource-quota')
 ALLOCATIONS = Collection(
     'agent_resource_allocation', 'agent-resource-allocation'
 )

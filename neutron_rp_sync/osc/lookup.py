@@ -3,6 +3,7 @@
 import argparse
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from osc_lib import exceptions
 
@@ -191,3 +192,24 @@ def _is_like(typed: str, name: str) -> bool:
     import difflib
 
     return difflib.SequenceMatcher(None, typed, name).ratio() >= 0.75
+
+
+def find_project(
+    app: Any, typed: str | None, domain: str | None = None
+) -> str:
+    """Return a project's ID; without ``typed``, that of the caller's project.
+
+    A UUID is not looked up in Keystone, since the project may have been
+    deleted.
+    """
+    manager = app.client_manager
+    if typed and arguments.as_uuid(typed):
+        return typed
+    own = manager.auth_ref
+    if own and typed in (None, own.project_name) and not domain:
+        return str(own.project_id)
+    identity, within = manager.sdk_connection.identity, {}
+    if domain:
+        found = identity.find_domain(domain, ignore_missing=False)
+        within['domain_id'] = found.id
+    return str(identity.find_project(typed, ignore_missing=False, **within).id)

@@ -29,6 +29,7 @@ OVN = Task('ovn', results.WatcherResult)
 NAMESPACES = Task('namespaces', dict[str, str])
 # Whether Placement has refused /reshaper, under the key 'refused'.
 RESHAPER = Task('reshaper', dict[str, bool])
+PROBE = Task('probe', results.ProbeResult)
 # The plugin's first start. Only the row's timestamp is used.
 FIRST_START = Task('first_start', dict)
 

@@ -63,6 +63,10 @@ class AllocationResult:
     verdicts: Mapping[str, str] = dataclasses.field(default_factory=dict)
     # While the brake holds, how many servers would lose an allocation.
     braked: int = 0
+    # The ports that are ``unmet`` and ``abandoned``, under those names.
+    ports: Mapping[str, Sequence[str]] = dataclasses.field(
+        default_factory=dict
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -76,3 +80,9 @@ class WatcherResult:
     error: str | None
     # Tells the watchers of several periodic workers apart.
     watcher: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class ProbeResult:
+    # Whether Placement moves an allocation off an over-reserved provider.
+    lets_servers_leave: bool

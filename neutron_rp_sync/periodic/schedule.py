@@ -5,7 +5,8 @@ import sqlalchemy as sa
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.db.models import schedules
 
-AUDIT, CLOSING, OWNERS_FIT = 1, 2, 3
+# Release 2.0 used 3.
+AUDIT, CLOSING, PING, PROBE, NETWORKS, NETWORK_CHECK = 1, 2, 4, 5, 6, 7
 
 
 @engine.transaction

@@ -161,6 +161,15 @@ class Placement:
         path = f'/traits/{parse.quote(trait, safe="")}'
         self.transport.send(Request(f'define the trait {trait}', 'PUT', path))
 
+    def list_traits(self, prefix: str) -> list[str]:
+        path = '/traits?' + parse.urlencode({'name': f'startswith:{prefix}'})
+        request = Request('list the traits', 'GET', path)
+        return list(self.transport.fetch(request, 'traits')['traits'])
+
+    def delete_trait(self, trait: str) -> None:
+        path = f'/traits/{parse.quote(trait, safe="")}'
+        self.transport.send(Request(f'delete {trait}', 'DELETE', path))
+
     def delete(self, provider: Provider) -> None:
         action = f'delete {quote(provider.name)}'
         self.transport.send(Request(action, 'DELETE', _path(provider)))

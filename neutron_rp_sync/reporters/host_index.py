@@ -44,6 +44,11 @@ def add(reporters: Collection[Reporter]) -> None:
         _insert_missing(set(rows[start : start + _BATCH]))
 
 
+def add_host(connection: sa.Connection, key: ReporterKey, host: str) -> None:
+    with engine.joining(connection):
+        _insert_missing({(_digest(host), *key)})
+
+
 @engine.transaction
 def _insert_missing(
     connection: sa.Connection, rows: set[tuple[str, str, str]]

@@ -45,8 +45,8 @@ class WrittenProvider(NamedTuple):
     # Closed or withdrawn, but only the free part is reserved. A departing
     # server frees capacity, so each closing pass queues a sync to reserve it.
     watched: bool = False
-    # The vnic traits that the host's SR-IOV agent served on the same physnet.
-    left_to_nics: Sequence[str] = []
+    # The vnic traits of its driver that the provider could not bind.
+    unbindable: Sequence[str] = []
     # The provider keeps the totals it had, as when its part of the report is
     # invalid. Only a sync reads those totals from Placement, so the audit
     # cannot tell whether the reservation is right.

@@ -44,6 +44,12 @@ class RawReport:
     # What the driver's ``get_standard_device_mappings`` raised, if it failed.
     mappings_error: Exception | None = None
     faults: tuple[Fault, ...] = ()
+    # The serial number of the DPU that an OVN chassis runs on.
+    card: str | None = None
+    # An Open vSwitch agent's ``baremetal_smartnic``.
+    is_smart_nic: bool = False
+    # False for an agent with no ``tunnel_types``.
+    has_tunnels: bool = True
 
     @functools.cached_property
     def digest(self) -> str:
@@ -56,6 +62,7 @@ class RawReport:
             self.naming.tunnel_device,
             sorted(self.naming.vnic_traits),
             *self.faults,
+            *filter(None, [self.card, self.is_smart_nic]),
         )
 
 

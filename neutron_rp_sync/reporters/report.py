@@ -12,12 +12,17 @@ from collections.abc import Container, Iterable, Mapping
 from typing import Any
 
 from neutron_lib import constants
+from neutron_lib.api.definitions import portbindings
 from neutron_lib.placement import constants as placement_constants
 from neutron_lib.placement import utils as placement_utils
 
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.amounts import BANDWIDTH, PACKET_RATE
-from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
+from neutron_rp_sync.model.naming import (
+    OVN_AGENT_TYPE,
+    ProviderKey,
+    ProviderNaming,
+)
 from neutron_rp_sync.model.providers import (
     MAX_INT,
     MAX_NAME,
@@ -61,6 +66,8 @@ class Report:
     frozen_devices: frozenset[str | None]
     frozen_packet_rates: frozenset[str | None]
     errors: tuple[problems.Problem, ...]
+    # The vnic traits of its driver that this reporter cannot bind.
+    unbindable: frozenset[str] = frozenset()
 
     @functools.cached_property
     def hypervisors_with_capacity(self) -> set[str]:
@@ -225,7 +232,28 @@ def parse_report(raw: RawReport) -> Report:
             problems.invalid_report(*fault, raw.naming.configured_in)
             for fault in faults
         ),
+        unbindable=_list_unbindable(
+            raw.naming, bool(raw.card), raw.is_smart_nic
+        ),
     )
+
+
+@functools.lru_cache(64)
+def _list_unbindable(
+    naming: ProviderNaming, is_card: bool, is_smart_nic: bool
+) -> frozenset[str]:
+    if naming.agent_type == OVN_AGENT_TYPE:
+        # ML2/OVN binds these on the card that the port's profile names, and
+        # all others on the chassis of the port's host.
+        remote = placement_utils.vnic_type_trait(
+            portbindings.VNIC_REMOTE_MANAGED
+        )
+        traits = naming.vnic_traits
+        return traits - {remote} if is_card else traits & {remote}
+    if naming.agent_type == constants.AGENT_TYPE_OVS and not is_smart_nic:
+        smart = placement_utils.vnic_type_trait(portbindings.VNIC_SMARTNIC)
+        return naming.vnic_traits & {smart}
+    return frozenset()
 
 
 def _device(

@@ -5,6 +5,7 @@ import datetime
 import functools
 
 from neutron_rp_sync.model.naming import ProviderKey, ProviderNaming
+from neutron_rp_sync.model.providers import segment_trait
 from neutron_rp_sync.reporters.last_written import LastWritten
 from neutron_rp_sync.reporters.raw_report import RawReport
 from neutron_rp_sync.reporters.report import Offer, Report, parse_report
@@ -34,6 +35,11 @@ class Reporter:
     def closed(self) -> str | None:
         """The ClosedReason if the reporter's providers take no new port."""
         return self.sync.closed
+
+    @property
+    def card(self) -> str | None:
+        """The serial number of the DPU that this chassis runs on."""
+        return self.raw.card if self.raw else None
 
     @property
     def start_order(self) -> tuple[bool, datetime.datetime, int, str]:
@@ -74,12 +80,27 @@ class Reporter:
             names |= self.report.hypervisors_with_capacity
         return names
 
+    @functools.cached_property
+    def networks(self) -> frozenset[str]:
+        """The traits of the physnets and the tunnel that it reaches."""
+        if self.raw is None:
+            return frozenset()
+        physnets = [name for name, to in self.raw.mappings.items() if to]
+        tunnel = [None] if self.raw.has_tunnels else []
+        return frozenset(map(segment_trait, [*physnets, *tunnel]))
+
     @property
     def names(self) -> set[str]:
         """The reporter's host and hypervisors, with their former names."""
         trees = self.last_written.trees.values()
         former = (name for tree in trees for name in tree.former_names)
-        return {self.host, *self.hypervisors, *former}
+        # A card's ports are bound under the name of the hypervisor's host,
+        # which no chassis reports, and which may lack the domain.
+        hosts = map(short_name, self.hypervisors if self.card else ())
+        return {self.host, *self.hypervisors, *former, *hosts}
+
+    def has_warning(self, code: str) -> bool:
+        return any(each.code == code for each in self.sync.warnings or ())
 
     def after_writing(self, last_written: LastWritten) -> 'Reporter':
         state = dataclasses.replace(

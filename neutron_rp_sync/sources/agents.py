@@ -58,12 +58,20 @@ class AgentSource(Source):
             and raw_report.reports_resources(agent.get('configurations'))
         ):
             return None
-        options = raw_report.pick_options(agent['configurations'])
+        configurations, mappings, failure = agent['configurations'], {}, None
         try:
             mappings = _usable(self._get_mappings[naming.agent_type](agent))
         except Exception as error:  # A driver may raise anything at odd input.
-            return RawReport(naming, agent['host'], options, {}, error)
-        return RawReport(naming, agent['host'], options, mappings)
+            failure = error
+        return RawReport(
+            naming,
+            agent['host'],
+            raw_report.pick_options(configurations),
+            mappings,
+            failure,
+            is_smart_nic=bool(configurations.get('baremetal_smartnic')),
+            has_tunnels=bool(configurations.get('tunnel_types')),
+        )
 
 
 def _usable(mappings: object) -> dict[str, list[str]]:

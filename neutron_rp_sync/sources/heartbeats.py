@@ -1,6 +1,7 @@
 """Request a sync when a heartbeat needs one. Most heartbeats do not."""
 
 import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,8 +9,10 @@ from neutron_lib.agent import constants as agent_constants
 from neutron_lib.callbacks import events, registry, resources
 from oslo_log import log
 
+from neutron_rp_sync.db import engine
 from neutron_rp_sync.queue.causes import Cause
 from neutron_rp_sync.queue.pool import Queue
+from neutron_rp_sync.reporters import host_index
 from neutron_rp_sync.reporters.report import parse_report
 from neutron_rp_sync.reporters.sync_state import ReporterKey
 from neutron_rp_sync.sources.agents import AgentSource
@@ -35,11 +38,12 @@ class AgentListener:
             # Other updates of an agent publish this event too. Only a
             # heartbeat has ``status`` in its metadata.
             if 'status' in payload.metadata:
-                self._request_if_needed(
-                    ReporterKey(self.agents.name, payload.resource_id),
-                    payload.desired_state,
-                    payload.states[1],
-                )
+                with engine.hurried():
+                    self._request_if_needed(
+                        ReporterKey(self.agents.name, payload.resource_id),
+                        payload.desired_state,
+                        payload.states[1],
+                    )
         except Exception:
             LOG.exception(
                 'Cannot store the request to sync agent %s; it is left to '
@@ -55,7 +59,15 @@ class AgentListener:
             return
         if previous is None:
             hypervisors = parse_report(raw).hypervisors_of_devices
-            self.queue.request(key, Cause.NEW_AGENT, hypervisors=hypervisors)
+            # List the agent under its host now, not when its sync starts. The
+            # sync of a bridge then sees the SR-IOV agent that started with it,
+            # and writes the right traits the first time.
+            index = functools.partial(
+                host_index.add_host, key=key, host=raw.host
+            )
+            self.queue.request(
+                key, Cause.NEW_AGENT, hypervisors=hypervisors, change=index
+            )
             return
         before = self.agents.parse_heartbeat(
             {**state, 'configurations': previous.configurations}

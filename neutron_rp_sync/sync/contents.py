@@ -6,9 +6,22 @@ with the same results.
 
 import dataclasses
 import math
+from collections.abc import Collection
+from typing import NamedTuple
 
+from neutron_lib import constants
+
+from neutron_rp_sync.guarantees.carriers import Carriers
 from neutron_rp_sync.guarantees.ledger import Ledger, Promised
-from neutron_rp_sync.model.providers import MAX_INT, Inventory, owns_trait
+from neutron_rp_sync.guarantees.physnets import NetworkTraits
+from neutron_rp_sync.model.naming import ProviderKey
+from neutron_rp_sync.model.providers import (
+    MAX_INT,
+    NETWORK_PREFIX,
+    Inventory,
+    owns_trait,
+)
+from neutron_rp_sync.reporters.reporter import Reporter
 
 
 def decide_inventory(
@@ -35,7 +48,7 @@ def decide_inventory(
         # instead: shrink the total to what is allocated, and close it.
         reported, closed = Inventory(min(allocated, MAX_INT)), True
     ratio = reported.allocation_ratio
-    if closed and reserve_withdrawn:
+    if closed and (reserve_withdrawn or not allocated):
         return dataclasses.replace(reported, reserved=reported.total)
     if not ratio:
         return reported
@@ -52,25 +65,72 @@ def decide_inventory(
     return dataclasses.replace(reported, reserved=reported.reserved + more)
 
 
+class TraitRules(NamedTuple):
+    """What decides a provider's traits, besides its report and its ports."""
+
+    # The vnic traits that its driver advertises, and it seems unable to bind.
+    unbindable: frozenset[str] = frozenset()
+    networks: NetworkTraits = NetworkTraits()
+    # The traits of the physnets and the tunnel that its host reaches.
+    reached: frozenset[str] = frozenset()
+
+    def list_doubtful(self, stored: frozenset[str]) -> frozenset[str]:
+        """List the stored traits that only a port or an allocation keeps."""
+        placed = self.networks.place(stored, self.reached)
+        networks = self.networks.segments.keys() - placed
+        return stored & (self.unbindable | networks)
+
+
+def find_trait_rules(
+    carriers: Carriers,
+    reporter: Reporter,
+    key: ProviderKey,
+    networks: NetworkTraits,
+    offloaded: Collection[str],
+) -> TraitRules:
+    # An SR-IOV port never asks for a network's trait.
+    is_nic = reporter.naming.agent_type == constants.AGENT_TYPE_NIC_SWITCH
+    return TraitRules(
+        carriers.list_unbindable(reporter, key, offloaded),
+        NetworkTraits() if is_nic else networks,
+        reporter.networks,
+    )
+
+
 def decide_traits(
-    reported: frozenset[str],
+    reported: frozenset[str] | None,
     stored: frozenset[str],
     ledger: Ledger,
-    left_to_nics: frozenset[str],
+    rules: TraitRules,
 ) -> frozenset[str]:
     """Return the traits that a provider should have.
 
     Stored traits that the plugin does not manage are kept.
 
-    :param left_to_nics: the vnic traits that the host's SR-IOV agent serves on
-        this bridge's physnet. The bridge drops them, because it can bind such
-        ports only with hardware offload.
+    :param reported: None for a provider that the report does not offer, and
+        that still has inventory. It keeps its traits, because Nova matches
+        them again when it reverts a migration.
     """
-    # Keep a trait if a port of that vnic type is bound on the bridge: that
-    # shows that hardware offload works.
-    unbindable = left_to_nics - ledger.vnic_traits
-    # An allocation that no port accounts for may be a migration's. Nova
-    # matches the traits again to revert a migration, so remove none yet.
-    if unbindable and ledger.has_unexplained_usage:
-        unbindable -= stored
-    return reported - unbindable | {t for t in stored if not owns_trait(t)}
+    networks = rules.networks.segments
+    if reported is None:
+        return rules.networks.place(stored, rules.reached) | {
+            t
+            for t in stored
+            if t in networks or not t.startswith(NETWORK_PREFIX)
+        }
+    # Keep a vnic trait if a port of that type is bound on the bridge: that
+    # shows, for example, that hardware offload works.
+    wanted = {*reported} - (rules.unbindable - ledger.vnic_traits)
+    wanted |= rules.networks.place(reported, rules.reached)
+    if reported and networks:
+        # A port that was bound before its host reached an earlier segment.
+        wanted |= networks.keys() & {
+            each.port.network_trait
+            for each in ledger.guarantees
+            if each.carrier.key.device is not None
+        }
+    # An allocation that no port accounts for may be a migration's, which may
+    # be reverted. So remove no trait that its port may ask for.
+    if reported and (doubtful := rules.list_doubtful(stored) - wanted):
+        wanted |= doubtful if ledger.has_unexplained_usage else set()
+    return frozenset(wanted | {t for t in stored if not owns_trait(t)})

@@ -8,9 +8,13 @@ import dataclasses
 import functools
 from collections.abc import Iterator, Mapping, Sequence
 
+from neutron_rp_sync.closing import probe
+from neutron_rp_sync.codes import WarningCode
 from neutron_rp_sync.conf import Settings
-from neutron_rp_sync.db.models import ORPHANS
+from neutron_rp_sync.db.models import CHASSIS, ORPHANS
+from neutron_rp_sync.guarantees import segments
 from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
+from neutron_rp_sync.guarantees.physnets import NetworkTraits
 from neutron_rp_sync.guarantees.view import describe
 from neutron_rp_sync.model import problems
 from neutron_rp_sync.model.naming import ProviderKey
@@ -25,9 +29,10 @@ from neutron_rp_sync.reporters.report import Report
 from neutron_rp_sync.reporters.reporter import Reporter
 from neutron_rp_sync.reporters.sync_state import ReadPolicy
 from neutron_rp_sync.sources.all import Sources
-from neutron_rp_sync.sync import steps, tree, warnings
+from neutron_rp_sync.sync import contents, steps, tree, warnings
 from neutron_rp_sync.sync.locate import Locator
 from neutron_rp_sync.sync.plan import Plan
+from neutron_rp_sync.text import short_name
 
 
 @dataclasses.dataclass(frozen=True)
@@ -92,6 +97,9 @@ class _Reading:
         self._reporter = reporter
         self._report = report
         self._policy = policy
+        self._is_new_report = bool(
+            reporter.raw and reporter.raw.digest != reporter.sync.report_digest
+        )
         self.last_written = last_written
         self.steps: list[steps.Step] = []
         self.present: dict[ProviderKey, Provider] = {}
@@ -159,6 +167,22 @@ class _Reading:
             reporter.names,
             self._observer.disabled,
             None if reporter.key.source == ORPHANS else reporter,
+        )
+
+    @functools.cached_property
+    def _networks(self) -> NetworkTraits:
+        return segments.read_traits()
+
+    @functools.cached_property
+    def _may_reserve_total(self) -> bool:
+        return probe.may_reserve_total(self._observer.settings)
+
+    def _may_share(self, hypervisor: str) -> bool:
+        """Tell whether another host's chassis may name this hypervisor."""
+        reporter = self._reporter
+        return reporter.has_warning(WarningCode.SHARED_HYPERVISOR) or (
+            reporter.key.source == CHASSIS
+            and short_name(hypervisor) != short_name(reporter.host)
         )
 
     def _note_former_names(self, old_names: Mapping[str, str]) -> None:
@@ -236,13 +260,20 @@ class _Reading:
 
         built = build([self._reporter])
         # Finding peers costs database queries. Skip that unless a provider may
-        # need a write, or the hypervisor was renamed.
-        if new_name or any(map(needs_read, built.providers)):
+        # need a write, or a peer may call for a warning.
+        if (
+            new_name
+            or self._may_share(hypervisor)
+            or any(map(needs_read, built.providers))
+        ):
             carriers = self._neighbourhood.carriers
             peers = carriers.list_peers(report.naming, hypervisor)
             if others := [p for p in peers if p.key != self._reporter.key]:
                 self.shared.add(hypervisor)
                 built = build([*others, self._reporter])
+            self.warnings += warnings.find_shared(
+                self._reporter, others, hypervisor
+            )
             if new_name:
                 self.warnings += warnings.find_duplicates(
                     others, present, new_name
@@ -281,6 +312,9 @@ class _Reading:
             and record.digest == wanted.digest
             and record.is_unchanged(provider)
             and (self._policy.cheap or record.is_settled)
+            # A new mapping of one bridge may take a network's trait off
+            # another, whose own report is as before.
+            and not (self._is_new_report and self._networks.segments)
         )
 
     def _read_provider(
@@ -289,11 +323,14 @@ class _Reading:
         provider, near = self.present.get(wanted.key), self._neighbourhood
         settings = self._observer.settings
         around = steps.Surroundings(
-            settings.reserve_withdrawn,
             record,
             [near.ledgers[wanted.uuid]],
-            near.carriers.list_left_to_nics(
-                self._reporter, wanted.key, settings.offloaded_physnets
+            contents.find_trait_rules(
+                near.carriers,
+                self._reporter,
+                wanted.key,
+                self._networks,
+                settings.offloaded_physnets,
             ),
         )
         try:
@@ -307,6 +344,9 @@ class _Reading:
                 wanted.key.hypervisor, wanted.uuid
             )
             return
+        # Without allocations, both ways of closing write the same.
+        if observed and observed.allocations and self._may_reserve_total:
+            around = dataclasses.replace(around, reserve_withdrawn=True)
         step = steps.make_step(wanted, observed, around)
         if step.record.reserved:
             # Before reserving, read the ports again. A server that was deleted
@@ -348,7 +388,10 @@ class _Reading:
             and record.is_unchanged(provider)
             and record.is_settled
             and not (wanted.closed or record.closed)
-            and not (around.ledgers[0].guarantees or around.left_to_nics)
+            and not (
+                around.ledgers[0].guarantees
+                or around.traits.list_doubtful(traits)
+            )
             and not steps.shrinks(wanted, inventories)
         )
         if usage_is_moot or not any(map(owns_class, inventories)):

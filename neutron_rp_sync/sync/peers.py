@@ -6,12 +6,14 @@ report the same provider. One of them is the provider's owner.
 
 from collections.abc import Collection, Iterator
 
+from neutron_rp_sync.codes import WarningCode
 from neutron_rp_sync.guarantees.carriers import Carriers
 from neutron_rp_sync.guarantees.ledger import Ledger
 from neutron_rp_sync.model.naming import ProviderKey
 from neutron_rp_sync.reporters.ownership import find_owner
 from neutron_rp_sync.reporters.reporter import Reporter
 from neutron_rp_sync.reporters.sync_state import ReporterKey
+from neutron_rp_sync.sync import warnings
 
 
 def is_outranked(
@@ -92,18 +94,28 @@ def has_outdated_traits(
 ) -> bool:
     """Tell whether a reporter's bridges need other vnic traits.
 
-    They do if the vnic types that SR-IOV serves on their physnets have changed
-    since the reporter's last sync.
+    They do if an SR-IOV agent or a card beside them has changed since the
+    reporter's last sync.
     """
     recorded = {
-        key: record.left_to_nics
+        key: record.unbindable
         for _, key, record in reporter.last_written.providers()
     }
     return any(
-        carriers.list_left_to_nics(reporter, key, offloaded)
+        carriers.list_unbindable(reporter, key, offloaded)
         != set(recorded.get(key, ()))
         for key in (reporter.report.offers if reporter.report else ())
         # Skip a provider without a record, which this reporter does not write.
-        # But a running sync may be about to store that record.
-        if key in recorded or reporter.sync.leased
+        if key in recorded
+    )
+
+
+def has_outdated_warning(reporter: Reporter, carriers: Carriers) -> bool:
+    """Tell whether a chassis must gain or lose ``shared_hypervisor``."""
+    return reporter.has_warning(WarningCode.SHARED_HYPERVISOR) != any(
+        warning
+        for name in reporter.hypervisors
+        for warning in warnings.find_shared(
+            reporter, carriers.list_peers(reporter.naming, name), name
+        )
     )

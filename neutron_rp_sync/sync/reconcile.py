@@ -13,6 +13,7 @@ import random
 import time
 from collections.abc import Iterator
 
+from neutron_lib import constants
 from oslo_context import context
 from oslo_log import log
 from oslo_utils import timeutils
@@ -152,20 +153,25 @@ class Reconciler:
         # Recheck peers only if this sync wrote, had a changed report, or
         # closed or reopened its reporter. If any attempt were enough, two
         # failing peers would queue each other for ever.
-        if state.requested and (
+        is_news = state.requested and (
             outcome.digest != state.report_digest
             or state.trigger in (Trigger.CLOSED, Trigger.REOPENED)
-        ):
+        )
+        if is_news:
             hypervisors |= plan.shared
-        if not hypervisors:
+        # An SR-IOV agent with no bandwidth writes nothing, and still takes
+        # traits from the bridges beside it.
+        is_nic = reporter.agent_type == constants.AGENT_TYPE_NIC_SWITCH
+        if not (hypervisors or (is_news and is_nic)):
             return []
         # Read the reporters again. A new peer may have synced just before our
         # write and found Placement right, which it no longer is.
+        written = reporter.after_writing(outcome.last_written)
         near = Neighbourhood.around(
             self.sources,
             reporter.names | hypervisors,
             plan.disabled,
-            None if reporter.key.source == ORPHANS else reporter,
+            None if reporter.key.source == ORPHANS else written,
         )
         found = {
             key: Cause.DOUBT
@@ -175,13 +181,17 @@ class Reconciler:
             )
         }
         if uuids := {write.uuid for write in outcome.writes}:
-            offloaded = self.settings.offloaded_physnets
             for key in peers.find_new_carriers(near.ledgers.values(), uuids):
                 found[key] = Cause.HIDDEN_CHANGE
-            for each in near.reporters:
-                if peers.has_outdated_traits(each, near.carriers, offloaded):
-                    found[each.key] = Cause.HIDDEN_CHANGE
+        for each in near.reporters if uuids or is_news else ():
+            if peers.has_outdated_warning(each, near.carriers):
+                found[each.key] = Cause.HIDDEN_CHANGE
         found.pop(reporter.key, None)
+        # This reporter too: an SR-IOV agent may have come while it wrote.
+        offloaded = self.settings.offloaded_physnets
+        for each in near.reporters if uuids or is_news else ():
+            if peers.has_outdated_traits(each, near.carriers, offloaded):
+                found[each.key] = Cause.HIDDEN_CHANGE
         return [queue_store.request(k, found[k]) for k in sorted(found)]
 
     def _finish(

@@ -28,7 +28,11 @@ from neutron_rp_sync.model.providers import (
 )
 from neutron_rp_sync.reporters.last_written import WrittenProvider
 from neutron_rp_sync.reporters.outcome import Write
-from neutron_rp_sync.sync.contents import decide_inventory, decide_traits
+from neutron_rp_sync.sync.contents import (
+    TraitRules,
+    decide_inventory,
+    decide_traits,
+)
 from neutron_rp_sync.sync.tree import Role, Wanted
 
 
@@ -36,7 +40,6 @@ from neutron_rp_sync.sync.tree import Role, Wanted
 class Surroundings:
     """What decides a provider's contents, besides its report."""
 
-    reserve_withdrawn: bool
     # The previous sync's record. It has what Placement does not, such as how
     # much of ``reserved`` we added.
     record: WrittenProvider | None = None
@@ -44,7 +47,8 @@ class Surroundings:
     # allocations were read from Placement. If an allocation then seems to be
     # missing, the ports are read once more, into a second ledger.
     ledgers: Sequence[Ledger] = (Ledger(),)
-    left_to_nics: frozenset[str] = frozenset()
+    traits: TraitRules = dataclasses.field(default_factory=TraitRules)
+    reserve_withdrawn: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -173,21 +177,17 @@ def _traits(
     inventories: Inventories,
     around: Surroundings,
 ) -> frozenset[str]:
-    # The report does not offer the provider, but it still has inventory. Keep
-    # its traits: Nova matches them again when it reverts a migration.
+    ledger = around.ledgers[-1].beside(observed.allocations)
     if not wanted.traits and any(map(owns_class, inventories)):
-        return observed.traits
+        return decide_traits(None, observed.traits, ledger, around.traits)
     # The in-tree plugin gives traits even to providers without capacity. Those
     # traits attract no port, so do not spend a write on removing them.
     if wanted.role is Role.IDLE and (
         wanted.key.device is None
         or not any(map(owns_class, observed.inventories))
     ):
-        return observed.traits
-    ledger = around.ledgers[-1].beside(observed.allocations)
-    return decide_traits(
-        wanted.traits, observed.traits, ledger, around.left_to_nics
-    )
+        return decide_traits(None, observed.traits, ledger, TraitRules())
+    return decide_traits(wanted.traits, observed.traits, ledger, around.traits)
 
 
 def _reported(
@@ -289,7 +289,7 @@ def _make_record(
             and (wanted.closed or name not in reported)
             for name, each in inventories.items()
         ),
-        left_to_nics=sorted(around.left_to_nics),
+        unbindable=sorted(around.traits.unbindable),
         frozen=wanted.frozen,
     )
 

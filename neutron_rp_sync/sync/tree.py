@@ -45,6 +45,8 @@ class Wanted:
     closed: str | None = None
     # Keep the totals that are in Placement, but still manage ``reserved``.
     frozen: bool = False
+    # The vnic traits that the reporter itself cannot bind.
+    unbindable: frozenset[str] = frozenset()
 
     @functools.cached_property
     def digest(self) -> str:
@@ -57,7 +59,7 @@ class Wanted:
             self.parent,
             sorted(self.traits),
             inventories,
-            *filter(None, [self.closed, self.frozen]),
+            *filter(None, [self.closed, self.frozen, sorted(self.unbindable)]),
         )
 
 
@@ -130,6 +132,7 @@ def build(
                 frozenset(view.naming.provider_uuid(*each) for each in places),
                 view.closed if inventories or frozen else None,
                 frozen,
+                report.unbindable & traits,
             )
         )
     return Tree(providers, errors)

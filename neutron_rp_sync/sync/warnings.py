@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from neutron_lib import constants
 
 from neutron_rp_sync.model import problems
-from neutron_rp_sync.model.naming import ProviderKey
+from neutron_rp_sync.model.naming import OVN_AGENT_TYPE, ProviderKey
 from neutron_rp_sync.model.providers import Inventory, Provider, physnet_names
 from neutron_rp_sync.reporters.ownership import Stake, find_stake
 from neutron_rp_sync.reporters.report import Report
 from neutron_rp_sync.reporters.reporter import Reporter
+from neutron_rp_sync.text import short_name
 
 
 def find_warnings(report: Report) -> list[problems.Problem]:
@@ -35,6 +36,22 @@ def find_duplicates(
             yield problems.duplicate_capacity(
                 names, new_name, peer.id, peer.host
             )
+
+
+def find_shared(
+    reporter: Reporter, peers: Iterable[Reporter], hypervisor: str
+) -> Iterator[problems.Problem]:
+    """Warn if the chassis of several hosts offer bridges on one hypervisor."""
+    hosts = {
+        short_name(each.host): each.host
+        for each in [*peers, reporter]
+        if each.naming.agent_type == OVN_AGENT_TYPE
+        and each.report
+        and hypervisor in each.report.hypervisors_with_capacity
+        and not (each.card or each.closed)
+    }
+    if len(hosts) > 1 and reporter.host in hosts.values():
+        yield problems.shared_hypervisor(hypervisor, sorted(hosts.values()))
 
 
 def _unschedulable(report: Report) -> Iterator[problems.Problem]:

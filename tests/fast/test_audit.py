@@ -262,7 +262,7 @@ def test_an_audit_that_raises_does_not_end_the_loop(stepped_cloud):
     finally:
         cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_audit')
     assert 'The audit failed' in cloud.log()
-    cloud.expect_exception('The closing failed', 'The audit failed')
+    cloud.expect_exception('no such table: rp_sync_audit')
     cloud.add_hypervisor('cmp1')
     cloud.report(cmp1())
     cloud.delete_provider(BR_A)

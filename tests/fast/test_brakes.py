@@ -8,7 +8,7 @@ import pytest
 
 from neutron_rp_sync.closing.brakes import INTERVAL
 from neutron_rp_sync.sandbox import agents
-from tests.harness import many_ports, status
+from tests.harness import fleet, liveness, many_ports, status
 from tests.harness.cloud import BR_A, cmp1
 from tests.harness.liveness import kill, run_pass
 
@@ -158,3 +158,17 @@ def test_a_pass_that_finds_no_change_costs_the_same_for_any_fleet(cloud, size):
     few = count()
     populate(cloud, range(100, size))
     assert 0 < count() == few
+
+
+def test_a_disabled_agent_does_not_release_the_brake(cloud):
+    *enabled, spare = states = fleet.create(cloud, 2)
+    for state in states:
+        cloud.report(state)
+    liveness.set_enabled(cloud, spare, False)
+    cloud.settle()
+    before = cloud.list_open()
+    for state in enabled:
+        liveness.kill(cloud, state)
+    liveness.run_pass(cloud)
+    assert cloud.list_open() == before != set()
+    assert status.problems(cloud)['no_agent_alive'] == 'critical'

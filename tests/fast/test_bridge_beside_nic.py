@@ -5,8 +5,9 @@ import uuid
 import pytest
 
 from neutron_rp_sync.sandbox import agents
-from tests.harness import chassis, ovn
+from tests.harness import chassis, fleet, ovn
 from tests.harness.cloud import BR_A, BR_B, EGRESS, amend, cmp1
+from tests.harness.proxy import Gate
 
 DIRECT = 'CUSTOM_VNIC_TYPE_DIRECT'
 NIC = f'cmp1:{agents.SRIOV}:ens0'
@@ -39,8 +40,42 @@ def test_whichever_reports_first(cloud, order):
     assert DIRECT in cloud.read(BR_B, 'traits')
     cloud.assert_audit_is_quiet()
 
-    cloud.report(amend(SRIOV, bandwidths={}))
+    cloud.report(amend(SRIOV, bandwidths={}, device_mappings={}))
     assert for_direct(cloud) == [BR_A]
+
+
+def test_an_agent_that_maps_the_physnet_needs_no_bandwidth(cloud, synced):
+    cloud.report(amend(SRIOV, bandwidths={}))
+    assert for_direct(cloud, 1) == []
+
+
+@pytest.mark.stepped
+def test_the_nic_comes_while_the_bridge_is_written(cloud):
+    cloud.add_hypervisor('cmp1')
+    with cloud.proxy.injecting(Gate(lambda r: r.is_write, once=True)) as gate:
+        cloud.heartbeat(cmp1())
+        gate.wait()
+        cloud.heartbeat(SRIOV)
+        cloud.until(lambda: cloud.sync(SRIOV)['state'] == 'synced')
+    cloud.settle()
+    assert for_direct(cloud, 1000) == [NIC]
+
+
+@pytest.mark.stepped
+def test_a_shared_physnet_costs_no_more_requests(cloud):
+    def count(host, shared):
+        cloud.add_hypervisor(host)
+        found = []
+        for raised_by in 0, 1:
+            with cloud.proxy.recording() as requests:
+                for state in fleet.host(host, raised_by, shared):
+                    cloud.heartbeat(state)
+                cloud.settle()
+            found.append(len(requests))
+        return found
+
+    count('warm', False)
+    assert count('shared', True) == count('apart', False) == [30, 8]
 
 
 def test_the_option_is_applied_by_the_next_audit(cloud, synced):
@@ -57,8 +92,8 @@ def test_the_option_is_applied_by_the_next_audit(cloud, synced):
 @pytest.mark.stepped
 def test_a_chassis_leaves_direct_ports_to_the_nic_too(cloud):
     cloud.add_hypervisor('cmp1')
-    with chassis.enabled(cloud) as fleet:
-        fleet.report('ch1', ovn.cms_options(a=9000))
+    with chassis.enabled(cloud) as southbound:
+        southbound.report('ch1', ovn.cms_options(a=9000))
         assert for_direct(cloud) == [ovn.provider('br-a')]
         cloud.report(SRIOV)
         assert for_direct(cloud) == []

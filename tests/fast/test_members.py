@@ -1,11 +1,13 @@
 """A member learns whether its own port fits, and nothing of the cloud."""
 
+import concurrent.futures
+
 import pytest
 
-from neutron_rp_sync.capacity import reader
+from neutron_rp_sync.capacity import turns
 from tests.harness.allocations import FINDINGS, REPAIRS
-from tests.harness.cloud import BR_A, BR_B, PROVIDERS, SYNCS, TEN_G
-from tests.harness.proxy import Reply, placement_error
+from tests.harness.cloud import BR_A, BR_B, PROVIDERS, SYNCS, TEN_G, eventually
+from tests.harness.proxy import Gate, Reply, placement_error
 from tests.harness.tenant import Tenant
 
 pytestmark = pytest.mark.stepped
@@ -57,8 +59,10 @@ def test_the_owner_gets_yes_or_no_with_the_cause(cloud, tenant, ask):
             assert ask('GET', f'{BASE}-fits/{small}').status_code == 503
 
 
-def test_owners_take_turns_in_a_large_cloud(cloud, tenant, ask, monkeypatch):
-    monkeypatch.setattr(reader, '_AGENTS_PER_SECOND', 1)
+def test_a_project_waits_between_fits_in_a_large_cloud(
+    cloud, tenant, ask, monkeypatch
+):
+    monkeypatch.setattr(turns, '_AGENTS_PER_SECOND', 1)
     path = f'{BASE}-fits/{tenant.port(egress=5)}'
     assert ask('GET', path).status_code == 200
     with cloud.proxy.recording() as requests:
@@ -68,6 +72,24 @@ def test_owners_take_turns_in_a_large_cloud(cloud, tenant, ask, monkeypatch):
     assert cloud.neutron.request('GET', path).status_code == 200  # An admin.
     cloud.tick(1.1)
     assert ask('GET', path).status_code == 200
+
+
+def test_few_fits_wait_for_a_placement_that_hangs(cloud, synced, tenant):
+    def fit(project):
+        headers = project and {**MEMBER, 'X-Project-Id': project}
+        path = f'{BASE}-fits/{ports[project or "a"]}'
+        return cloud.neutron.request('GET', path, headers=headers).status_code
+
+    ports = {name: Tenant(cloud, name).port(egress=5) for name in 'abc'}
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        with cloud.proxy.injecting(Gate()):
+            waiting = []
+            for project, refused in ('a', 'a'), ('b', 'c'), (None, None):
+                waiting.append(pool.submit(fit, project))
+                eventually(lambda: Gate.held() == len(waiting))
+                assert fit(refused) == 503
+        assert [each.result() for each in waiting] == [200] * 3
+    assert fit('c') == 200
 
 
 def test_no_other_route_tells_anything(cloud, synced, tenant, ask):

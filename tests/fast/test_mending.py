@@ -1,5 +1,7 @@
 """The audit mends allocations with no operator, and knows when not to."""
 
+import uuid
+
 import pytest
 
 from neutron_rp_sync.sandbox import agents
@@ -129,7 +131,8 @@ def test_the_counters_of_a_pruned_provider_go(cloud, guests, tenant):
     port = tenant.port()
     guests.boot(port)
     assert guests.give(port, egress=1) == 200
-    cloud.sql("INSERT INTO rp_sync_admission_counts VALUES ('gone', 3)")
+    gone = str(uuid.uuid4())
+    cloud.sql('INSERT INTO rp_sync_admission_counts VALUES (:id, 3)', id=gone)
     audit(cloud)
     assert cloud.sql('SELECT provider_id FROM rp_sync_admission_counts') == [
         (cloud.provider(BR_A)['uuid'],)

@@ -209,7 +209,7 @@ def test_an_offloaded_servers_port_blocks_nobody(
     (found,) = findings(cloud)
     assert f'"openstack port unset --host {port}"' in found['cure']
     assert repair(cloud, missing)['steps'][0]['needs_other_cure']
-    assert audit_twice(cloud) == {'allocation_missing': 'warning'}
+    assert audit_twice(cloud) == {'allocation_abandoned': 'warning'}
 
 
 def test_a_port_that_failed_to_bind(cloud, guests, tenant, run):

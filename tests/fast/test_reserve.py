@@ -209,7 +209,9 @@ def test_a_lost_mapping_keeps_the_reservation(cloud, tenant, server):
 
 def test_a_port_that_comes_during_a_fault_is_reserved(cloud, tenant, server):
     cloud.report(amend(HOST, inventory_defaults={'reserved': 'some'}))
-    tenant.bind(tenant.port(egress=1500), str(uuid.uuid4()), 'cmp1')
+    port = tenant.port(egress=1500)
+    assert tenant.try_bind(port).status_code == 409
+    assert tenant.try_bind(port, device_owner='network:dhcp').ok
     cloud.audit()
     assert free(cloud) == 500
 

@@ -4,7 +4,6 @@ import uuid
 
 import pytest
 
-from neutron_rp_sync import compat
 from neutron_rp_sync.sandbox.agents import OVS, restarted
 from tests.harness.cloud import (
     AGENT_RP,
@@ -13,6 +12,7 @@ from tests.harness.cloud import (
     EGRESS,
     INGRESS,
     PACKETS,
+    RESERVES_TOTAL,
     TEN_G,
     amend,
     both,
@@ -49,7 +49,7 @@ def test_an_allocated_bridge_is_pinned_and_can_migrate(cloud):
     assert cloud.read(BR_B, 'inventories') == {
         EGRESS: {
             'total': 1000,
-            'reserved': 1000 if compat.NEUTRON_RELEASE > 26 else 0,
+            'reserved': 1000 if RESERVES_TOTAL else 0,
             'min_unit': 1,
             'max_unit': 2**31 - 1,
             'step_size': 1,

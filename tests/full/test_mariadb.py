@@ -4,7 +4,10 @@ import contextlib
 
 import pytest
 
+from neutron_rp_sync.sandbox import agents
+from neutron_rp_sync.sandbox.agents import restarted
 from tests.harness.cloud import BR_A, PROVIDERS, SYNCS, both, cmp1
+from tests.harness.proxy import Gate
 from tests.long import bench_scale
 
 pytestmark = pytest.mark.series
@@ -72,3 +75,30 @@ def test_a_first_sync_reads_no_more_rows_in_a_larger_fleet(full_cloud):
         bench_scale.rows_of_a_first_sync(full_cloud, n) for n in (15, 150)
     )
     assert 0 < many <= few + 10
+
+
+@pytest.mark.parametrize(
+    'lock',
+    [
+        'SELECT * FROM rp_sync_agents FOR UPDATE',
+        pytest.param(
+            'LOCK TABLES rp_sync_agents WRITE', marks=pytest.mark.long
+        ),
+    ],
+)
+def test_a_heartbeat_is_answered_while_our_rows_are_locked(full_cloud, lock):
+    cloud = full_cloud
+    cloud.expect_exception('Lock wait timeout')
+    cloud.add_hypervisor('cmp1')
+    cloud.report(cmp1())
+    with cloud.plane.neutron_db.connect() as connection:
+        # A worker is then waiting too, and holds the agent's own row.
+        with cloud.proxy.injecting(Gate()) as gate:
+            cloud.heartbeat(restarted(cmp1()))
+            gate.wait()
+            connection.exec_driver_sql(lock)
+        for state in cmp1(a=5), agents.ovs('cmp2', {}):
+            cloud.heartbeat(state, timeout=8)
+        connection.exec_driver_sql('UNLOCK TABLES')
+    assert cloud.report(cmp1(a=5))['state'] == 'synced'
+    assert cloud.totals(BR_A) == both(5)

@@ -1,9 +1,20 @@
-"""A port of a routed network fits only on the hosts of its segment."""
+"""A port of a routed network asks for its own segment, and fits only there."""
 
 import pytest
 
+from neutron_rp_sync.guarantees import physnets
 from neutron_rp_sync.sandbox import agents
-from tests.harness.cloud import TEN_G
+from tests.harness import racks
+from tests.harness.cloud import EGRESS, TEN_G, eventually
+
+pytestmark = [
+    pytest.mark.neutron(
+        {'DEFAULT': {'service_plugins': 'rp_sync,segments,qos'}}
+    ),
+    pytest.mark.series,
+]
+PHYSNET0, PHYSNET1 = 'CUSTOM_PHYSNET_PHYSNET0', 'CUSTOM_PHYSNET_PHYSNET1'
+BR_A, BR_B = f'cmp1:{agents.OVS}:br-a', f'cmp2:{agents.OVS}:br-b'
 
 
 def rack(host, **bridges):
@@ -13,43 +24,57 @@ def rack(host, **bridges):
     return agents.restarted(state)
 
 
-@pytest.mark.long
-@pytest.mark.neutron({'DEFAULT': {'service_plugins': 'qos,rp_sync,segments'}})
-@pytest.mark.series
-def test_fit_knows_the_segment(cloud, run, tenant):
-    network = tenant.network('physnet0')
-    (first,) = cloud.neutron.call(
-        'GET', f'/v2.0/segments?network_id={network}'
-    )['segments']
-    second = tenant.create(
-        'segments',
-        'segment',
-        network_id=network,
-        network_type='vlan',
-        physical_network='physnet1',
-    )
+def required(tenant, port):
+    (group,) = tenant.show(port)['resource_request']['request_groups']
+    return group['required'][0]
+
+
+@pytest.fixture(autouse=True)
+def _hosts(cloud):
     for host, bridges in (
         ('cmp1', {'physnet0': 'br-a'}),
         ('cmp2', {'physnet1': 'br-b'}),
     ):
         cloud.add_hypervisor(host)
         cloud.report(rack(host, **bridges))
-    ports = []
-    for number, segment in enumerate((first['id'], second)):
-        subnet = tenant.create(
-            'subnets',
-            'subnet',
-            network_id=network,
-            segment_id=segment,
-            ip_version=4,
-            cidr=f'10.{number}.0.0/24',
-        )
-        fields = {'network_id': network, 'fixed_ips': [{'subnet_id': subnet}]}
-        ports.append(tenant.port(fields=fields, egress=5))
-    deferred = tenant.port(fields={'network_id': network}, egress=5)
 
-    for port in (ports[0], deferred):
-        assert run.column('Host', 'capacity fit', port) == ['cmp1']
-    said = run('capacity fit', ports[1], status=1).stderr
+
+def test_a_routed_network(cloud, run, tenant):
+    network, _, subnets = racks.make_network(cloud, tenant, routed=True)
+
+    def make_port(*subnets, **fields):
+        if subnets:
+            fields['fixed_ips'] = [{'subnet_id': each} for each in subnets]
+        return tenant.port(fields={'network_id': network, **fields}, egress=5)
+
+    first, second, deferred = *map(make_port, subnets), make_port()
+    assert [required(tenant, p) for p in (first, second)] == [
+        PHYSNET0,
+        PHYSNET1,
+    ]
+    racks.wait_until_ready(cloud, network)
+    assert required(tenant, deferred) == physnets.name_trait(network)
+    assert run.column('Host', 'capacity fit', second) == ['cmp2']
+    assert run.column('Host', 'capacity fit', deferred) == ['cmp1', 'cmp2']
+    query = f'network_id={network}&fields=id&fields=resource_request'
+    for port in cloud.neutron.call('GET', f'/v2.0/ports?{query}')['ports']:
+        assert port.items() <= tenant.show(port['id']).items()
+
+    tenant.schedule(deferred, 'cmp2')
+    assert required(tenant, deferred) == PHYSNET1
+    assert cloud.read(BR_B, 'usages')[EGRESS] == 5
+    direct = make_port(subnets[1], **{'binding:vnic_type': 'direct'})
+    said = run('capacity fit', direct, status=1).stderr
     assert '(segment). The network is routed' in said
-    assert "on 'physnet1'. Neutron asks for bandwidth on the first" in said
+    assert "on 'physnet1'. Nova takes the PCI device" in said
+
+
+def test_the_trait_comes_and_goes_with_the_second_physnet(cloud, tenant):
+    network, segments, _ = racks.make_network(cloud, tenant, routed=False)
+    port = tenant.port(fields={'network_id': network}, egress=5)
+    racks.wait_until_ready(cloud, network)
+    assert racks.list_having(cloud, network) == [BR_A, BR_B]
+    cloud.neutron.call('DELETE', f'/v2.0/segments/{segments[1]}')
+    assert required(tenant, port) == PHYSNET0
+    trait = f'/traits/{physnets.name_trait(network)}'
+    eventually(lambda: not cloud.placement.request('GET', trait).ok)

@@ -5,10 +5,11 @@ import time
 import pytest
 
 from neutron_rp_sync.sandbox.agents import restarted
-from tests.harness import fleet
+from tests.harness import fleet, liveness
 from tests.harness.cloud import (
     BR_A,
     LEASE_TIME,
+    REAL_TIMEOUTS,
     WORKERS,
     both,
     cmp1,
@@ -65,3 +66,15 @@ def test_a_process_bounds_its_syncs_and_their_connections(embedded_cloud):
         cloud.settle()
     assert cloud.proxy.most_active == WORKERS
     assert len({request.client_port for request in requests}) == WORKERS
+
+
+@pytest.mark.neutron(
+    {'rp_sync': {**REAL_TIMEOUTS, 'reserve_withdrawn': False}}
+)
+def test_what_a_server_leaves_is_closed_again_within_30_s(cloud, synced):
+    server = cloud.allocate(BR_A, 1000)
+    liveness.set_enabled(cloud, cmp1(), False)
+    eventually(lambda: cloud.list_open() == {BR_A})
+    cloud.settle()
+    cloud.release(server)
+    eventually(lambda: cloud.list_open() == set(), 30)

@@ -6,6 +6,7 @@ import re
 import shutil
 import time
 import uuid
+from importlib import metadata
 
 import sqlalchemy as sa
 
@@ -15,6 +16,7 @@ from tests.harness import logs, placement_db
 EGRESS = 'NET_BW_EGR_KILOBIT_PER_SEC'
 INGRESS = 'NET_BW_IGR_KILOBIT_PER_SEC'
 PACKETS = 'NET_PACKET_RATE_KILOPACKET_PER_SEC'
+SMART_NIC = 'CUSTOM_VNIC_TYPE_SMART_NIC'
 TEN_G = 10_000_000
 SYNCS = '/v2.0/agent-resource-syncs'
 PROVIDERS = '/v2.0/agent-resource-providers'
@@ -34,6 +36,9 @@ LEASE_TIME = 2
 # The product's default, which the tests leave as it is.
 WORKERS = 4
 
+# Placement 14 is the first to let a server leave an over-reserved provider.
+RESERVES_TOTAL = int(metadata.version('openstack-placement')[:2]) >= 14
+
 DEFAULTS = {
     'DEFAULT': {'service_plugins': 'qos,rp_sync', 'pagination_max_limit': 100},
     'ml2': {
@@ -46,6 +51,8 @@ DEFAULTS = {
         'lease_time': LEASE_TIME,
         'request_timeout': REQUEST_TIMEOUT,
         'audit_interval': 86400,
+        # Or the probe's requests would fall among those of any test.
+        'reserve_withdrawn': RESERVES_TOTAL,
     },
 }
 # For [rp_sync]: None takes an option out, and so gives the product's default.
@@ -131,10 +138,10 @@ class Cloud:
     def _install_acme_driver(self):
         folder = self.plane.folder
         shutil.copy(pathlib.Path(__file__).with_name('acme_driver.py'), folder)
-        metadata = folder / 'acme_driver-1.0.dist-info'
-        metadata.mkdir()
-        (metadata / 'METADATA').write_text('Name: acme-driver\nVersion: 1.0\n')
-        (metadata / 'entry_points.txt').write_text(
+        info = folder / 'acme_driver-1.0.dist-info'
+        info.mkdir()
+        (info / 'METADATA').write_text('Name: acme-driver\nVersion: 1.0\n')
+        (info / 'entry_points.txt').write_text(
             '[neutron.ml2.mechanism_drivers]\nacme = acme_driver:AcmeDriver\n'
         )
 

@@ -1,17 +1,21 @@
 """Hosts that are all alike, for counts and for the benchmark."""
 
 from neutron_rp_sync.sandbox import agents
-from tests.harness.cloud import TEN_G
+from tests.harness.cloud import TEN_G, amend
 
 
-def host(name, raised_by=0):
-    """Two bridges, the tunnel and a packet rate; and four NICs."""
+def host(name, raised_by=0, shared=False):
+    """Two bridges, the tunnel and a packet rate; and four NICs.
+
+    :param shared: the NICs are on the physnets of the bridges.
+    """
     bridges = {'br-a': TEN_G + raised_by, 'br-b': TEN_G}
     nics = {f'ens{n}': TEN_G + (0 if n else raised_by) for n in range(4)}
-    return [
-        agents.ovs(name, bridges, tunnel=TEN_G, packet_rate=5000),
-        agents.sriov(name, nics),
-    ]
+    sriov = agents.sriov(name, nics)
+    if shared:
+        mappings = {'physnet0': ['ens0', 'ens2'], 'physnet1': ['ens1', 'ens3']}
+        sriov = amend(sriov, device_mappings=mappings)
+    return [agents.ovs(name, bridges, tunnel=TEN_G, packet_rate=5000), sriov]
 
 
 def names(size):
@@ -19,7 +23,12 @@ def names(size):
 
 
 def heartbeats(size, raised_by=0):
-    return [state for name in names(size) for state in host(name, raised_by)]
+    """On every other host, the bridges and the NICs share their physnets."""
+    return [
+        state
+        for number, name in enumerate(names(size))
+        for state in host(name, raised_by, shared=number % 2)
+    ]
 
 
 def create(cloud, size):

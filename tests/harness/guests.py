@@ -88,6 +88,26 @@ class Guests:
             headers=AS_MEMBER,
         )
 
+    def call(self, method, path, **body):
+        """Make any request as a member, and return the reply."""
+        return self._cloud.neutron.request(
+            method, f'/v2.0/{path}', json=body or None, headers=AS_MEMBER
+        )
+
+    def set_status(self, status, *ports):
+        """Report ports as their agent would."""
+        for port in ports:
+            self._cloud.sql(
+                'UPDATE ports SET status = :status WHERE id = :port',
+                status=status,
+                port=port,
+            )
+
+    def delete(self, server):
+        """Delete a server. Its ports stay as they are."""
+        del self._nova.servers[server]
+        self._cloud.release(server)
+
     def give(self, id, kind='port', **amounts):
         """Set a new policy as a member, and return the status."""
         policy = self._tenant.policy(**amounts)

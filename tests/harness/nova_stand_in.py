@@ -80,6 +80,9 @@ class NovaStandIn:
             'host': 'OS-EXT-SRV-ATTR:host',
             'task': 'OS-EXT-STS:task_state',
         }
+        if host := fields.get('host'):
+            hypervisor = self.hosts.get(host, [host])[0]
+            fields['OS-EXT-SRV-ATTR:hypervisor_hostname'] = hypervisor
         fields['updated'] = self.timestamp()
         self.servers[server].update(
             {names.get(name, name): value for name, value in fields.items()}

@@ -112,15 +112,18 @@ class Ovn:
         self.north = daemons.database('nb', f'{_SCHEMAS}/ovn-nb.ovsschema')
         self.south = self._create_southbound()
         daemons.run('ovn-nbctl', f'--db={self.north}', 'init')
-        daemons.start(
+        self.start_northd()
+        select = {'op': 'select', 'table': 'SB_Global', 'where': []}
+        daemons.processes.wait_until(
+            'northd', lambda: self.transact(select)[0]['rows']
+        )
+
+    def start_northd(self):
+        self.daemons.start(
             'northd',
             'ovn-northd',
             f'--ovnnb-db={self.north}',
             f'--ovnsb-db={self.south}',
-        )
-        select = {'op': 'select', 'table': 'SB_Global', 'where': []}
-        daemons.processes.wait_until(
-            'northd', lambda: self.transact(select)[0]['rows']
         )
 
     def _create_southbound(self):

@@ -56,12 +56,16 @@ class Servers:
     def host(self, server):
         return self.show(server)['OS-EXT-SRV-ATTR:host']
 
-    def begin_boot(self, *ports, host='cmp1', flavor=None, as_admin=False):
+    def begin_boot(
+        self, *ports, host='cmp1', flavor=None, as_admin=False, network=None
+    ):
+        networks = [{'uuid': network}] if network else []
         fields = {
             'name': 'web',
             'imageRef': self._nova.image,
             'flavorRef': flavor or self._flavor,
-            'networks': [{'port': port} for port in ports] or 'none',
+            'networks': networks + [{'port': port} for port in ports]
+            or 'none',
             **({'host': host} if host else {}),
         }
         return self._nova.call(

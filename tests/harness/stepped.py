@@ -33,8 +33,10 @@ from tests.harness.proxy import Gate
 
 # The product's default. No test here waits for it.
 LEASE_TIME = 60
+_PLUGINS = {'DEFAULT': {'service_plugins': 'qos,rp_sync,router,trunk'}}
 # The methods of Neutron's plugins that ours replaces.
 _WRAPPED = (
+    'get_ports',
     'update_port',
     'update_network',
     'create_policy_rule',
@@ -79,7 +81,9 @@ class Stepped(Embedded):
             patch.setattr(sa.pool, 'NullPool', self.pool_class)
             self.start_placement()
             with self._recording_the_plugin():
-                super().start_neutron(SteppedCloud.defaults)
+                super().start_neutron(
+                    cloud.merged(SteppedCloud.defaults, _PLUGINS)
+                )
         root.handlers[:], sys.excepthook = [*handlers, self._log], hook
         self._log.setLevel(logging.INFO)
         self._log.setFormatter(
@@ -96,7 +100,12 @@ class Stepped(Embedded):
         # Its thread would call Placement and Nova during a later test.
         segments = sys.modules['neutron.services.segments.plugin']
         segments.NovaSegmentNotifier._send_notifications = lambda *args: None
+        # It renders each changed port once more, for agents that are not here.
+        ovo_rpc = sys.modules['neutron.plugins.ml2.ovo_rpc']
+        ovo_rpc._ObjectChangeHandler.dispatch_event = lambda *args: None
         self.engine = db_api.get_context_manager().writer.get_engine()
+        # Neutron has more kinds of statement than the 500 that are kept.
+        self.engine._compiled_cache.capacity = 10_000
         self.clock.take_over_database(self.engine)
         sa.event.listen(self.engine, 'engine_connect', workers.end_if_killed)
         # Or the collector would walk all of Neutron, again and again.

@@ -116,6 +116,15 @@ class Tenant:
             headers=AS_NOVA,
         )['port']
 
+    def try_bind(self, port, host='cmp1', **fields):
+        """Give it a host and no allocation, and return the reply."""
+        return self._neutron.request(
+            'PUT',
+            f'/v2.0/ports/{port}',
+            json={'port': {'binding:host_id': host, **fields}},
+            headers=AS_NOVA,
+        )
+
     def bind(self, port, server, host, *providers):
         """Bind as Nova does, with a provider's UUID for each group."""
         named = {str(uuid.uuid4()): provider for provider in providers}

@@ -72,6 +72,7 @@ def reporter(
     mappings=None,
     defaults=None,
     silent=False,
+    card=None,
     trees=None,
     **fields,
 ):
@@ -100,7 +101,7 @@ def reporter(
     )
     if mappings is None:
         mappings = {'physnet0': [d for d in devices if d != TUNNEL.device]}
-    raw = raw_report.RawReport(naming, host, options, mappings)
+    raw = raw_report.RawReport(naming, host, options, mappings, card=card)
     found = {key.hypervisor: WrittenTree('root') for key in wrote}
     written = LastWritten(found | (trees or {}))
     for key in wrote:
@@ -209,7 +210,6 @@ def counts(states=None, **fields):
         'errors': {},
         'warnings': {},
         'stuck': [],
-        'dead': [],
         'closed': {},
     }
     states = {'synced': 2} if states is None else states

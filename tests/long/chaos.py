@@ -19,7 +19,6 @@ import time
 import oslo_messaging
 import requests
 
-from neutron_rp_sync import compat
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sandbox.processes import SandboxError
 from tests.harness import (
@@ -31,7 +30,7 @@ from tests.harness import (
     nova_stand_in,
     planes,
 )
-from tests.harness.cloud import BR_A, EGRESS, INGRESS, PACKETS
+from tests.harness.cloud import BR_A, EGRESS, INGRESS, PACKETS, RESERVES_TOTAL
 from tests.harness.guests import Guests
 from tests.harness.proxy import LOSE_REPLY, Reply
 from tests.harness.tenant import Tenant
@@ -274,7 +273,7 @@ def _read_physnets(provider):
 
 def _judge(cloud, reports):
     found = cloud.providers()
-    reserves = compat.NEUTRON_RELEASE > 26
+    reserves = RESERVES_TOTAL
     wrong = {}
     for key, state in reports.items():
         prefix, offers = _offers(state)

@@ -202,7 +202,7 @@ def test_a_class_that_a_bridge_lacks_counts_only_if_the_port_names_it():
             ['Physnet0'],
             set(),
         ),
-        'the NIC has no bandwidth': (nic_agent({'ens0': 0}), (), set()),
+        'the NIC has no bandwidth': (nic_agent({'ens0': 0}), (), {DIRECT}),
         'its agent is silent': (
             nic_agent({'ens0': 1}, silent=True),
             (),
@@ -222,8 +222,8 @@ def test_a_class_that_a_bridge_lacks_counts_only_if_the_port_names_it():
 )
 def test_the_traits_that_a_bridge_leaves_to_nics(nics, offloaded, expected):
     carriers = Carriers([BRIDGE, nics], ())
-    assert carriers.list_left_to_nics(BRIDGE, BR_A, offloaded) == expected
-    assert carriers.list_left_to_nics(nics, ENS0, offloaded) == set()
+    assert carriers.list_unbindable(BRIDGE, BR_A, offloaded) == expected
+    assert carriers.list_unbindable(nics, ENS0, offloaded) == set()
 
 
 def placed(egress, server='s'):
@@ -256,7 +256,14 @@ def test_an_account(amounts, expected):
         'empty': ([], {}, (0, 0), 0, False),
         'sound': ([placed(5), placed(3)], {'s': 8}, (8, 0), 8, False),
         'lost': ([placed(5), placed(3, 't')], {'t': 3}, (8, 5), 8, False),
-        'a migration holds it': ([placed(5)], {'m': 5}, (5, 5), 5, False),
+        'a migration holds it': (
+            [placed(5, str(OVS.namespace))],
+            {'m': 5},
+            (5, 5),
+            5,
+            False,
+        ),
+        'its port was disowned': ([placed(5, '')], {'s': 5}, (5, 0), 5, False),
         'a boot under way': ([placed(5)], {'s': 5, 't': 9}, (5, 0), 14, True),
         'a boot beside an unplaced port': (
             [port(egress=5)],
@@ -331,3 +338,30 @@ def test_a_port_that_may_be_on_either_nic_oversells_neither():
 def test_a_disabled_bridge_hands_its_ports_to_an_open_one():
     carriers = Carriers([reporter({'br-a': 1, 'br-b': 1})], ON_A)
     assert [c.carrier.key for c in carriers.carry(port(names=ON_A))] == [BR_B]
+
+
+@table(
+    {
+        # A port of 60 kbit/s, beside another of 60 on a bridge of 100.
+        'an ordinary one oversells': ({}, 120, []),
+        "a router's": ({'is_routers': True}, 60, ['a']),
+        'an unchecked one': ({'unchecked_ms': 1}, 60, ['a']),
+        'an edited one': ({'former_device_id': 'old'}, 60, ['a']),
+        'idle at one audit': ({'idle_audits': 1, 'is_down': True}, 120, []),
+        'abandoned': ({'idle_audits': 2, 'is_down': True}, 60, []),
+        'abandoned, and up again': ({'idle_audits': 2}, 60, ['a']),
+    }
+)
+def test_which_port_yields(fields, promised, unmet):
+    found = ledger(port('a', 60, **fields), port('b', 60))
+    assert found.promised == {EGRESS: promised}
+    assert [each.port.id for each in found.unmet] == unmet
+
+
+def test_of_two_that_yield_the_earlier_counts():
+    found = ledger(
+        port('a', 60, unchecked_ms=2),
+        port('b', 60, unchecked_ms=1),
+        port('c', 40, unchecked_ms=3),
+    )
+    assert [each.port.id for each in found.guarantees] == ['b', 'c']

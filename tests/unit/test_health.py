@@ -54,7 +54,7 @@ OVERSOLD = results.Oversold('br-a', {EGRESS: 1000}, ['vm1', 'vm2'])
                 agents=counts(closed={'agent_disabled': 1}),
             ),
         ),
-        'one agent still lives': (facts(agents=counts(dead=['cmp1'])),),
+        'one agent still lives': (facts(all_dead=0),),
         'an orphan that one audit saw': (
             facts(capacity=capacity(seen_orphan_hosts=['cmp1'])),
         ),
@@ -120,7 +120,7 @@ def test_what_is_ok(given):
             'not been read for 2 min',
         ),
         'all agents are dead': (
-            facts(agents=counts({'synced': 1, 'failed': 1}, dead=['a', 'b'])),
+            facts(all_dead=2),
             (2, 'no_agent_alive', 2),
             'no more capacity is closed',
         ),

@@ -4,7 +4,7 @@ from neutron_rp_sync.guarantees.carriers import Carriers
 from neutron_rp_sync.guarantees.view import describe
 from neutron_rp_sync.model.providers import Provider
 from neutron_rp_sync.sync import peers, tree, warnings
-from neutron_rp_sync.sync.contents import decide_traits
+from neutron_rp_sync.sync.contents import TraitRules, decide_traits
 from tests.harness.cloud import AGENT_RP
 from tests.harness.tables import table
 from tests.harness.values import (
@@ -278,7 +278,7 @@ def test_the_new_carrier_of_a_port_is_rechecked(names, written, expected):
     assert [key.id for key in found] == expected
 
 
-BESIDE_NIC = {BR_A: {'left_to_nics': [DIRECT]}}
+BESIDE_NIC = {BR_A: {'unbindable': [DIRECT]}}
 
 
 @table(
@@ -287,11 +287,10 @@ BESIDE_NIC = {BR_A: {'left_to_nics': [DIRECT]}}
         'it was there': (reporter(VALID, BESIDE_NIC), 1, False),
         'it has gone': (reporter(VALID, BESIDE_NIC), 0, True),
         'the bridge is left to a peer': (reporter(VALID), 1, False),
-        'its first sync runs': (reporter(VALID, lease_token='t'), 1, True),
     }
 )
 def test_whether_a_bridges_traits_are_outdated(agent, on_nic, expected):
-    carriers = Carriers([agent, nic_agent({'ens0': on_nic})], ())
+    carriers = Carriers([agent, nic_agent({'ens0': 1} if on_nic else {})], ())
     assert peers.has_outdated_traits(agent, carriers, ()) is expected
 
 
@@ -328,7 +327,9 @@ MIGRATING = ledger(allocated={'migration': 5})
     }
 )
 def test_the_traits_of_a_bridge(stored, ports, left_to_nics, expected):
-    found = decide_traits({NORMAL, DIRECT}, {*stored}, ports, {*left_to_nics})
+    rules = TraitRules(frozenset(left_to_nics))
+    reported = frozenset([NORMAL, DIRECT])
+    found = decide_traits(reported, frozenset(stored), ports, rules)
     assert found == {NORMAL, *expected}
 
 

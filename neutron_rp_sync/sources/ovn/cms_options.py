@@ -27,6 +27,7 @@ from neutron_rp_sync.text import quote
 
 CMS_OPTIONS = 'ovn-cms-options'
 BRIDGE_MAPPINGS = 'ovn-bridge-mappings'
+CARD = 'card-serial-number'
 # Room for over 150 bridges, each with a hypervisor name of 64 characters.
 MAX_LENGTH = 16384
 
@@ -94,6 +95,9 @@ def split(other_config: Mapping[str, str], host: str = '') -> dict[str, Any]:
         list(fault._replace(device=_NO_BRIDGE, rates=True))
         for fault in faults[:_MAX_FAULTS]
     ]
+    for key, _, serial in (piece.partition('=') for piece in pieces):
+        if key == CARD and serial:
+            found[CARD] = serial
     return found
 
 

@@ -49,4 +49,5 @@ class ChassisSource(Source):
             raw_report.pick_options(stored),
             {physnet: [bridge] for physnet, bridge in mappings.items()},
             faults=cms_options.load_faults(stored),
+            card=stored.get(cms_options.CARD),
         )

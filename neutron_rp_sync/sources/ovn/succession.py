@@ -26,6 +26,7 @@ class Footprint:
     # the set means all bridges.
     frozen: frozenset[str | None]
     frozen_rates: bool
+    card: str | None = None
 
     @classmethod
     def of(cls, host: str, configurations: str) -> 'Footprint':
@@ -38,6 +39,7 @@ class Footprint:
             ),
             frozenset(fault.device for fault in faults),
             any(fault.rates for fault in faults),
+            stored.get(cms_options.CARD),
         )
 
 
@@ -57,10 +59,13 @@ class LiveChassis:
         places = stored.get(constants.RP_HYPERVISORS, {})
 
         def successors(named: Iterable[str]) -> list[Footprint]:
+            # A hypervisor's cards and its own chassis run side by side, so
+            # none of them replaces another.
             return [
                 footprint
                 for name in named
                 for footprint in self._by_hypervisor.get(name, ())
+                if footprint.card == stored.get(cms_options.CARD)
             ] + self._by_host.get(host, [])
 
         def yields(bridge: str | None) -> bool:

@@ -91,8 +91,7 @@ def test_a_tenant_resizes_and_unshelves_beside_a_dead_agent(
         port = tenant.port(egress=1000)
         server = servers.boot(port, host='cmp2')
         close(agent('cmp1'), 'dead')
-        resize = {'flavorRef': servers.flavor('other')}
-        servers.do(server, 'resize', resize, 'VERIFY_RESIZE')
+        servers.resize(server)
         servers.confirm(server)
         assert_bound_on(servers, tenant, server, port, 'spare')
         servers.do(server, 'shelve', status='SHELVED_OFFLOADED')
@@ -155,6 +154,23 @@ def test_every_way_off_a_closed_host(cloud, servers, tenant, close):
     assert status.problems(cloud) == {'agent_down': 'warning'}
     cloud.report(agent('cmp1'))
     assert cloud.tree() == before
+
+
+@long
+@pytest.mark.neutron({'rp_sync': {'reserve_withdrawn': None}})
+def test_an_evacuation_with_the_probe_s_answer(cloud, servers, tenant):
+    port = tenant.port(egress=1000)
+    server = servers.boot(port)
+    answer = "SELECT 1 FROM rp_sync_status WHERE name = 'probe'"
+    eventually(lambda: cloud.sql(answer))
+    liveness.set_enabled(cloud, agent('cmp1'), False)
+    eventually(lambda: cloud.candidates('physnet0') == [bridge('cmp2')])
+    try:
+        servers.evacuate(server)
+    finally:
+        servers.bring_back('cmp1')
+        liveness.set_enabled(cloud, agent('cmp1'), True)
+    assert_bound_on(servers, tenant, server, port, 'cmp2')
 
 
 @long

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import allocations
-from tests.harness.servers import bridge
+from tests.harness.servers import KBPS, bridge
 
 pytestmark = pytest.mark.long
 
@@ -29,21 +29,22 @@ def test_a_drained_bridge_takes_no_server_and_lets_its_own_go(
     assert servers.host(servers.boot(tenant.port(egress=10))) == 'cmp1'
 
 
-def test_a_missing_allocation_is_critical_until_it_is_repaired(
+def test_a_missing_allocation_is_critical_only_if_it_cannot_be_mended(
     cloud, servers, tenant, shell
 ):
     server = servers.boot(tenant.port(egress=10))
     allocations.edit(cloud, server, bridge('cmp1'), {})
+    rival = cloud.allocate(bridge('cmp1'), KBPS)
     for _ in range(2):
         cloud.audit()
-    assert shell('sync status --check', status=2).stdout == (
-        'CRITICAL: The audit found 1 missing allocation, '
-        'and Nova confirms 1.\n'
+    assert shell('sync status --check', status=2).stdout.startswith(
+        'CRITICAL: The audit found 1 missing allocation, and Nova confirms 1.'
     )
-    allocations.repair(cloud, server)
+    cloud.release(rival)
+    for _ in range(2):
+        cloud.audit()
     assert (
         'egress: 0 kbit/s -> 10 kbit/s'
         in shell('sync history -c Change').stdout
     )
-    cloud.audit()
     shell('sync status --check')

@@ -66,7 +66,8 @@ def test_a_bridge_is_renamed(cloud, servers, tenant):
     with cloud.proxy.recording() as requests:
         for _ in range(2):
             cloud.audit()
-    assert [r.status for r in requests if r.path == '/reshaper'] == [204]
+    # The reservation became the allocation in one write.
+    assert [r.path for r in requests if r.status == 204] == ['/reshaper']
     cloud.settle()
     assert servers.held(server) == {new: EIGHT}
     assert_offers_2000(cloud, new)

@@ -1,4 +1,4 @@
-"""Add the queue of servers, the edited ports, and a request's strays."""
+"""Add the queue of servers, and what is kept of ports, networks and fits."""
 
 from typing import Any
 
@@ -35,22 +35,51 @@ def upgrade() -> None:
         mysql_charset='utf8mb4',
         mysql_collate='utf8mb4_bin',
     )
-    op.create_table(
+    _create_for_ports(
         'rp_sync_edited_ports',
-        sa.Column(
-            'port_id',
-            sa.String(36),
-            sa.ForeignKey('ports.id', ondelete='CASCADE'),
-            primary_key=True,
-        ),
         sa.Column('device_id', sa.String(36), nullable=False, index=True),
+    )
+    _create_for_ports(
+        'rp_sync_port_standings',
+        _counter('unchecked_ms'),
+        _counter('idle_audits'),
+    )
+    op.create_table(
+        'rp_sync_port_losses',
+        sa.Column('server_id', sa.String(36), primary_key=True),
+        mysql_engine='InnoDB',
+    )
+    op.create_table(
+        'rp_sync_networks',
+        sa.Column('id', sa.String(36), primary_key=True),
+        sa.Column('physnets', _LONG_TEXT, nullable=False),
+        sa.Column('is_ready', sa.Boolean, nullable=False),
+        _counter('pending_ms'),
+        mysql_engine='InnoDB',
+        **_like_ports(),
+    )
+    op.create_table(
+        'rp_sync_fit_turns',
+        sa.Column('id', sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column('holder', sa.String(36), nullable=False, unique=True),
+        _counter('expires_ms'),
+        mysql_engine='InnoDB',
+    )
+
+
+def _create_for_ports(name: str, *columns: sa.Column[Any]) -> None:
+    key = sa.ForeignKey('ports.id', ondelete='CASCADE')
+    op.create_table(
+        name,
+        sa.Column('port_id', sa.String(36), key, primary_key=True),
+        *columns,
         mysql_engine='InnoDB',
         **_like_ports(),
     )
 
 
 def _like_ports() -> dict[str, Any]:
-    """Match ``ports.id``, or MySQL refuses the foreign key."""
+    """Match Neutron's IDs, or MySQL refuses a foreign key or a join."""
     if op.get_context().as_sql or op.get_bind().dialect.name == 'sqlite':
         return {}
     query = sa.text(

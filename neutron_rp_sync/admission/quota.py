@@ -1,0 +1,180 @@
+"""Limit the guarantees of each project, through Neutron's own quota API.
+
+A request is refused only if it adds to a quota that would then be exceeded.
+So a project that is over its quota can still boot, move and shrink.
+"""
+
+import functools
+import weakref
+from collections.abc import Collection, Mapping
+from typing import Any
+
+from neutron import quota
+from neutron.db import models_v2
+from neutron.quota import resource, resource_registry
+from neutron_lib import exceptions
+from neutron_lib.services.qos import constants as qos_constants
+from oslo_config import cfg
+
+from neutron_rp_sync import conf
+from neutron_rp_sync.codes import Quota
+from neutron_rp_sync.db import engine
+from neutron_rp_sync.guarantees import counts, quota_usage
+from neutron_rp_sync.guarantees import reader as port_db
+from neutron_rp_sync.model.amounts import NOTHING, Amounts, excess, total
+from neutron_rp_sync.model.stored import make_digest
+
+Shown = Mapping[str, Any]
+
+
+def _count(name: str, context: Any, collection: str, project_id: str) -> int:
+    return quota_usage.of_project(project_id).get(name, 0)
+
+
+_RESOURCES = {
+    name: resource.CountableResource(
+        name, functools.partial(_count, name), f'quota_{name}', name
+    )
+    for name in map(str, Quota)
+}
+# By transaction and project, what is left of each limited quota. A bulk of
+# ports then sums up its project once, and not once for each port.
+_left: weakref.WeakKeyDictionary[Any, dict[str, dict[str, int]]] = (
+    weakref.WeakKeyDictionary()
+)
+
+
+def register() -> None:
+    cfg.CONF.register_opts(conf.QUOTA_OPTS, conf.QUOTA_GROUP)
+    for name in _RESOURCES.keys() - resource_registry.get_all_resources():
+        resource_registry.register_resource(_RESOURCES[name])
+
+
+def read_limits(context: Any, project_id: str) -> dict[str, int]:
+    """Return the project's limits, without the quotas that are unlimited."""
+    driver = quota.QUOTAS.get_driver()
+    found = driver.get_project_quotas(
+        context.elevated(), _RESOURCES, project_id
+    )
+    return _limited(found)
+
+
+def read_all_limits(
+    context: Any, project_ids: Collection[str]
+) -> dict[str, dict[str, int]]:
+    """Like ``read_limits``, with no more statements for many projects."""
+    if len(project_ids) <= 1:
+        return {each: read_limits(context, each) for each in project_ids}
+    driver, admin = quota.QUOTAS.get_driver(), context.elevated()
+    usual = driver.get_default_quotas(admin, _RESOURCES, None)
+    own = {
+        each['project_id']: each
+        for each in driver.get_all_quotas(admin, _RESOURCES) or ()
+    }
+    return {k: _limited(own.get(k, usual)) for k in project_ids}
+
+
+def _limited(found: Mapping[str, int] | None) -> dict[str, int]:
+    # Neutron's null driver returns nothing.
+    return {
+        k: v for k, v in (found or {}).items() if k in _RESOURCES and v >= 0
+    }
+
+
+def check_new_port(context: Any, port_id: str, asked: Shown) -> None:
+    """Refuse a port that was just inserted, in its transaction."""
+    row = context.session.get(models_v2.Port, port_id)  # It is loaded already.
+    own, inherited = (
+        asked.get(qos_constants.QOS_POLICY_ID),
+        row.qos_network_policy_binding,
+    )
+    policy, is_counted = port_db.describe_policy(
+        {
+            'qos_policy_id': own if isinstance(own, str) else None,
+            'qos_network_policy_id': inherited and inherited.policy_id,
+            'device_owner': row.device_owner,
+        }
+    )
+    if not is_counted:
+        return
+    project = row.project_id
+    known = _left.setdefault(context.session.get_transaction(), {})
+    with engine.inside(context):
+        if is_first := project not in known:
+            known[project] = read_limits(context, project)
+        left = known[project]
+        added = quota_usage.of_policy(policy) if left else NOTHING
+        if left and is_first:
+            used = _read_usage_alone(project)  # With this port in it.
+            left.update({k: v - used.get(k, 0) for k, v in left.items()})
+        else:
+            left.update({k: v - added.get(k, 0) for k, v in left.items()})
+    _refuse([k for k, v in left.items() if v < 0 and added.get(k)])
+
+
+class PortQuota:
+    """The check of one port's update, before and in its transaction."""
+
+    def __init__(self, context: Any) -> None:
+        self._context = context
+        self._limits: Amounts | None = None
+
+    def check_early(self, old: Shown, new: Shown) -> None:
+        """Refuse before anything is claimed in Placement."""
+        if added := self._find_added(old, new):
+            used = quota_usage.of_project(old['project_id'])
+            _refuse_over(self._limits or {}, total([used, added]), added)
+
+    def check(self, old: Shown, new: Shown) -> None:
+        if new.get('resource_request') and (
+            added := self._find_added(old, new)
+        ):
+            used = _read_usage_alone(old['project_id'])
+            _refuse_over(self._limits or {}, used, added)
+
+    def _find_added(self, old: Shown, new: Shown) -> Amounts:
+        """Return what the update adds to the quotas that have a limit."""
+        before, after = (
+            policy if is_counted else None
+            for policy, is_counted in map(port_db.describe_policy, (old, new))
+        )
+        if after in (None, before):
+            return {}
+        if self._limits is None:
+            self._limits = read_limits(self._context, old['project_id'])
+        if not self._limits:
+            return {}
+        added = excess(*map(quota_usage.of_policy, (after, before)))
+        return {k: v for k, v in added.items() if k in self._limits}
+
+
+def check_projects(
+    context: Any, projects: Collection[str], grown: Collection[str]
+) -> None:
+    """Refuse a change of a network or a rule, in its transaction.
+
+    :param grown: the quotas of which each affected port takes more now.
+    """
+    for project, limits in read_all_limits(context, projects).items():
+        if limits.keys() & grown:
+            _refuse_over(limits, _read_usage_alone(project), grown)
+
+
+def _read_usage_alone(project_id: str) -> Amounts:
+    """Read a usage, and have Neutron retry if a rival adds to it meanwhile.
+
+    Neutron's own reservations count objects, and cannot guard an amount.
+    """
+    counts.add_one(counts.read([make_digest(project_id)]))
+    return quota_usage.of_project(project_id)
+
+
+def _refuse_over(
+    limits: Amounts, used: Amounts, grown: Collection[str]
+) -> None:
+    _refuse([k for k in grown if k in limits and used.get(k, 0) > limits[k]])
+
+
+def _refuse(names: Collection[str]) -> None:
+    if names:
+        raise exceptions.OverQuota(overs=sorted(names))
