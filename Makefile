@@ -19,35 +19,34 @@ unexport PYTHONDONTWRITEBYTECODE
 help:
 	@sed -n 's/^## //p' Makefile
 
-## demo         A real Neutron and Placement on loopback, and a short tour.
+## demo       A real Neutron and Placement on loopback, and a short tour.
 demo: .venv/.sandbox
 	.venv/bin/neutron-rp-sync-sandbox demo
 
-## sandbox      The same cloud, left running.
+## sandbox    The same cloud, left running.
 sandbox: .venv/.sandbox
 	.venv/bin/neutron-rp-sync-sandbox up
 
-## test         All that CI runs.
+## test       All that CI runs.
 # Two at a time: the full plane, and beside it the rest in turn.
 test:
 	@$(TOGETHER) -j2 bindep $(READY)
 	@$(TOGETHER) -j2 -o bindep \
 		full lint fast functional unit docs oldest packaging
 
-## lint         ruff, mypy and import-linter.
+## lint       ruff, mypy and import-linter.
 lint: $(READY)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache --no-logo
 
-## docs         The manual, into doc/build/html.
+## docs       The manual, into doc/build/html.
 docs: $(READY)
 	PYTHONPATH=tests/harness/loopback \
 		$(BIN)/sphinx-build -q -E -W --keep-going doc/source doc/build/html
 
-## unit, fast, functional, full
-##              One folder of tests/. ARGS goes to pytest.
+## unit fast  The quick tests. ARGS goes to pytest: ARGS='-k quota'.
 unit functional packaging: $(READY)
 	$(PYTEST) tests/$@
 
@@ -64,7 +63,6 @@ oldest: .venv-$(OLDEST)/.ready
 bindep:
 	@tools/install-bindep.sh
 
-## test-long    The long tests, Neutron 26 to 29, and the next three.
 test-long: bindep $(READY) $(ALL_SERIES:%=.venv-%/.ready) .venv-tempest/.ready
 	@JOBS=1 $(TOGETHER) -j3 -o bindep \
 		test-series long-full fast-on-full long-fast tempest chaos simulate
@@ -83,26 +81,27 @@ fast-on-full: bindep $(READY)
 test-series: bindep $(ALL_SERIES:%=.venv-%/.ready)
 	@NEWEST=$(NEWEST) OLDEST=$(OLDEST) tools/test-series.sh $(ALL_SERIES)
 
-## simulate     10,000 faults on a stepped clock.
+# 10,000 faults on a stepped clock.
 simulate: $(READY)
 	$(BIN)/pytest -s -m 'not long' tests/fast/test_simulat*.py \
 		--faults=10000 $(ARGS)
 
-## chaos        100 kills and outages on Galera.
+# 100 kills and outages on Galera.
 chaos: bindep $(READY)
 	$(RUN) tests.long.chaos $(ARGS)
 
-## tempest      Upstream's QoS placement scenarios.
+# Upstream's QoS placement scenarios.
 tempest: bindep $(READY) .venv-tempest/.ready
 	$(RUN) tests.long.tempest .venv-tempest $(ARGS)
 
-## bench        The figures of the manual. ONLY=ovn runs one benchmark.
+# ONLY=ovn runs one benchmark.
 bench: ONLY ?= agents ovn binding scale operating usage allocations \
 	updates ports
 bench: bindep $(READY)
 	set -e; for each in $(ONLY); do $(RUN) tests.long.bench_$$each $(ARGS); done
 
-## clean        Delete the environments and what was built.
+## clean      Delete the environments and what was built.
+## doc/source/testing.rst has the longer runs.
 clean:
 	rm -rf .venv .venv-* .tox build dist doc/build
 

@@ -8,7 +8,12 @@ from oslo_config import cfg
 from oslo_upgradecheck.upgradecheck import Code, Result
 
 from neutron_rp_sync import conf, preflight
+from neutron_rp_sync.model import problems
+from neutron_rp_sync.model.providers import NETWORK_PREFIX
 from neutron_rp_sync.nova import client
+from neutron_rp_sync.placement.allocations import AllocationClient
+from neutron_rp_sync.placement.client import Placement
+from neutron_rp_sync.placement.transport import Transport
 
 _OUR_NAMES = {'rp_sync', 'neutron_rp_sync.service.ResourceProviderSyncPlugin'}
 _REMOVED = [cfg.StrOpt('assist_binding'), cfg.StrOpt('sync_ovn_chassis')]
@@ -23,6 +28,7 @@ class Checks(upgrade_checks.BaseChecks):
             ('database', preflight.find_missing_migration, Code.FAILURE),
             ('removed options', _find_removed_options, Code.WARNING),
             ('access to Nova', _find_nova_fault, Code.WARNING),
+            ('access to Placement', _find_placement_fault, Code.WARNING),
         ]
         return [
             (f'rp_sync: {name}', functools.partial(_run, find, code))
@@ -66,3 +72,16 @@ def _find_nova_fault() -> str | None:
     except client.BAD_REPLY_ERRORS:
         return client.BAD_REPLY
     return None
+
+
+def _find_placement_fault() -> str | None:
+    seconds = conf.load(cfg.CONF).request_timeout
+    placement = Placement(Transport.load(cfg.CONF, seconds))
+    try:
+        # /reshaper cannot tell a wrong password from a missing role.
+        placement.list_traits(NETWORK_PREFIX)
+        if AllocationClient(placement).may_reshape():
+            return None
+    except problems.SyncError as error:
+        return str(error)
+    return "Give the user in Neutron's [placement] options the service role."

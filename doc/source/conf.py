@@ -3,6 +3,9 @@
 import importlib.metadata
 
 from docutils import nodes
+from docutils.parsers import rst
+
+from neutron_rp_sync.health import metrics
 
 project = 'neutron-rp-sync'
 release = importlib.metadata.version(project)
@@ -37,6 +40,17 @@ def _name_the_release(app, doctree):
             title[:] = [nodes.Text(release)]
 
 
+class ShowMetrics(rst.Directive):
+    def run(self):
+        lines = []
+        for name, (labels, text) in metrics.GAUGES.items():
+            braces = f'{{{", ".join(labels)}}}' if labels else ''
+            lines += [f'``{metrics.PREFIX}{name}{braces}``', f'   {text}', '']
+        self.state_machine.insert_input(lines, self.name)
+        return []
+
+
 def setup(app):
+    app.add_directive('show-metrics', ShowMetrics)
     # Before the table of contents takes the titles.
     app.connect('doctree-read', _name_the_release, priority=100)

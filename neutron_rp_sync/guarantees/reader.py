@@ -32,6 +32,7 @@ from neutron_rp_sync.model.amounts import BANDWIDTH, PACKET_RATE, excess
 from neutron_rp_sync.model.providers import BANDWIDTH_PREFIX, segment_trait
 
 _ports = models_v2.Port.__table__
+_addresses = models_v2.IPAllocation.__table__
 _bindings = ml2.PortBinding.__table__
 _attributes = standard_attr.StandardAttribute.__table__
 _segments = segment.NetworkSegment.__table__
@@ -64,6 +65,16 @@ _BOUND_PHYSNET = (
     .order_by(_levels.c.level.desc())
     .limit(1)
 )
+# Only the ports of a network that spans physnets pay for this.
+_ANY_SUBNET = sa.case(
+    (
+        _networks.c.id.is_not(None),
+        sa.select(_addresses.c.subnet_id)
+        .where(_addresses.c.port_id == _ports.c.id)
+        .limit(1)
+        .scalar_subquery(),
+    )
+)
 
 
 def _select(policy: Any) -> sa.Select[Any]:
@@ -93,6 +104,7 @@ def _select(policy: Any) -> sa.Select[Any]:
             _ports.c.device_owner,
             _ports.c.status,
             _networks.c.id.label('spanning_network'),
+            _ANY_SUBNET.label('subnet_id'),
             _bindings.c.host,
             _bindings.c.vnic_type,
             _bindings.c.vif_type,
@@ -263,11 +275,16 @@ def _to_ports(rows: Sequence[Any]) -> list[Port]:
 def _to_port(row: Any, network: physnets.Network | None) -> Port:
     """:param network: the port's, if it spans physnets."""
     physnet, asked, own_trait = row.bound_physnet, row.physnet, None
-    if network and network.frees(row.vnic_type):
-        # On its host, what such a port asks for is the segment that it is on.
-        if physnet is not None and (network.is_routed or network.is_ready):
-            asked = physnet
-        if not network.is_routed:
+    if network and network.frees(row.vnic_type) and physnet is not None:
+        if network.is_routed and row.subnet_id:
+            # On a host with both physnets, ML2/OVN records the first segment
+            # whatever the address. The port's traffic is on its own.
+            asked = physnet = (
+                network.list_usable([row.subnet_id])[0].physnet or ''
+            )
+        else:
+            # On its host, the network's trait stands for its bound segment.
+            asked = physnet if network.is_ready else asked
             own_trait = physnets.name_trait(network.id)
     (providers, card), groups = _read_profile(row.profile), tuple[Group, ...]()
     # A member can make a server's port a subport, which unplugs nothing.

@@ -20,14 +20,25 @@ _NUMBERS = {
     'capacity_age_seconds': 'Time since an audit last read the capacity.',
 }
 _COUNTS = {
-    'problems': 'How often each problem that the status shows occurs.',
-    'agents': 'Agents in each state.',
-    'closed_agents': 'Agents whose capacity is closed, for each reason.',
-    'reserved': 'What is held back for ports that have no allocation.',
-    'agent_errors': 'Agents with each error.',
-    'agent_warnings': 'Agents with each warning.',
-    'allocation_findings': 'Allocations that differ from what their ports '
-    'were promised.',
+    'problems': (
+        ('code', 'level'),
+        'How often each problem that the status shows occurs.',
+    ),
+    'agents': (('state',), 'Agents in each state.'),
+    'closed_agents': (
+        ('reason',),
+        'Agents whose capacity is closed, for each reason.',
+    ),
+    'reserved': (
+        ('resource_class',),
+        'What is held back for ports that have no allocation.',
+    ),
+    'agent_errors': (('code',), 'Agents with each error.'),
+    'agent_warnings': (('code',), 'Agents with each warning.'),
+    'allocation_findings': (
+        ('finding',),
+        'Allocations that differ from what their ports were promised.',
+    ),
 }
 _AMOUNTS = {
     'capacity': 'Capacity in Placement, in the unit of the resource class.',
@@ -36,17 +47,24 @@ _AMOUNTS = {
     'largest_free': 'The most that is free on any one provider.',
 }
 _AMOUNT_LABELS = ('kind', 'physnet', 'agent_type', 'resource_class')
+# By name, each gauge's labels and its help. The manual shows this table.
+GAUGES: dict[str, tuple[tuple[str, ...], str]] = {
+    **{name: ((), text) for name, text in _NUMBERS.items()},
+    **_COUNTS,
+    **{name: (_AMOUNT_LABELS, text) for name, text in _AMOUNTS.items()},
+}
+PREFIX = 'neutron_rp_sync_'
 
 
 def list_gauges(facts: rules.Facts) -> Iterable[Gauge]:
     gauges: dict[str, Gauge] = {
         name: {
-            'id': f'neutron_rp_sync_{name}',
+            'id': PREFIX + name,
             'type': 'gauge',
             'help': text,
             'samples': [],
         }
-        for name, text in (_NUMBERS | _COUNTS | _AMOUNTS).items()
+        for name, (_, text) in GAUGES.items()
     }
     samples = sorted(_list_samples(facts), key=lambda s: [*s[2].values()])
     for name, value, labels in samples:

@@ -35,6 +35,8 @@ def tell(plane: Plane) -> None:
         )
         fleet.start_compute(plane, 'cmp2')
         run('resync cmp2 --wait', 'synced')
+        agents = plane.neutron.call('GET', '/v2.0/agents?host=cmp2')['agents']
+        run(f'show {agents[0]["id"]} -c host -c sync_state', '| synced')
 
         _say('Where could the port "web" go, with its 8 Gbit/s on physnet0?')
         run('capacity fit web', '| cmp1 ', '| cmp2 ')

@@ -1,4 +1,8 @@
 ---
+prelude: >
+  A server at rest now holds in Placement exactly what its ports are promised,
+  with no operator. On that stand tiers that can be raised while in use, a quota,
+  and guarantees on networks with several physnets.
 features:
   - |
     A server's allocation follows its ports through every change of a guarantee:
@@ -12,7 +16,7 @@ features:
     ``waiting_seconds``.
 upgrade:
   - |
-    Run ``neutron-db-manage upgrade heads``. It adds two tables.
+    Run ``neutron-db-manage upgrade heads``. It only adds tables and columns.
   - |
     The audit now mends ``missing``, ``leaked`` and ``misplaced`` allocations by
     itself. To see what it will write, run ``allocation repair --all --dry-run``

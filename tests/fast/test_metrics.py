@@ -7,9 +7,11 @@ import subprocess
 import pytest
 from prometheus_client import parser
 
+from neutron_rp_sync.health import metrics
 from neutron_rp_sync.sandbox import agents
 from tests.harness.cloud import BR_A, EGRESS, TEN_G, amend
 from tests.harness.shell import Shell
+from tests.harness.status import METRICS
 
 RULES = pathlib.Path(__file__).parents[2] / 'doc/source/examples/alerts.yaml'
 
@@ -68,9 +70,9 @@ def test_metrics_come_while_placement_is_down(cloud, synced):
     assert not re.search(r'cmp\d|[0-9a-f]{8}-', text)
     for name in re.findall(r'neutron_rp_sync_\w+', RULES.read_text()):
         assert re.search(rf'^{name}\b', text, re.MULTILINE), name
-    manual = (RULES.parents[1] / 'how-to.rst').read_text()
-    for name in re.findall(r'# TYPE neutron_rp_sync_(\w+)', text):
-        assert f'``{name}``' in manual
+    for gauge in cloud.neutron.call('GET', METRICS)['agent_resource_metrics']:
+        in_manual, _ = metrics.GAUGES[gauge['id'].removeprefix(metrics.PREFIX)]
+        assert all({*s['labels']} == {*in_manual} for s in gauge['samples'])
 
 
 def test_metrics_before_any_agent_or_audit(stepped_cloud):

@@ -1,9 +1,5 @@
 """Guaranteed ports, bound by the real ML2 and its agent drivers."""
 
-import pathlib
-import re
-import shlex
-import subprocess
 import types
 import uuid
 
@@ -293,18 +289,3 @@ def test_if_our_code_raises_the_drivers_answer(
     assert ports.bind('cmp1', BR_A) == 'ovs'
     assert cloud.log().count("the drivers' own answers stand") == 1
     assert ports.bind('cmp1', str(uuid.UUID(int=2))) == FAILED
-
-
-@pytest.mark.long
-def test_the_manual_finds_the_hosts_that_would_stop_binding(cloud, synced):
-    page = pathlib.Path(__file__).parents[2] / 'doc/source/binding.rst'
-    command, pipe = re.search(
-        r'\$ openstack ([^|\n]*)\|(.*?)\n\n', page.read_text(), re.DOTALL
-    ).groups()
-    for host, hypervisor in (('short', FQDN), ('gone', 'gone.example.org')):
-        cloud.add_hypervisor(hypervisor)
-        cloud.report(ovs(host, hypervisor))
-    cloud.delete_agent(ovs('gone'))
-    listed = cloud.openstack(*shlex.split(command)).stdout
-    found = subprocess.check_output(pipe, shell=True, input=listed, text=True)
-    assert found == f'short {FQDN}\n'

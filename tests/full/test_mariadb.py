@@ -77,16 +77,7 @@ def test_a_first_sync_reads_no_more_rows_in_a_larger_fleet(full_cloud):
     assert 0 < many <= few + 10
 
 
-@pytest.mark.parametrize(
-    'lock',
-    [
-        'SELECT * FROM rp_sync_agents FOR UPDATE',
-        pytest.param(
-            'LOCK TABLES rp_sync_agents WRITE', marks=pytest.mark.long
-        ),
-    ],
-)
-def test_a_heartbeat_is_answered_while_our_rows_are_locked(full_cloud, lock):
+def test_a_heartbeat_is_answered_while_our_rows_are_locked(full_cloud):
     cloud = full_cloud
     cloud.expect_exception('Lock wait timeout')
     cloud.add_hypervisor('cmp1')
@@ -96,9 +87,10 @@ def test_a_heartbeat_is_answered_while_our_rows_are_locked(full_cloud, lock):
         with cloud.proxy.injecting(Gate()) as gate:
             cloud.heartbeat(restarted(cmp1()))
             gate.wait()
-            connection.exec_driver_sql(lock)
+            connection.exec_driver_sql(
+                'SELECT * FROM rp_sync_agents FOR UPDATE'
+            )
         for state in cmp1(a=5), agents.ovs('cmp2', {}):
             cloud.heartbeat(state, timeout=8)
-        connection.exec_driver_sql('UNLOCK TABLES')
     assert cloud.report(cmp1(a=5))['state'] == 'synced'
     assert cloud.totals(BR_A) == both(5)

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import ovn
-from tests.harness.cloud import IN_TREE, both, eventually
+from tests.harness.cloud import IN_TREE, both, eventually, without
 from tests.harness.ovn import cms_options
 from tests.harness.proxy import writes
 
@@ -65,15 +65,16 @@ def test_there_and_back_with_an_allocation(full_plane):
             cloud.restart(central.neutron('ovn'))
             all_synced(cloud)
             cloud.audit()
-        assert writes(requests) == []
-        assert cloud.tree() == tree
+        assert all(each.path.endswith('/traits') for each in writes(requests))
+        ours = without('CUSTOM_VNIC_TYPE_REMOTE_MANAGED', tree)
+        assert cloud.tree() == ours
 
         # From nothing, the plugin builds the same.
         cloud.wipe_placement()
         for name in HYPERVISORS:
             cloud.add_hypervisor(name)
         cloud.audit()
-        assert cloud.tree() == tree
+        assert cloud.tree() == ours
         server = cloud.allocate(BR_A, 100)
 
         cloud.restart(central.neutron('ovn', **IN_TREE))

@@ -4,7 +4,14 @@ import pytest
 
 from neutron_rp_sync.sandbox import agents
 from tests.harness import fleet
-from tests.harness.cloud import BR_A, IN_TREE, both, eventually
+from tests.harness.cloud import (
+    BR_A,
+    IN_TREE,
+    SMART_NIC,
+    both,
+    eventually,
+    without,
+)
 from tests.harness.proxy import writes
 
 
@@ -32,8 +39,8 @@ def test_there_and_back_with_an_allocation(full_cloud):
         for state in states:
             cloud.report(agents.restarted(state))
             cloud.resync(state)
-    assert writes(requests) == []
-    assert cloud.tree() == tree
+    assert all(each.path.endswith('/traits') for each in writes(requests))
+    assert cloud.tree() == without(SMART_NIC, tree)
 
     cloud.restart(IN_TREE)
     assert all(map(cloud.report_in_tree, states))

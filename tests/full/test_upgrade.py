@@ -1,10 +1,12 @@
 """What an earlier release stored opens whole in this one."""
 
+import time
+
 import pytest
 
 from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sandbox.agents import OVS, restarted
-from tests.harness import releases
+from tests.harness import allocations, nova_stand_in, releases, status
 from tests.harness.cloud import (
     BR_A,
     BR_B,
@@ -12,17 +14,22 @@ from tests.harness.cloud import (
     EVENTS,
     PROVIDERS,
     SYNCS,
+    TEN_G,
     both,
     cmp1,
     codes,
+    eventually,
 )
 from tests.harness.proxy import Gate
+from tests.harness.shell import Shell
+from tests.harness.tenant import Tenant
 
 PINNED = cmp1(b=None, packet_rate=9)
 SYNCED = agents.sriov('cmp1', {'ens0': 5, 'ens1': 6})
 FAILED = agents.ovs('lost', {'br-a': 5})
 PENDING = agents.ovs('cmp2', {'br-a': 7})
 PENDING_BRIDGE = f'cmp2:{OVS}:br-a'
+NIC = f'cmp1:{agents.SRIOV}:ens0'
 DISABLED = f'cmp1:{agents.SRIOV}:ens1'
 REMOVED_OPTIONS = {
     'rp_sync': {'assist_binding': False, 'sync_ovn_chassis': False}
@@ -71,6 +78,26 @@ def offered(cloud):
     )
 
 
+@pytest.fixture
+def nova(full_plane):
+    with nova_stand_in.running(time.time) as stand_in:
+        yield stand_in
+    for (port,) in full_plane.sql('SELECT id FROM ports'):
+        full_plane.neutron.call('DELETE', f'/v2.0/ports/{port}')
+
+
+def promise_unallocated(cloud, nova):
+    """Give a server's port a guarantee while Neutron has no Nova to ask."""
+    tenant, server = Tenant(cloud), nova.add_server('cmp1')
+    allocations.edit(cloud, server, 'cmp1', {'MEMORY_MB': 1}, 'tenant')
+    port = tenant.port('physnet2', {'binding:vnic_type': 'direct'})
+    tenant.bind(port, server, 'cmp1')
+    tenant.update(port, qos_policy_id=tenant.policy(egress=1))
+    cloud.settle()
+    assert cloud.read(NIC, 'allocations') == {}
+    return server
+
+
 def read_history(cloud):
     reply = cloud.neutron.call(
         'GET', EVENTS, params={'sort_key': 'id', 'sort_dir': 'asc'}
@@ -85,7 +112,9 @@ def read_history(cloud):
         '2.0',
     ],
 )
-def test_an_upgrade_keeps_all_that_was_stored(full_plane, installed, release):
+def test_an_upgrade_keeps_all_that_was_stored(
+    full_plane, installed, nova, release
+):
     cloud, can_disable = full_plane, release != '1.0'
     with releases.running(cloud, installed(release)):
         for name in ('cmp1', 'cmp2'):
@@ -99,17 +128,19 @@ def test_an_upgrade_keeps_all_that_was_stored(full_plane, installed, release):
             set_disabled(cloud, disabled=True, disabled_reason='flaps')
             history = read_history(cloud)
             assert 'disable' in {event['action'] for event in history}
+        guest = promise_unallocated(cloud, nova)
         replies, before = read_api(cloud), offered(cloud)
         with cloud.proxy.injecting(Gate()) as gate:
             cloud.heartbeat(PENDING)
             gate.wait()
             cloud.kill()
 
-    cloud.restart(REMOVED_OPTIONS)
+    cloud.restart({**REMOVED_OPTIONS, 'nova': nova.options})
     assert find_changes(replies, read_api(cloud)) == []
     cloud.settle()
     assert cloud.totals(PENDING_BRIDGE) == both(7)
     cloud.audit()
+    eventually(lambda: guest in cloud.read(NIC, 'allocations'))
     for state in (PINNED, SYNCED, PENDING):
         cloud.report(restarted(state))
         assert cloud.resync(state)['state'] == 'synced'
@@ -131,3 +162,59 @@ def test_an_upgrade_keeps_all_that_was_stored(full_plane, installed, release):
         assert DISABLED not in before
         set_disabled(cloud, disabled=False)
         assert offered(cloud) == sorted([*before, DISABLED])
+
+
+@pytest.mark.long
+@pytest.mark.parametrize(
+    'old', ['neutron-api', 'neutron-rpc-0', 'neutron-periodic']
+)
+def test_a_process_of_2_0_runs_beside_this_release(full_cloud, installed, old):
+    cloud = full_cloud
+    cloud.plane.releases = {old: installed('2.0')}
+    try:
+        cloud.restart()
+        cloud.add_hypervisor('cmp1')
+        for total in 5, 6:
+            assert cloud.report(cmp1(a=total))['state'] == 'synced'
+            cloud.delete_provider(BR_B)
+            cloud.audit()
+            assert cloud.resync(cmp1())['state'] == 'synced'
+            assert cloud.capacity() == {BR_A: both(total), BR_B: both(TEN_G)}
+        assert status.level(cloud) == 'ok'
+    finally:
+        cloud.plane.releases = {}
+        cloud.kill()
+
+
+@pytest.mark.long
+def test_the_client_of_2_0(full_cloud, installed):
+    def run(*words):
+        return Shell(cloud).words(*words, PYTHONPATH=str(installed('2.0')))
+
+    cloud = full_cloud
+    cloud.add_hypervisor('cmp1')
+    agent = cloud.report(cmp1())['id']
+    cloud.audit()
+    with Tenant(cloud) as tenant:
+        port = tenant.port(egress=1000)
+        server = tenant.schedule(port, 'cmp1')['device_id']
+        assert 'Limit' not in (usage := run('usage list'))
+        assert '1 Mbit/s' in usage
+        for words, expected in (
+            (['show', agent], 'sync_state | synced'),
+            (['resync --wait', agent], 'synced'),
+            (['sync list'], 'synced'),
+            (['sync show', agent], 'br-a'),
+            (['sync status --check'], 'OK'),
+            (['sync metrics'], 'neutron_rp_sync_level 0'),
+            (['sync history'], 'cmp1'),
+            (['capacity list'], 'physnet0'),
+            (['capacity fit', port], 'cmp1'),
+            (['provider list'], 'br-b'),
+            (['provider show', BR_A], server),
+            (['provider set --disable', BR_B], 'br-b'),
+            (['provider prune --all'], ''),
+            (['allocation list'], 'No finding'),
+            (['allocation repair --all'], 'nothing to repair'),
+        ):
+            assert expected in run(*words)

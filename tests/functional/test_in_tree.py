@@ -15,6 +15,7 @@ from tests.harness.cloud import (
     both,
     cmp1,
     recorded,
+    without,
 )
 
 # Each has a hypervisor of its own, but for the default, which has no capacity.
@@ -64,9 +65,7 @@ def test_every_provider_with_capacity_equals_the_in_tree_plugins(cloud):
         cloud.add_hypervisor(name)
     for name, state in HEARTBEATS.items():
         assert cloud.report(state)['resources_synced'] is verdicts[name]
-    for provider in theirs.values():  # No agent here runs on a smart NIC.
-        provider['traits'] = sorted({*provider['traits']} - {SMART_NIC})
-    assert with_capacity(cloud) == theirs
+    assert with_capacity(cloud) == without(SMART_NIC, theirs)
 
 
 @pytest.mark.neutron(IN_TREE)

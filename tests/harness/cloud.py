@@ -102,6 +102,14 @@ def both(total):
     return {EGRESS: total, INGRESS: total}
 
 
+def without(trait, tree):
+    """Return a tree less a vnic trait that its agents cannot bind."""
+    return {
+        name: {**each, 'traits': sorted({*each['traits']} - {trait})}
+        for name, each in tree.items()
+    }
+
+
 def codes(sync):
     return [warning['code'] for warning in sync['warnings']]
 

@@ -11,18 +11,27 @@ from neutron_rp_sync.sandbox import processes
 SOURCE = pathlib.Path(__file__).parents[2] / 'doc/source'
 
 
+def list_commands(page):
+    """Return each section's commands, by its title."""
+    _, *parts = re.split(r'^(.+)\n[=~-]{3,}$', page.read_text(), flags=re.M)
+    # A line that ends in a backslash, a pipe or && goes on.
+    return {
+        title: re.findall(r'^ +\$ ((?:.*[\\|&]\n)*.*)', text, re.M)
+        for title, text in zip(parts[::2], parts[1::2], strict=True)
+    }
+
+
 class Steps:
-    def __init__(self, page, title, environment):
-        """:param title: of a section. None stands for the whole page."""
-        text = (SOURCE / page).read_text()
-        if title:
-            section = rf'^{title}\n[~-]+\n(.*?)(^[^\n]+\n[~-]+$|\Z)'
-            text = re.search(section, text, re.MULTILINE | re.DOTALL)[1]
-        # A line that ends in a backslash, a pipe or && goes on.
-        self.commands = re.findall(r'^ +\$ ((?:.*[\\|&]\n)*.*)', text, re.M)
-        self._environment = processes.environment(**environment)
+    def __init__(self, page, titles, environment):
+        """:param titles: that of one section, or a list of several."""
+        sections = list_commands(SOURCE / page)
+        titles = [titles] if isinstance(titles, str) else titles
+        self.commands = [each for title in titles for each in sections[title]]
         scripts = pathlib.Path(sys.executable).parent
-        self._environment['PATH'] = f'{scripts}:/usr/bin:/bin'
+        self._environment = processes.environment(**environment)
+        self._environment['PATH'] = environment.get(
+            'PATH', f'{scripts}:/usr/bin:/bin'
+        )
 
     def next(self, status=0, cwd=None, **values):
         """Run the next command, with values for its words in capitals."""

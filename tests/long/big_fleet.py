@@ -120,7 +120,7 @@ def populate(cloud, hosts):
                     *(each.uuid, each.name, each.parent, root),
                     *(each.inventories, each.traits),
                 )
-                step = steps.make_step(each, None, steps.Surroundings(True))
+                step = steps.make_step(each, None, steps.Surroundings())
                 record[each.uuid] = step.to_record(
                     step.before.provider._replace(generation=_GENERATION)
                 )

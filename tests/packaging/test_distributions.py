@@ -1,5 +1,6 @@
 """What a packager builds, and a user installs, outside the checkout."""
 
+import os
 import pathlib
 import shutil
 import sys
@@ -9,6 +10,7 @@ import zipfile
 import pytest
 
 from tests.harness.backends import run
+from tests.harness.manual import Steps
 
 PROJECT = pathlib.Path(__file__).parents[2]
 PINS = f'--constraint={PROJECT}/constraints/neutron-29.txt'
@@ -84,3 +86,20 @@ def test_a_new_environment(source, repository, built, tmp_path, monkeypatch):
     assert '2.5 Gbit/s reserved' in run(
         commands / 'neutron-rp-sync-sandbox', 'demo'
     )
+
+
+@pytest.mark.long
+def test_the_manual_s_commands(repository, tmp_path):
+    run(sys.executable, '-m', 'venv', tmp_path)
+    variables = {
+        **{k: v for k, v in os.environ.items() if k.startswith('PIP_')},
+        'PATH': f'{tmp_path}/bin:/usr/bin:/bin',
+        'PIP_CONSTRAINT': PINS.partition('=')[2],
+    }
+    steps = Steps('install.rst', 'Install the package', variables)
+    manage = tmp_path / 'bin/neutron-db-manage'
+    steps.next(cwd=repository)
+    assert not manage.exists()
+    steps.next(cwd=repository)
+    assert manage.exists()
+    assert steps.commands == []

@@ -6,9 +6,10 @@ import pytest
 
 from tests.harness import allocations
 from tests.harness.allocations import brief
-from tests.harness.cloud import EGRESS, PACKETS
+from tests.harness.cloud import EGRESS, PACKETS, TEN_G
 from tests.harness.manual import Steps
 from tests.harness.servers import HOSTS, agent, bridge
+from tests.harness.tenant import Tenant
 
 BR_A = bridge('cmp1')
 GUARANTEE = {EGRESS: 8000}
@@ -18,35 +19,49 @@ long = pytest.mark.long
 @pytest.fixture
 def how_to(cloud, nova):
     environment = cloud.plane.client_environment() | nova.environment
-    return lambda title, page='allocations.rst': Steps(
-        page, title, environment
-    )
+    return lambda title, page='how-to.rst': Steps(page, title, environment)
 
 
 @long
-def test_from_an_ini_file_to_a_bound_port(cloud, nova, servers, how_to):
-    steps = how_to('From an ini file to a bound port', 'configure.rst')
-    # So that the server boots on cmp1.
-    cloud.report(agent('cmp2', a=None))
-    assert BR_A in steps.next()
-    while len(steps.commands) > 2:
+def test_sell_a_tier_and_raise_it(cloud, nova, servers, how_to):
+    sections = 'Sell a tier', 'Raise a tier that is in use', 'Set a quota'
+    steps = how_to(sections, 'guarantees.rst')
+    cloud.report(agent('cmp1', a=TEN_G))
+    path = '/v3/projects?name=admin'
+    (project,) = cloud.plane.keystone.call('GET', path)['projects']
+    with Tenant(cloud, project['id'], subnets=True) as tenant:
         steps.next()
-    steps.next(FLAVOR='small', IMAGE=nova.image)
-    (server,) = servers.all()
-    servers.wait(server)
-    assert server in steps.next()
-    assert servers.held(server) == {
-        BR_A: {EGRESS: 1000},
-        'cmp1:Open vSwitch agent': {PACKETS: 100},
-    }
-    servers.delete(server)
-    cloud.openstack('port', 'delete', 'port0')
-    cloud.openstack('network', 'delete', 'fast')
+        steps.next()
+        steps.next(NETWORK=tenant.network())
+        steps.next(FLAVOR='small', IMAGE=nova.image)
+        (server,) = servers.all()
+        assert servers.held(server) == {BR_A: {EGRESS: 1_000_000}}
+        provider = cloud.provider(BR_A)['uuid']
+        assert provider in steps.next()
+        assert server in steps.next(PROVIDER=provider)
+
+        policy = tenant.policy(egress=2_000_000)
+        steps.next(POLICY=policy)
+        assert servers.held(server) == {BR_A: {EGRESS: 2_000_000}}
+        rule = re.search(r'^\| ([\w-]{36}) ', steps.next(POLICY=policy), re.M)[
+            1
+        ]
+        steps.next(POLICY=policy, RULE=rule)
+        assert servers.held(server) == {BR_A: {EGRESS: 8_000_000}}
+
+        steps.next(PROJECT='admin')
+        shown = steps.next(PROJECT='admin')
+        assert re.search(r'guaranteed_egress_kbps\W+10000000\W+8000000', shown)
+        assert steps.commands == []
+        servers.delete(server)
+        cloud.openstack('port', 'delete', 'port0')
+        cloud.openstack('network', 'qos', 'policy', 'delete', 'gold')
+        cloud.openstack('quota', 'delete', '--network', 'admin')
 
 
 @long
 def test_after_placement_is_rebuilt(cloud, nova, servers, tenant, how_to):
-    steps = how_to('After Placement is rebuilt or restored')
+    steps = how_to('Rebuild or restore Placement')
     server = servers.boot(tenant.port(egress=8000, packets=10))
     before = allocations.resources(cloud, server)
     nova.stop_computes(*HOSTS)
@@ -94,7 +109,7 @@ def test_a_server_that_moved_since_the_backup(cloud, nova, servers, tenant):
     'how', ['unbound', pytest.param('deleted', marks=long)]
 )
 def test_a_bridge_is_full(cloud, servers, tenant, how_to, how):
-    steps = how_to('A bridge is full and nothing runs on it')
+    steps = how_to('Findings', 'troubleshooting.rst')
     port = tenant.port(egress=10_000)
     server = servers.boot(port)
     if how == 'unbound':
@@ -103,28 +118,11 @@ def test_a_bridge_is_full(cloud, servers, tenant, how_to, how):
         cloud.neutron.call('DELETE', f'/v2.0/ports/{port}')
     assert BR_A not in cloud.candidates('physnet0')
 
-    assert server in steps.next(PROVIDER=BR_A)
-    assert 'no guaranteed port that is bound' in steps.next(HOST='cmp1')
+    assert 'no guaranteed port that is bound' in steps.next()
+    assert 'repaired' in steps.next()
     assert steps.commands == []
-    for _ in range(2):
-        cloud.audit()
     assert BR_A in cloud.candidates('physnet0', 10_000)
     assert servers.show(server)['status'] == 'ACTIVE'
-
-
-@long
-def test_a_server_is_given_a_guarantee(cloud, servers, tenant, how_to):
-    steps = how_to("Change a running server's guarantee")
-    port = tenant.port()
-    server = servers.boot(port)
-    policy = tenant.policy(egress=1000)
-    steps.next(POLICY=policy, PORT=port)
-    assert servers.held(server) == {BR_A: {EGRESS: 1000}}
-    assert cloud.provider(BR_A)['uuid'] in steps.next(PORT=port)
-    shown = cloud.neutron.call('GET', f'/v2.0/qos/policies/{policy}')
-    steps.next(POLICY=policy, RULE=shown['policy']['rules'][0]['id'])
-    assert steps.commands == []
-    assert servers.held(server) == {BR_A: GUARANTEE}
 
 
 @long
@@ -142,13 +140,14 @@ def test_a_revert_fails_if_it_began_before_the_audit_mended(
 
 @long
 def test_retire_a_nic_and_a_host(cloud, nova, servers, tenant, how_to):
-    steps = how_to('Retire a NIC or a host')
+    steps = how_to(['Drain or retire a NIC or a bridge', 'Retire a host'])
     nova.start_computes({'old': 'old'})
     agent_id = cloud.report(agent('old'))['id']
     nic = bridge('old')
     port = tenant.port(egress=8000)
     server = servers.boot(port, host='old')
 
+    assert nic in steps.next(HOST='old')
     steps.next(PROVIDER=nic)
     cloud.settle()
     assert nic not in cloud.candidates('physnet0')
@@ -157,6 +156,9 @@ def test_retire_a_nic_and_a_host(cloud, nova, servers, tenant, how_to):
     assert port in shown
     steps.next(SERVER=server)
     servers.wait(server)
+    steps.next(PROVIDER=nic)
+    cloud.settle()
+    assert nic in cloud.candidates('physnet0')
     cloud.report(agent('old', a=None))
     assert cloud.totals(nic) == {}
     assert servers.held(server) == {bridge(servers.host(server)): GUARANTEE}

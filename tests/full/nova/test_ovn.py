@@ -48,7 +48,7 @@ def test_the_manual_s_example_and_changes_in_use(
 ):
     steps = Steps(
         'ovn.rst',
-        'From ``ovs-vsctl`` to a bound port',
+        'Offer a bridge',
         cloud.plane.client_environment() | controller.environment,
     )
     steps.next()
@@ -57,10 +57,13 @@ def test_the_manual_s_example_and_changes_in_use(
     assert 'synced' in steps.next()
     assert BR_A in steps.next()
 
+    steps = Steps(
+        'guarantees.rst', 'Sell a tier', cloud.plane.client_environment()
+    )
     with Tenant(cloud, subnets=True) as tenant:
         network = tenant.network(name='net0', shared=True)
-        while len(steps.commands) > 2:
-            steps.next()
+        for _ in range(3):
+            steps.next(NETWORK='net0')
         steps.next(FLAVOR='small', IMAGE=nova.image)
         shown = steps.next()
         assert '| ovs ' in shown

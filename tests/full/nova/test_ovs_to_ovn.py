@@ -39,7 +39,7 @@ def switch(cloud, central, options):
 # OVN comes first, so that the servers are deleted while it runs.
 def test_the_how_to(central, cloud, options, servers, tenant):
     steps = Steps(
-        'allocations.rst', 'From OVS to OVN', cloud.plane.client_environment()
+        'how-to.rst', 'Move from OVS to OVN', cloud.plane.client_environment()
     )
     port = tenant.port(egress=8000, packets=10)
     server = servers.boot(port)

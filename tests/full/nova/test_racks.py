@@ -92,7 +92,15 @@ class Guest:
     def find(self):
         """Return the host and the bridge that ML2 bound, and check them."""
         host = self._servers.host(self.id)
-        ((physnet,),) = self._cloud.sql(
+        # ML2/OVN records the first segment that the host reaches, even for
+        # a port whose address is in another.
+        by_address = self._driver == ovn.CONTROLLER and self._cloud.sql(
+            'SELECT physical_network FROM networksegments s '
+            'JOIN subnets n ON n.segment_id = s.id '
+            'JOIN ipallocations a ON a.subnet_id = n.id WHERE port_id = :port',
+            port=self.port,
+        )
+        ((physnet,),) = by_address or self._cloud.sql(
             'SELECT physical_network FROM networksegments s JOIN '
             'ml2_port_binding_levels l ON l.segment_id = s.id '
             'WHERE port_id = :port AND host = :host',
@@ -142,6 +150,9 @@ def test_a_routed_network(cloud, driver, boot, tenant):
         None, network_id=network, fixed_ips=[{'subnet_id': subnets[1]}]
     )
     places = {second.find(), second.swap_detach_and_move()}
+    for _ in range(2):
+        cloud.audit()
+    assert second.migrate() != second.revert()
     assert places == {('cmp2', 'br-b'), ('cmp3', 'br-b')}
     for host, bridge in ('cmp1', 'br-a'), ('cmp2', 'br-b'):
         guest = boot(host, network_id=network)

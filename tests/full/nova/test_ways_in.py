@@ -34,10 +34,14 @@ def test_idle_servers_keep_their_guarantees(cloud, servers, tenant):
 
 
 @long
-def test_a_disowned_port_of_a_deleted_server(cloud, servers, tenant):
+def test_a_disowned_port_of_a_deleted_server(cloud, nova, servers, tenant):
     port = tenant.port(egress=1000)
     server = servers.boot(port)
     assert servers.put('port', port, device_id='').ok
+    # Nova forgets the port when it next refreshes its copy.
+    event = {'name': 'network-changed', 'server_uuid': server, 'tag': port}
+    nova.call('POST', '/os-server-external-events', json={'events': [event]})
+    eventually(lambda: not servers.show(server)['addresses'])
     servers.delete(server)
     assert servers.put(
         'port', port, qos_policy_id=tenant.policy(egress=KBPS)
@@ -73,9 +77,9 @@ def test_a_boot_on_a_guaranteed_network(cloud, servers, tenant):
     assert {
         k: v for each in booted for k, v in servers.held(each).items()
     } == {bridge(host): {EGRESS: 8000} for host in HOSTS}
-    refused = servers.boot(network=network, host=None, status='ERROR')
-    assert 'GuaranteeRefused' in cloud.log() or 'Refused a guarantee' in str(
-        cloud.plane.processes.log('neutron-api').read_text()
-    )
-    print(servers.show(refused)['fault']['message'])
+    refused = servers.begin_boot(network=network, host=None)
+    eventually(lambda: servers.show(refused)['status'] != 'BUILD', 120)
+    print(servers.show(refused))
+    assert servers.show(refused)['status'] == 'ERROR'
+    assert 'Refused a guarantee: its host has too little' in cloud.log()
     assert 'oversold' not in status.problems(cloud)

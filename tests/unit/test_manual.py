@@ -1,0 +1,53 @@
+"""The manual explains every code and error, and its commands are all run."""
+
+import pathlib
+import re
+
+import pytest
+
+import neutron_rp_sync
+from neutron_rp_sync import codes
+from tests.harness import manual
+
+SOURCE = pathlib.Path(neutron_rp_sync.__file__).parent
+TESTS = pathlib.Path(__file__).parents[1]
+
+
+def read_all(folder):
+    return '\n'.join(path.read_text() for path in folder.rglob('*.py'))
+
+
+def list_refusals():
+    """List the classes of the plugin's own 409 and 503 errors."""
+    bases = 'Conflict|InUse|ServiceUnavailable'
+    return re.findall(
+        rf'class (\w+)\(exceptions\.(?:{bases})\)', read_all(SOURCE)
+    )
+
+
+@pytest.mark.parametrize(
+    'names',
+    [
+        codes.AlarmCode,
+        codes.ErrorCode,
+        codes.WarningCode,
+        codes.Finding,
+        codes.Misfit,
+        ['OverQuota', *list_refusals()],
+    ],
+)
+def test_troubleshooting_has_an_entry_for_each(names):
+    page = (manual.SOURCE / 'troubleshooting.rst').read_text()
+    terms = ' '.join(re.findall(r'^(``.*)\n   \S', page, re.MULTILINE))
+    assert len(names) > 1
+    assert [name for name in names if f'``{name}``' not in terms] == []
+
+
+def test_a_test_names_each_section_that_has_commands():
+    tests = read_all(TESTS)
+    assert [
+        (page.name, title)
+        for page in manual.SOURCE.glob('*.rst')
+        for title, commands in manual.list_commands(page).items()
+        if commands and repr(title) not in tests
+    ] == []
