@@ -28,6 +28,7 @@ from neutron_rp_sync.queue.settle_request import SettleRequest
 
 _HOST, _VIF_TYPE = portbindings.HOST_ID, portbindings.VIF_TYPE
 _FAILED = portbindings.VIF_TYPE_BINDING_FAILED
+_NEUTRONS_OWNERS = tuple(constants.DEVICE_OWNER_PREFIXES)
 _NOT_BOUND = portbindings.VIF_TYPE_UNBOUND, _FAILED
 
 
@@ -88,9 +89,9 @@ class Bindings:
         port = port_db.of_id(port_id)
         if not (port and port.groups):
             return
-        is_neutrons = port.is_routers or str(
-            shown.get('device_owner')
-        ).startswith(tuple(constants.DEVICE_OWNER_PREFIXES))
+        # Neutron's own agents bind these, and cannot take a refusal.
+        owner = str(shown.get('device_owner'))
+        is_neutrons = port.is_routers or owner.startswith(_NEUTRONS_OWNERS)
         gaining: list[str] = []
         if is_first and not (is_neutrons or port.providers):
             gaining = self._admit(context, port)

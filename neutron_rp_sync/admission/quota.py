@@ -84,10 +84,8 @@ def _limited(found: Mapping[str, int] | None) -> dict[str, int]:
 def check_new_port(context: Any, port_id: str, asked: Shown) -> None:
     """Refuse a port that was just inserted, in its transaction."""
     row = context.session.get(models_v2.Port, port_id)  # It is loaded already.
-    own, inherited = (
-        asked.get(qos_constants.QOS_POLICY_ID),
-        row.qos_network_policy_binding,
-    )
+    own = asked.get(qos_constants.QOS_POLICY_ID)
+    inherited = row.qos_network_policy_binding
     policy, is_counted = port_db.describe_policy(
         {
             'qos_policy_id': own if isinstance(own, str) else None,

@@ -87,10 +87,13 @@ class NetworkFollower:
                 segments.write_row(network, TraitRow(row.segments, True, 0))
 
     def _recheck(self, view: ProviderView) -> None:
-        if view.owner and not view.is_unattended:
+        # An agent's first sync, and the closing of an orphan, are left to the
+        # audit. An operator may have turned it off for a preview.
+        if view.is_unattended:
+            if not view.summary.has_room:
+                orphans.request(self.queue, view.naming, view.key, Cause.DRIFT)
+        elif view.owner and view.owner.sync.report_digest:
             self.queue.request(view.owner.key, Cause.HIDDEN_CHANGE)
-        else:
-            orphans.request(self.queue, view.naming, view.key, Cause.DRIFT)
 
 
 def _follow_segments() -> tuple[dict[str, TraitRow], list[str]]:

@@ -29,14 +29,15 @@ def tell(plane: Plane) -> None:
         _say('Agents on cmp1 and cmp2 report their bandwidth. Is all well?')
         server = fleet.populate(plane)
         run('sync status', 'CRITICAL', 'hypervisor_not_found, on cmp2')
+        agents = plane.neutron.call('GET', '/v2.0/agents?host=cmp2')['agents']
+        fields = '-c host -c sync_state -c sync_error --max-width 76'
+        run(f'show {agents[0]["id"]} {fields}', 'hypervisor_not_found')
 
         _say(
             'Nova had no hypervisor named cmp2. Now nova-compute starts there.'
         )
         fleet.start_compute(plane, 'cmp2')
         run('resync cmp2 --wait', 'synced')
-        agents = plane.neutron.call('GET', '/v2.0/agents?host=cmp2')['agents']
-        run(f'show {agents[0]["id"]} -c host -c sync_state', '| synced')
 
         _say('Where could the port "web" go, with its 8 Gbit/s on physnet0?')
         run('capacity fit web', '| cmp1 ', '| cmp2 ')

@@ -204,3 +204,14 @@ def test_a_rebuilt_placement_and_a_deletion_while_it_is_down(cloud, network):
     follow(cloud)
     assert list_having(cloud, network) == list_defined(cloud) == []
     assert cloud.sql('SELECT * FROM rp_sync_networks') == []
+
+
+@pytest.mark.neutron({'rp_sync': {'audit_interval': 0}})
+def test_it_takes_over_no_agent_while_the_audit_is_off(
+    cloud, tenant, network, port
+):
+    cloud.sql('DELETE FROM rp_sync_agents')  # As after the in-tree plugin.
+    before = cloud.tree()
+    follow(cloud)
+    assert cloud.tree() == before
+    assert required(tenant, port) == [FIRST, NORMAL]

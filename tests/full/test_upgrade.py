@@ -21,7 +21,6 @@ from tests.harness.cloud import (
     eventually,
 )
 from tests.harness.proxy import Gate
-from tests.harness.shell import Shell
 from tests.harness.tenant import Tenant
 
 PINNED = cmp1(b=None, packet_rate=9)
@@ -188,8 +187,13 @@ def test_a_process_of_2_0_runs_beside_this_release(full_cloud, installed, old):
 
 @pytest.mark.long
 def test_the_client_of_2_0(full_cloud, installed):
-    def run(*words):
-        return Shell(cloud).words(*words, PYTHONPATH=str(installed('2.0')))
+    def run(command, *arguments):
+        done = cloud.plane.openstack(
+            *('network', 'agent', *command.split(), *arguments),
+            PYTHONPATH=str(installed('2.0')),
+        )
+        assert done.returncode == 0, done.stderr
+        return ' '.join(done.stdout.split())
 
     cloud = full_cloud
     cloud.add_hypervisor('cmp1')

@@ -60,9 +60,10 @@ def test_a_routed_network(cloud, run, tenant):
     for port in cloud.neutron.call('GET', f'/v2.0/ports?{query}')['ports']:
         assert port.items() <= tenant.show(port['id']).items()
 
-    tenant.schedule(deferred, 'cmp2')
+    assert tenant.try_bind(deferred, 'cmp2').ok
     assert required(tenant, deferred) == PHYSNET1
-    assert cloud.read(BR_B, 'usages')[EGRESS] == 5
+    cloud.settle()
+    assert cloud.read(BR_B, 'inventories')[EGRESS]['reserved'] == 5
     direct = make_port(subnets[1], **{'binding:vnic_type': 'direct'})
     said = run('capacity fit', direct, status=1).stderr
     assert '(segment). The network is routed' in said

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.harness import allocations
-from tests.harness.servers import KBPS, bridge
+from tests.harness.servers import agent, bridge
 
 pytestmark = pytest.mark.long
 
@@ -34,13 +34,12 @@ def test_a_missing_allocation_is_critical_only_if_it_cannot_be_mended(
 ):
     server = servers.boot(tenant.port(egress=10))
     allocations.edit(cloud, server, bridge('cmp1'), {})
-    rival = cloud.allocate(bridge('cmp1'), KBPS)
+    cloud.report(agent('cmp1', a=9))
     for _ in range(2):
         cloud.audit()
-    assert shell('sync status --check', status=2).stdout.startswith(
-        'CRITICAL: The audit found 1 missing allocation, and Nova confirms 1.'
-    )
-    cloud.release(rival)
+    said = shell('sync status --check', status=2).stdout
+    assert 'The audit found 1 missing allocation, and Nova confirms 1.' in said
+    cloud.report(agent('cmp1'))
     for _ in range(2):
         cloud.audit()
     assert (

@@ -34,14 +34,16 @@ def test_idle_servers_keep_their_guarantees(cloud, servers, tenant):
 
 
 @long
-def test_a_disowned_port_of_a_deleted_server(cloud, nova, servers, tenant):
-    port = tenant.port(egress=1000)
-    server = servers.boot(port)
+def test_a_disowned_port_of_a_deleted_server(cloud, servers, tenant):
+    # Nova would unbind a port that it was given. One that it made, it looks
+    # up by the device_id.
+    network = tenant.network()
+    server = servers.boot(network=network)
+    (shown,) = cloud.neutron.call('GET', f'/v2.0/ports?device_id={server}')[
+        'ports'
+    ]
+    port = shown['id']
     assert servers.put('port', port, device_id='').ok
-    # Nova forgets the port when it next refreshes its copy.
-    event = {'name': 'network-changed', 'server_uuid': server, 'tag': port}
-    nova.call('POST', '/os-server-external-events', json={'events': [event]})
-    eventually(lambda: not servers.show(server)['addresses'])
     servers.delete(server)
     assert servers.put(
         'port', port, qos_policy_id=tenant.policy(egress=KBPS)
@@ -51,6 +53,7 @@ def test_a_disowned_port_of_a_deleted_server(cloud, nova, servers, tenant):
     assert reserved(cloud, 'cmp1') == 0
     assert allocations.brief(cloud) == [('abandoned', '', {EGRESS: KBPS}, {})]
     servers.boot(tenant.port(egress=KBPS))
+    cloud.neutron.call('DELETE', f'/v2.0/ports/{port}')
 
 
 @long
@@ -79,7 +82,6 @@ def test_a_boot_on_a_guaranteed_network(cloud, servers, tenant):
     } == {bridge(host): {EGRESS: 8000} for host in HOSTS}
     refused = servers.begin_boot(network=network, host=None)
     eventually(lambda: servers.show(refused)['status'] != 'BUILD', 120)
-    print(servers.show(refused))
     assert servers.show(refused)['status'] == 'ERROR'
     assert 'Refused a guarantee: its host has too little' in cloud.log()
     assert 'oversold' not in status.problems(cloud)
