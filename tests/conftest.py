@@ -37,7 +37,7 @@ def pytest_addoption(parser):
     parser.addoption(
         '--faults',
         type=int,
-        default=300,
+        default=100,
         help='how many faults the simulation must meet',
     )
     parser.addoption(

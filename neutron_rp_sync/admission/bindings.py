@@ -28,7 +28,7 @@ from neutron_rp_sync.queue.settle_request import SettleRequest
 
 _HOST, _VIF_TYPE = portbindings.HOST_ID, portbindings.VIF_TYPE
 _FAILED = portbindings.VIF_TYPE_BINDING_FAILED
-_NEUTRONS_OWNERS = tuple(constants.DEVICE_OWNER_PREFIXES)
+NEUTRONS_OWNERS = tuple(constants.DEVICE_OWNER_PREFIXES)
 _NOT_BOUND = portbindings.VIF_TYPE_UNBOUND, _FAILED
 
 
@@ -38,7 +38,6 @@ class Bindings:
 
     def subscribe(self) -> None:
         for callback, resource, event in (
-            (self._commit_create, resources.PORT, events.PRECOMMIT_CREATE),
             (self._commit_update, resources.PORT, events.PRECOMMIT_UPDATE),
             (self._commit_delete, resources.PORT, events.PRECOMMIT_DELETE),
             (self._after_update, resources.PORT, events.AFTER_UPDATE),
@@ -50,12 +49,11 @@ class Bindings:
             late = priority_group.PRIORITY_DEFAULT + 2
             registry.subscribe(callback, resource, event, late)
 
-    def _commit_create(self, *args: Any, payload: Any) -> None:
-        asked = payload.request_body
-        host = asked.get(_HOST)
-        if host and isinstance(host, str) and not _names_providers(asked):
-            with engine.inside(payload.context):
-                self._arrive(payload.context, payload.resource_id, asked, True)
+    def check_new(self, context: Any, port_id: str, owner: str) -> None:
+        """Check a port that is created with a host."""
+        port = port_db.of_id(port_id)
+        if port and not port.providers:
+            self._arrive(context, port, owner, is_first=True)
 
     def _commit_update(self, *args: Any, payload: Any) -> None:
         old, new = payload.states[0], payload.desired_state
@@ -77,21 +75,19 @@ class Bindings:
                 and new.get('resource_request')
                 and has_moved
                 and not is_scheduled
+                and (port := port_db.of_id(new['id']))
             ):
-                self._arrive(
-                    payload.context, new['id'], new, not old.get(_HOST)
-                )
+                owner, is_first = new['device_owner'], not old.get(_HOST)
+                self._arrive(payload.context, port, owner, is_first)
 
     def _arrive(
-        self, context: Any, port_id: str, shown: Shown, is_first: bool
+        self, context: Any, port: Port, owner: str, is_first: bool
     ) -> None:
         """Check or mark a port that gets a host, but no allocation."""
-        port = port_db.of_id(port_id)
-        if not (port and port.groups):
+        if not port.groups:
             return
         # Neutron's own agents bind these, and cannot take a refusal.
-        owner = str(shown.get('device_owner'))
-        is_neutrons = port.is_routers or owner.startswith(_NEUTRONS_OWNERS)
+        is_neutrons = port.is_routers or owner.startswith(NEUTRONS_OWNERS)
         gaining: list[str] = []
         if is_first and not (is_neutrons or port.providers):
             gaining = self._admit(context, port)

@@ -10,18 +10,15 @@ from collections.abc import Collection, Mapping
 from typing import Any
 
 from neutron import quota
-from neutron.db import models_v2
 from neutron.quota import resource, resource_registry
 from neutron_lib import exceptions
-from neutron_lib.services.qos import constants as qos_constants
 from oslo_config import cfg
 
 from neutron_rp_sync import conf
 from neutron_rp_sync.codes import Quota
-from neutron_rp_sync.db import engine
 from neutron_rp_sync.guarantees import counts, quota_usage
 from neutron_rp_sync.guarantees import reader as port_db
-from neutron_rp_sync.model.amounts import NOTHING, Amounts, excess, total
+from neutron_rp_sync.model.amounts import Amounts, excess, total
 from neutron_rp_sync.model.stored import make_digest
 
 Shown = Mapping[str, Any]
@@ -81,33 +78,17 @@ def _limited(found: Mapping[str, int] | None) -> dict[str, int]:
     }
 
 
-def check_new_port(context: Any, port_id: str, asked: Shown) -> None:
+def check_new_port(context: Any, port_id: str, project_id: str) -> None:
     """Refuse a port that was just inserted, in its transaction."""
-    row = context.session.get(models_v2.Port, port_id)  # It is loaded already.
-    own = asked.get(qos_constants.QOS_POLICY_ID)
-    inherited = row.qos_network_policy_binding
-    policy, is_counted = port_db.describe_policy(
-        {
-            'qos_policy_id': own if isinstance(own, str) else None,
-            'qos_network_policy_id': inherited and inherited.policy_id,
-            'device_owner': row.device_owner,
-        }
-    )
-    if not is_counted:
-        return
-    project = row.project_id
     known = _left.setdefault(context.session.get_transaction(), {})
-    with engine.inside(context):
-        if is_first := project not in known:
-            known[project] = read_limits(context, project)
-        left = known[project]
-        added = quota_usage.of_policy(policy) if left else NOTHING
-        if left and is_first:
-            used = _read_usage_alone(project)  # With this port in it.
-            left.update({k: v - used.get(k, 0) for k, v in left.items()})
-        else:
-            left.update({k: v - added.get(k, 0) for k, v in left.items()})
-    _refuse([k for k, v in left.items() if v < 0 and added.get(k)])
+    if is_first := project_id not in known:
+        known[project_id] = read_limits(context, project_id)
+    if left := known[project_id]:
+        added = quota_usage.of_port(port_id)
+        # The first reading of the usage has this port in it.
+        taken = _read_usage_alone(project_id) if is_first else added
+        left.update({k: v - taken.get(k, 0) for k, v in left.items()})
+        _refuse([k for k, v in left.items() if v < 0 and added.get(k)])
 
 
 class PortQuota:

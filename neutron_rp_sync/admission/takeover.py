@@ -19,6 +19,7 @@ from oslo_log import log
 from neutron_rp_sync import hooks
 from neutron_rp_sync.admission import port_update, quota, resource_request
 from neutron_rp_sync.admission.bindings import Bindings
+from neutron_rp_sync.admission.creation import Creation
 from neutron_rp_sync.admission.policy_update import PolicyUpdate
 from neutron_rp_sync.admission.port_update import PortUpdate
 from neutron_rp_sync.allocations.settle import Settler
@@ -65,13 +66,14 @@ class Admission:
         for callback, resource, event in (
             (self._before_port, resources.PORT, events.BEFORE_UPDATE),
             (self._commit_port, resources.PORT, events.PRECOMMIT_UPDATE),
-            (self._create_port, resources.PORT, events.PRECOMMIT_CREATE),
             (self._commit_network, resources.NETWORK, events.PRECOMMIT_UPDATE),
         ):
             # After the QoS plugin's own validation.
             late = priority_group.PRIORITY_DEFAULT + 1
             registry.subscribe(callback, resource, event, late)
-        Bindings(self.settler).subscribe()
+        bindings = Bindings(self.settler)
+        bindings.subscribe()
+        Creation(bindings).subscribe()
         resource_request.register(core)
         quota.register()
 
@@ -98,11 +100,6 @@ class Admission:
         new = {**old, **payload.latest_state}
         if port_update.may_change(old, new):
             _update.get().prepare(old, new)
-
-    def _create_port(self, *args: Any, payload: Any) -> None:
-        quota.check_new_port(
-            payload.context, payload.resource_id, payload.request_body
-        )
 
     def _commit_port(self, *args: Any, payload: Any) -> None:
         old, new = payload.states[0], payload.desired_state

@@ -30,7 +30,7 @@ _bindings = ml2.PortBinding.__table__
 _of_port = qos.QosPortPolicyBinding.__table__
 _of_network = qos.QosNetworkPolicyBinding.__table__
 _POLICY = sa.func.coalesce(_of_port.c.policy_id, _of_network.c.policy_id)
-# As ``counts`` in reader.py: a network's policy is no guarantee of Neutron's
+# As ``_counts`` in reader.py: a network's policy is no guarantee of Neutron's
 # own ports, unless Nova has named a provider for one.
 _COUNTS = sa.or_(
     _of_port.c.policy_id.is_not(None),
@@ -52,13 +52,11 @@ _PORTS = (
 
 def of_project(project_id: str) -> Amounts:
     """Return the usage of each quota."""
-    query = (
-        _PORTS.add_columns(_POLICY.label('policy'), sa.func.count())
-        .where(engine.is_one_of(_ports.c.project_id, [project_id]))
-        .where(_POLICY.is_not(None))
-        .group_by('policy')
-    )
-    return _sum_up(dict(engine.fetch(query)))
+    return _of_ports(engine.is_one_of(_ports.c.project_id, [project_id]))
+
+
+def of_port(port_id: str) -> Amounts:
+    return _of_ports(_ports.c.id == port_id)
 
 
 def of_policy(policy_id: str | None) -> Amounts:
@@ -80,6 +78,15 @@ def list_projects_under(policy_id: str) -> list[str]:
     own = _list_projects(_of_port.c.policy_id == policy_id)
     others = _list_projects(inherits, _of_network.c.policy_id == policy_id)
     return sorted({*own, *others})
+
+
+def _of_ports(condition: Any) -> Amounts:
+    query = (
+        _PORTS.add_columns(_POLICY.label('policy'), sa.func.count())
+        .where(condition, _POLICY.is_not(None))
+        .group_by('policy')
+    )
+    return _sum_up(dict(engine.fetch(query)))
 
 
 def _list_projects(*conditions: Any) -> list[str]:

@@ -128,7 +128,6 @@ def test_fields(cloud, synced):
     assert body == {'agent_resource_sync': {'state': 'synced'}}
 
 
-@pytest.mark.smoke
 def test_every_sort_key_pages_both_ways(cloud, fleet):
     keys = [
         name for name, info in ATTRIBUTES.items() if info.get('is_sort_key')

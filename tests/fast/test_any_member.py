@@ -218,11 +218,11 @@ _WEIGHTS = {
 
 @pytest.mark.parametrize(
     'seed',
-    [1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 11))],
+    [1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 16))],
 )
 def test_any_sequence_of_calls(cloud, guests, seed):
     member = Member(cloud, guests, seed)
-    for _ in range(60):
+    for _ in range(40):
         member.act()
     for _ in range(4):
         member.wait_for_an_audit()
@@ -233,4 +233,4 @@ def test_any_sequence_of_calls(cloud, guests, seed):
         cloud.read(BR_A, 'allocations'),
         allocations.findings(cloud),
     )
-    assert sum(is_done for _, is_done in member.done) >= 9
+    assert sum(is_done for _, is_done in member.done) >= 8

@@ -88,17 +88,20 @@ def test_a_sound_cloud_gets_no_write(cloud, stand_in, guests, tenant):
     assert proxy.writes(requests) == stand_in.told == []
 
 
+@pytest.mark.parametrize(
+    'boots', [11, pytest.param(50, marks=pytest.mark.long)]
+)
 def test_the_brake_holds_after_neutrons_database_is_restored(
-    cloud, guests, tenant, run
+    cloud, guests, tenant, run, boots
 ):
     missing = guests.boot(tenant.port(egress=4000), allocated={})
     restore = cloud.save('neutron')
     port, provider = tenant.port(egress=1), cloud.provider(BR_A)['uuid']
-    newer = [guests.boot(allocated={EGRESS: 1}) for _ in range(50)]
+    newer = [guests.boot(allocated={EGRESS: 1}) for _ in range(boots)]
     tenant.bind(port, newer[0], 'cmp1', provider)
     restore()
     assert audit(cloud, 3)['repair_needed'] == 'critical'
-    assert len(cloud.read(BR_A, 'allocations')) == 51
+    assert len(cloud.read(BR_A, 'allocations')) == boots + 1
     assert guests.held(missing) == {BR_A: FOUR}
 
     for server in newer[11:]:

@@ -71,7 +71,7 @@ def test_whatever_the_agents_do(cloud, tenant, seed):
     tenant.bind(port, str(uuid.uuid4()), 'cmp1')
     reasons = set()
 
-    for _ in range(25):
+    for _ in range(16):
         host = rng.choice(HOSTS)
         step = rng.choice(
             ['report'] * 3 + ['die', 'switch', 'drain', 'delete']

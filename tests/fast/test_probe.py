@@ -42,7 +42,7 @@ def refuse_moves(request):
 
 @pytest.mark.smoke
 def test_a_server_can_leave_a_closed_provider(cloud, synced):
-    """On this Placement, which is 12 in the run on the oldest Neutron."""
+    """On this Placement, which is 13 in the run on the oldest Neutron."""
     server, before = close(cloud), set(cloud.providers())
     assert not is_total_reserved(cloud)
     wait(cloud, 1)

@@ -33,6 +33,7 @@ def over(reply):
     return [name for name in (OUT, IN, RATE) if name in error['message']]
 
 
+@pytest.mark.smoke
 def test_a_new_port_and_a_bulk(cloud, guests, tenant):
     limit(cloud, **{OUT: 10, RATE: 4})
     gold = tenant.policy(egress=4, ingress=9, packets_in=1, packets_out=1)

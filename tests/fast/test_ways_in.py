@@ -5,6 +5,7 @@ import uuid
 import pytest
 from neutron_lib.callbacks import events, registry, resources
 
+from neutron_rp_sync.allocations import audit as allocation_audit
 from neutron_rp_sync.db import engine
 from tests.harness import allocations, liveness, proxy, status
 from tests.harness.allocations import brief
@@ -83,6 +84,7 @@ def abandoned(cloud, guests, tenant):
     return port
 
 
+@pytest.mark.smoke
 def test_a_container_is_bound_only_if_it_fits(cloud, guests, tenant):
     assert create_bound(cloud, tenant, 8000).status_code == 201
     assert guests.free() == 2000
@@ -282,9 +284,12 @@ def test_a_guarantee_is_never_both_allocated_and_reserved(
         assert guests.free() == 5000
 
 
-def test_a_member_cannot_apply_the_audit_s_brake(cloud, guests, tenant):
+def test_a_member_cannot_apply_the_audit_s_brake(
+    cloud, guests, tenant, monkeypatch
+):
+    monkeypatch.setattr(allocation_audit, '_MOST_LOSERS', 1)
     policy = {'qos_policy_id': tenant.policy(egress=1)}
-    ports = [tenant.port(fields=policy) for _ in range(11)]
+    ports = [tenant.port(fields=policy) for _ in range(2)]
     for port in ports:
         guests.boot(port, allocated={EGRESS: 1})
         assert guests.put('port', port, device_id='', device_owner='').ok

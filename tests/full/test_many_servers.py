@@ -68,6 +68,7 @@ def test_the_syncs_of_a_process_share_one_token(full_cloud):
     assert len({request.token for request in requests}) <= 3
 
 
+@pytest.mark.long
 @pytest.mark.neutron({'rp_sync': {'audit_interval': 4}})
 def test_the_audit_keeps_one_schedule_for_all_servers(full_cloud):
     cloud = full_cloud

@@ -41,6 +41,8 @@ def test_an_upgrade_of_a_database_that_has_agents(full_cloud):
         return cloud.plane.db_manage('neutron', *arguments)
 
     cloud.drop_our_tables()
+    # An old cloud: the default has changed since the agents table was made.
+    cloud.sql('ALTER DATABASE neutron CHARACTER SET utf8mb4')
     try:
         cloud.plane.reconfigure(
             'neutron-periodic',
@@ -54,24 +56,13 @@ def test_an_upgrade_of_a_database_that_has_agents(full_cloud):
         assert differences(cloud)
     finally:
         manage('upgrade', '--expand')
+        cloud.sql('ALTER DATABASE neutron CHARACTER SET utf8mb3')
     assert differences(cloud) == []
     indexes = sa.inspect(cloud.plane.neutron_db).get_indexes(
         'ml2_port_bindings'
     )
     assert ['host'] in [each['column_names'] for each in indexes]
     manage('upgrade', '--contract')
-    manage('has_offline_migrations')
-    manage(*OURS, 'check_migration')
-    assert 'CREATE TABLE rp_sync_agents' in manage(
-        *OURS, 'upgrade', 'heads', '--sql'
-    )
-
-    # An old cloud: the default has changed since the agents table was made.
-    cloud.drop_our_tables()
-    cloud.sql('ALTER DATABASE neutron CHARACTER SET utf8mb4')
-    manage('upgrade', 'heads')
-    cloud.sql('ALTER DATABASE neutron CHARACTER SET utf8mb3')
-    assert differences(cloud) == []
     (key,) = sa.inspect(cloud.plane.neutron_db).get_foreign_keys(
         'rp_sync_agents'
     )
@@ -81,3 +72,16 @@ def test_an_upgrade_of_a_database_that_has_agents(full_cloud):
     cloud.restart()
     assert cloud.report(cmp1(b=None))['state'] == 'synced'
     assert cloud.capacity() == {BR_A: both(TEN_G)}
+
+
+@pytest.mark.long
+@pytest.mark.series
+def test_the_other_commands_of_neutron_db_manage(full_plane):
+    def manage(*arguments):
+        return full_plane.plane.db_manage('neutron', *arguments)
+
+    manage('has_offline_migrations')
+    manage(*OURS, 'check_migration')
+    assert 'CREATE TABLE rp_sync_agents' in manage(
+        *OURS, 'upgrade', 'heads', '--sql'
+    )

@@ -329,6 +329,7 @@ def test_a_chassis_that_ml2_has_forgotten_can_be_deleted(site, cloud, synced):
         )
 
 
+@pytest.mark.long
 def test_an_unreachable_database_holds_up_nothing(site, cloud, synced):
     # ML2/OVN misses what happens before it has its own connection back.
     cloud.forget_configuration()

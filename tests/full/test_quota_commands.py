@@ -9,6 +9,7 @@ from tests.harness.tenant import Tenant
 OUT, RATE = 'guaranteed_egress_kbps', 'guaranteed_kpps'
 
 
+@pytest.mark.long
 @pytest.mark.series
 def test_the_quota_commands(full_cloud):
     def show(*flags):

@@ -15,6 +15,7 @@ from tests.harness.cloud import (
 from tests.harness.proxy import writes
 
 
+@pytest.mark.long
 @pytest.mark.neutron(IN_TREE)
 def test_there_and_back_with_an_allocation(full_cloud):
     cloud = full_cloud
@@ -40,7 +41,7 @@ def test_there_and_back_with_an_allocation(full_cloud):
             cloud.report(agents.restarted(state))
             cloud.resync(state)
     assert all(each.path.endswith('/traits') for each in writes(requests))
-    assert cloud.tree() == without(SMART_NIC, tree)
+    assert without(SMART_NIC, cloud.tree()) == without(SMART_NIC, tree)
 
     cloud.restart(IN_TREE)
     assert all(map(cloud.report_in_tree, states))

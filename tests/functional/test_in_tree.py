@@ -50,7 +50,7 @@ def with_capacity(cloud):
     return {name: tree[name] for name in tree if name in offering | parents}
 
 
-@pytest.mark.smoke
+@pytest.mark.series
 @pytest.mark.neutron(IN_TREE)
 def test_every_provider_with_capacity_equals_the_in_tree_plugins(cloud):
     for name in HYPERVISORS:

@@ -6,6 +6,14 @@ from neutron_rp_sync.sandbox.processes import SandboxError
 from tests.harness.cloud import BR_A, TEN_G, both, cmp1
 
 
+@pytest.fixture
+def embedded_cloud(embedded_plane):
+    """Each test starts Neutron itself, which saves a start before it."""
+    embedded_plane.kill()
+    embedded_plane.wipe()
+    return embedded_plane
+
+
 def refusal(cloud, overrides):
     with pytest.raises(SandboxError):
         cloud.restart(overrides)
@@ -14,7 +22,13 @@ def refusal(cloud, overrides):
     )
 
 
-@pytest.mark.parametrize('plugins', ['placement,rp_sync', 'rp_sync,placement'])
+@pytest.mark.parametrize(
+    'plugins',
+    [
+        'rp_sync,placement',
+        pytest.param('placement,rp_sync', marks=pytest.mark.long),
+    ],
+)
 def test_not_beside_the_in_tree_plugin(embedded_cloud, plugins):
     said = refusal(embedded_cloud, {'DEFAULT': {'service_plugins': plugins}})
     assert "Remove 'placement' from [DEFAULT] service_plugins" in said

@@ -17,9 +17,10 @@ def test_the_demo():
     assert '2.5 Gbit/s reserved' in said
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     'stop',
-    [signal.SIGINT, pytest.param(signal.SIGKILL, marks=pytest.mark.long)],
+    [signal.SIGINT, signal.SIGKILL],
 )
 def test_up_serves_until_it_is_stopped(stop, tmp_path):
     with subprocess.Popen(

@@ -93,7 +93,8 @@ class Full(plane.Plane):
         credentials = self.keystone.credentials('neutron')
         return {**credentials, 'www_authenticate_uri': credentials['auth_url']}
 
-    def start_placement(self, **database_options):
+    def start_placement(self, release=None, **database_options):
+        """:param release: a folder with another release of Placement."""
         config.write(
             self.folder / 'placement.conf',
             {
@@ -105,7 +106,7 @@ class Full(plane.Plane):
             },
         )
         env = {
-            **backends.SERVER_ENV,
+            'PYTHONPATH': self.python_path(release),
             'OS_PLACEMENT_CONFIG_DIR': str(self.folder),
         }
         # The process that fills Placement's table of resource classes leaves

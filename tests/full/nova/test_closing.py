@@ -1,9 +1,11 @@
 """No server lands where its port cannot bind, and all can leave there."""
 
+import sys
+
 import pytest
 
 from neutron_rp_sync.sandbox import agents
-from tests.harness import allocations, liveness, status
+from tests.harness import allocations, backends, liveness, status
 from tests.harness.cloud import EGRESS, amend, eventually
 from tests.harness.servers import HOSTS, KBPS, agent, bridge
 
@@ -156,15 +158,32 @@ def test_every_way_off_a_closed_host(cloud, servers, tenant, close):
     assert cloud.tree() == before
 
 
+@pytest.fixture(params=[13, 16])
+def placement_release(request, cloud, tmp_path):
+    backends.run(
+        *(sys.executable, '-m', 'pip', 'install', '--no-deps'),
+        *(f'--target={tmp_path}', f'openstack-placement=={request.param}.*'),
+    )
+    cloud.plane.restart_placement(release=tmp_path)
+    yield request.param
+    cloud.plane.restart_placement()
+
+
 @long
 @pytest.mark.neutron({'rp_sync': {'reserve_withdrawn': None}})
-def test_an_evacuation_with_the_probe_s_answer(cloud, servers, tenant):
+def test_an_evacuation_with_the_probe_s_answer(
+    cloud, placement_release, servers, tenant
+):
     port = tenant.port(egress=1000)
     server = servers.boot(port)
+    cloud.sql("DELETE FROM rp_sync_status WHERE name = 'probe'")
+    cloud.sql('DELETE FROM rp_sync_audit WHERE id > 1')
     answer = "SELECT 1 FROM rp_sync_status WHERE name = 'probe'"
     eventually(lambda: cloud.sql(answer))
     liveness.set_enabled(cloud, agent('cmp1'), False)
     eventually(lambda: cloud.candidates('physnet0') == [bridge('cmp2')])
+    reserved = cloud.read(bridge('cmp1'), 'inventories')[EGRESS]['reserved']
+    assert reserved == (KBPS if placement_release > 13 else KBPS - 1000)
     try:
         servers.evacuate(server)
     finally:

@@ -105,9 +105,8 @@ def test_a_server_that_moved_since_the_backup(cloud, nova, servers, tenant):
     assert allocations.resources(cloud, server) == sound
 
 
-@pytest.mark.parametrize(
-    'how', ['unbound', pytest.param('deleted', marks=long)]
-)
+@long
+@pytest.mark.parametrize('how', ['unbound', 'deleted'])
 def test_a_bridge_is_full(cloud, servers, tenant, how_to, how):
     steps = how_to('Findings', 'troubleshooting.rst')
     port = tenant.port(egress=10_000)

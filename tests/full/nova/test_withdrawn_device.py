@@ -50,6 +50,7 @@ def assert_runs_on(servers, tenant, server, port):
     return check
 
 
+@pytest.mark.long
 def test_reboot_revert_and_confirm(cloud, servers, server, assert_runs_on):
     servers.do(server, 'reboot', {'type': 'HARD'})
     assert_runs_on('cmp1')
