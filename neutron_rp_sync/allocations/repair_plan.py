@@ -196,13 +196,13 @@ def _why_not_raise(
     owners = {
         request.port.consumer
         for request in difference.requests
-        if request.is_placed and _has_earlier_owner(case, request)
+        if _has_earlier_owner(case, request)
     }
     if owners:
         return (
-            f'The server {some_of(sorted(owners))} of the same project holds '
-            'that much here for a port whose device_id was changed. Change it '
-            'back, or migrate one of the servers.'
+            f'The server {some_of(sorted(owners))} of the same project still '
+            'has a port whose device_id was changed. Change it back, or '
+            'migrate one of the servers.'
         )
     # A port that arrives takes up what the server has to spare.
     spare = difference.account.spare
@@ -230,11 +230,14 @@ def _why_not_raise(
 
 
 def _has_earlier_owner(case: Case, request: ResourceRequest) -> bool:
-    """Tell whether another server still holds the share of an edited port.
+    """Tell whether another server still has an edited port, or its share.
 
-    If we allocated for such a port, the next repair would free the share of
-    the server that really has it.
+    If we allocated for such a port, the server that really has it would be
+    left without, while the provider's sums agree and hide that.
     """
+    former = case.consumer.neighbours.get(request.port.former_device_id or '')
+    if former and former.status != OFFLOADED:
+        return True
     return any(
         (leak.consumer, leak.provider_id)
         == (request.port.former_device_id, request.named)

@@ -151,3 +151,16 @@ def test_a_guarantee_that_2_0_left_pending_is_placed(cloud, guests, tenant):
     cloud.tick(20)
     cloud.settle()
     assert (guests.held(server), guests.named(port)) == ({BR_A: FOUR}, [BR_A])
+
+
+def test_a_lost_share_is_not_given_to_a_forged_device_id(
+    cloud, guests, tenant
+):
+    port = tenant.port(egress=4000)
+    owner, other = guests.boot(port, allocated={}), guests.boot()
+    assert guests.put('port', port, device_id=other).ok
+    audit(cloud, 2)
+    assert (guests.held(other), guests.free()) == ({}, 6000)
+    assert guests.put('port', port, device_id=owner).ok
+    audit(cloud)
+    assert guests.held(owner) == {BR_A: FOUR}

@@ -18,7 +18,7 @@ from neutron_lib.plugins import directory
 from neutron_rp_sync import service, session
 from neutron_rp_sync.db import engine
 from neutron_rp_sync.sandbox import agents
-from tests.harness.allocations import waiting
+from tests.harness.allocations import findings, waiting
 from tests.harness.cloud import EGRESS
 from tests.harness.proxy import LOSE_REPLY, RESET, Reply
 from tests.harness.stepped import LEASE_TIME
@@ -413,7 +413,9 @@ class Run:
             (guest.id, guest.host): sum(requests[p][1] for p in guest.ports)
             for guest in self.compute.guests
         }
-        assert held == {k: v for k, v in wanted.items() if v}, 'not exact'
+        assert held == {k: v for k, v in wanted.items() if v}, (
+            f'not exact: {held}, for {wanted}. {findings(self.cloud)}'
+        )
         for port, guest in self._plugged().items():
             group, _ = requests[port]
             named = {group: self.compute.bridges[guest.host]} if group else {}

@@ -172,16 +172,20 @@ def check_pins(name, provider, offered=()):
 
 def check_promises(providers, reporter, ports, open_names):
     """No more is free on a bridge than its ports have left of its capacity."""
+
+    def is_on(port, name, traits):
+        _, named_traits = reporter.offers.get(port.named, ({}, {port.trait}))
+        if port.named in open_names and port.trait in named_traits:
+            return port.named == name
+        # Its bridge is closed, or is mapped to another physnet now.
+        return port.trait in traits
+
     for name, (totals, traits) in reporter.offers.items():
         if name in open_names and EGRESS in totals:
             promised = sum(
                 port.amount
                 for port in ports
-                if port.host == reporter.host
-                and (
-                    port.named == name
-                    or (port.named not in open_names and port.trait in traits)
-                )
+                if port.host == reporter.host and is_on(port, name, traits)
             )
             provider = providers[name]
             reserved = provider.inventories[EGRESS]['reserved']

@@ -230,7 +230,7 @@ def test_a_member_disowns_a_port(cloud, servers, port, server, no_writes):
 @long
 @pytest.mark.parametrize(
     ('host', 'why'),
-    [('cmp1', 'of the same project holds'), ('cmp2', "server is on 'cmp2'")],
+    [('cmp1', 'of the same project still'), ('cmp2', "server is on 'cmp2'")],
 )
 def test_a_member_gives_a_port_to_another_server(
     cloud, servers, port, server, no_writes, shell, host, why
