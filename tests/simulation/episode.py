@@ -187,7 +187,7 @@ class Episode:
     def _check_closings(self):
         """After a pass, closed means that no port binds, brakes aside."""
         reporters = self.world.existing
-        braked = not any(each.alive for each in reporters)
+        braked = not any(each.can_bind for each in reporters)
         for each in reporters:
             if each.can_bind:
                 assert not each.closed, f'{each.name} is not reopened'
@@ -198,9 +198,9 @@ class Episode:
         """After an audit, no more is open than binds, and than is left."""
         world, providers = self.world, self.cloud.providers()
         verdicts = world.source.read_verdicts()
-        if not any(each.alive for each in world.existing):
-            return
         binding = [each for each in world.existing if each.can_bind]
+        if not binding:
+            return
         winners = oracle.winners(binding)
         # One that has failed may keep its old capacity.
         frozen = {
