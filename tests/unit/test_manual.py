@@ -4,9 +4,12 @@ import pathlib
 import re
 
 import pytest
+from neutron_lib import exceptions as lib_exceptions
 
 import neutron_rp_sync
 from neutron_rp_sync import codes
+from neutron_rp_sync.admission import refusals
+from neutron_rp_sync.api import exceptions
 from tests.harness import manual
 
 SOURCE = pathlib.Path(neutron_rp_sync.__file__).parent
@@ -41,6 +44,15 @@ def test_troubleshooting_has_an_entry_for_each(names):
     terms = ' '.join(re.findall(r'^(``.*)\n   \S', page, re.MULTILINE))
     assert len(names) > 1
     assert [name for name in names if f'``{name}``' not in terms] == []
+
+
+def test_troubleshooting_quotes_each_refusal_as_the_client_prints_it():
+    page = (manual.SOURCE / 'troubleshooting.rst').read_text()
+    quoted = dict(re.findall(r'^``(\w+)``, \d+: "(.*)"$', page, re.MULTILINE))
+    classes = vars(lib_exceptions) | vars(exceptions) | vars(refusals)
+    assert len(quoted) > 1
+    for name, words in quoted.items():
+        assert words in classes[name].message
 
 
 def test_a_test_names_each_section_that_has_commands():

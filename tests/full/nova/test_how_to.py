@@ -161,6 +161,9 @@ def test_retire_a_nic_and_a_host(cloud, nova, servers, tenant, how_to):
     cloud.report(agent('old', a=None))
     assert cloud.totals(nic) == {}
     assert servers.held(server) == {bridge(servers.host(server)): GUARANTEE}
+    steps.next(PROVIDER=nic)
+    assert cloud.provider(nic) is None
+    nova.restart_computes('old')
 
     steps.next(HOST='old')
     steps.next(HOST='old')
