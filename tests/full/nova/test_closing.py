@@ -7,6 +7,7 @@ import pytest
 from neutron_rp_sync.sandbox import agents
 from tests.harness import allocations, backends, liveness, status
 from tests.harness.cloud import EGRESS, amend, eventually
+from tests.harness.releases import PROJECT
 from tests.harness.servers import HOSTS, KBPS, agent, bridge
 
 long = pytest.mark.long
@@ -160,9 +161,12 @@ def test_every_way_off_a_closed_host(cloud, servers, tenant, close):
 
 @pytest.fixture(params=[13, 16])
 def placement_release(request, cloud, tmp_path):
+    """Run that Placement, with the oslo.policy of its time."""
+    series = {13: 26, 16: 29}[request.param]
     backends.run(
         *(sys.executable, '-m', 'pip', 'install', '--no-deps'),
-        *(f'--target={tmp_path}', f'openstack-placement=={request.param}.*'),
+        f'--constraint={PROJECT}/constraints/neutron-{series}.txt',
+        *(f'--target={tmp_path}', 'openstack-placement', 'oslo.policy'),
     )
     cloud.plane.restart_placement(release=tmp_path)
     yield request.param
