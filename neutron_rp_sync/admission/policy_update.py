@@ -5,6 +5,7 @@ Placement are asked inside the transaction, as close to its commit as can be.
 """
 
 import collections
+import contextlib
 import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
@@ -77,6 +78,24 @@ class PolicyUpdate:
         review.write_profiles(list(new.values()), sides, revises=True)
         self._rows = review.make_rows(cause, sides, ports)
         servers.add(self._rows)
+
+    def refuse_while_building(self, projects: Collection[str]) -> None:
+        """Refuse while a new server may be about to bind a changed port.
+
+        Nova has scheduled it for the old guarantee, and until it binds the
+        port, only its project links the two.
+
+        :param projects: those that have a changed port with no host.
+        """
+        finder = self.settler.finder
+        inquiry = Inquiry(finder.nova, self.context.global_id)
+        # While either service is down, no server is scheduled.
+        with contextlib.suppress(NovaError, problems.SyncError):
+            for uuid in sorted(inquiry.list_building()) if projects else ():
+                if finder.allocations.of_consumer(uuid).project_id in projects:
+                    LOG.info('Refused a change of guarantees: %s is new', uuid)
+                    cause = 'a server that may have it is being built'
+                    raise refusals.GuaranteeServerBusy(cause=cause)
 
     def _measure_source(
         self, move: Migration, ports: Sequence[Port], new: Mapping[str, Port]

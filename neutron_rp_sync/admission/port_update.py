@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import tenacity
+from neutron_lib import constants
 from neutron_lib.api.definitions import portbindings
 from oslo_db import exception as db_exc
 from oslo_log import log
@@ -38,11 +39,14 @@ Shown = Mapping[str, Any]
 def may_change(old: Shown, new: Shown) -> bool:
     """Tell, with no query, whether an update may change a guarantee.
 
-    One that changes the host is Nova at work, and is never refused here.
+    One that changes the host is Nova at work, and is never refused here. ML2
+    leaves a distributed router's port with no host, whatever was asked.
     """
     host = portbindings.HOST_ID
-    return (old.get(host) or '') == (new.get(host) or '') and (
-        port_db.describe_policy(old) != port_db.describe_policy(new)
+    return (
+        (old.get(host) or '') == (new.get(host) or '')
+        and new['device_owner'] != constants.DEVICE_OWNER_DVR_INTERFACE
+        and port_db.describe_policy(old) != port_db.describe_policy(new)
     )
 
 

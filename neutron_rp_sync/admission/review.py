@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import functools
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from neutron_rp_sync.admission import check
 from neutron_rp_sync.admission.refusals import GuaranteeRefused
 from neutron_rp_sync.allocations import profiles, shares
 from neutron_rp_sync.allocations.finder import Finder
-from neutron_rp_sync.guarantees import counts, segments
+from neutron_rp_sync.guarantees import counts, ledger, segments
 from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.guarantees.neighbourhood import Neighbourhood
 from neutron_rp_sync.guarantees.port import Port
@@ -47,9 +48,8 @@ class Review:
         self.carriers = self._near.carriers
         self.before = self._as_bound(before)
         self.after = {p.id: p for p in self._as_bound(after.values())}
-        self.gains = list(
-            check.list_gains(self.carriers, self.before, self.after)
-        )
+        counted = [port for port in self.before if not self._is_unmet(port)]
+        self.gains = list(check.list_gains(self.carriers, counted, self.after))
         self.gaining = {g.carrier.uuid for g in self.gains if g.added}
         self.views = {
             view.uuid: view
@@ -69,11 +69,10 @@ class Review:
         """Refuse the change unless it fits beside the hosts' other ports."""
         if not self.gains:
             return
-        others = [p for p in self._near.read_ports() if p.id not in self.after]
         refusal = check.find_refusal(
             self.carriers,
             self.gains,
-            [*self._as_bound(others), *self.before],
+            self._read_all_ports(),
             self.allocations,
             claimed,
         )
@@ -105,7 +104,8 @@ class Review:
         """Describe one consumer's changed ports, and those beside them."""
         by_place = collections.defaultdict(list)
         for port in ports:
-            by_place[port.host.casefold(), port.project_id].append(port)
+            if not self._is_unmet(port):
+                by_place[port.host.casefold(), port.project_id].append(port)
         for here in by_place.values():
             if any(port.id in self.after for port in here) and (
                 side := shares.make_side(
@@ -125,6 +125,11 @@ class Review:
         for gain in self.gains:
             if gain.added:
                 reserve_on[queue_key(gain.port)].add(gain.carrier.uuid)
+        # An unmet port may fit now. It is then reserved, until the audit
+        # allocates it.
+        for port in filter(self._is_unmet, self.before):
+            for each in self.carriers.carry(port):
+                reserve_on[queue_key(port)].add(each.carrier.uuid)
         common = SettleRequest(
             cause,
             notifies=True,
@@ -168,6 +173,18 @@ class Review:
         if new and profiles.write(new, revises):
             raise db_exc.RetryRequest(RuntimeError('A port was bound anew'))
         return new
+
+    def _read_all_ports(self) -> list[Port]:
+        """Read the ports of the hosts, as they are before the change."""
+        others = [p for p in self._near.read_ports() if p.id not in self.after]
+        return [*self._as_bound(others), *self.before]
+
+    def _is_unmet(self, port: Port) -> bool:
+        return port.yields and port.id in self._unmet
+
+    @functools.cached_property
+    def _unmet(self) -> set[str]:
+        return ledger.find_unmet(self.carriers, self._read_all_ports())
 
     def _as_bound(self, ports: Collection[Port]) -> list[Port]:
         """Count the ports that have a host, and that ML2 has yet to bind.

@@ -113,8 +113,8 @@ class Admission:
         old, new = payload.states[0].get(_POLICY), payload.desired_state
         if old != new.get(_POLICY):
             with engine.inside(payload.context):
-                amounts = map(quota_usage.of_policy, (new.get(_POLICY), old))
-                if grown := excess(*amounts):
+                had, has = map(quota_usage.of_policy, (old, new.get(_POLICY)))
+                if grown := excess(has, had):
                     projects = quota_usage.list_projects_on(new['id'])
                     quota.check_projects(payload.context, projects, grown)
                 _update.get().commit(
@@ -122,6 +122,10 @@ class Admission:
                     port_db.of_network(new['id'], old),
                     port_db.of_network(new['id'], new.get(_POLICY)),
                 )
+                if had or has:
+                    _update.get().refuse_while_building(
+                        quota_usage.list_projects_on(new['id'], unbound=True)
+                    )
 
     def _before_rule(self, mapper: Any, connection: Any, rule: Any) -> None:
         if isinstance(update := _update.get(None), PolicyUpdate):
@@ -141,3 +145,7 @@ class Admission:
             if update.before:
                 after = port_db.of_policy(policy.id)
                 update.commit(SettleCause.RULE_UPDATE, update.before, after)
+            if update.amounts not in (None, amounts):
+                update.refuse_while_building(
+                    quota_usage.list_projects_under(policy.id, unbound=True)
+                )

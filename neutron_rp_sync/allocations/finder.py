@@ -2,14 +2,15 @@
 
 import concurrent.futures
 import dataclasses
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from neutron_rp_sync.allocations import cures, findings, provider_sets
 from neutron_rp_sync.allocations.findings import Difference
 from neutron_rp_sync.allocations.requests import ProviderSet, ResourceRequest
 from neutron_rp_sync.guarantees import reader as port_db
-from neutron_rp_sync.guarantees.ledger import open_ledgers
+from neutron_rp_sync.guarantees.ledger import find_unmet
 from neutron_rp_sync.guarantees.port import Port
 from neutron_rp_sync.model.consumers import Consumer
 from neutron_rp_sync.nova.client import Nova
@@ -111,27 +112,30 @@ class Finder:
         allocated = {
             uuid: self.allocations.of_consumer(uuid) for uuid in ports
         }
+        unmet = read_unmet(providers, itertools.chain(*ports.values()))
         for each in differences:
             uuid = each.consumer
             state = ports[uuid], allocated[uuid]
             if each.is_set_aside or each in findings.pair_consumer(
-                providers, uuid, *state
+                providers, uuid, *state, unmet
             ):
                 cure = cures.describe(each, consumers[uuid], *state)
                 other = cures.find_other(each, consumers[uuid], state[1])
                 yield VerifiedFinding(each, consumers[uuid], cure, not other)
 
 
+def read_unmet(providers: ProviderSet, ports: Iterable[Port]) -> set[str]:
+    """Return the IDs of the unmet ports on the hosts of these ports."""
+    if hosts := {port.host for port in ports if port.yields}:
+        return find_unmet(providers.carriers, port_db.on_hosts(hosts))
+    return set()
+
+
 def _split(
     providers: ProviderSet, ports: Sequence[Port]
 ) -> tuple[list[ResourceRequest], list[Difference]]:
     """Return the requests of the ports that count, and the other ports."""
-    # Only a port that yields can be unmet, so most hosts need no ledger here.
-    hosts = {port.host.casefold() for port in ports if port.yields}
-    ledgers = open_ledgers(
-        providers.carriers, (p for p in ports if p.host.casefold() in hosts)
-    )
-    unmet = {c.port.id for each in ledgers.values() for c in each.unmet}
+    unmet = find_unmet(providers.carriers, ports)
     counted = (p for p in ports if not (p.is_abandoned or p.id in unmet))
     return providers.requests(counted), findings.find_uncounted(ports, unmet)
 

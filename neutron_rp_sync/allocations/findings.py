@@ -241,9 +241,12 @@ def pair_consumer(
     consumer: str,
     ports: Sequence[Port],
     has: Allocation,
+    unmet: Container[str] = (),
 ) -> list[Difference]:
     """Set a consumer's ports beside its allocation, even where they agree."""
-    requests = providers.requests(p for p in ports if not p.is_abandoned)
+    requests = providers.requests(
+        port for port in ports if not (port.is_abandoned or port.id in unmet)
+    )
     uuids = {*has.resources, *(each.provider_id or '' for each in requests)}
     allocations = {
         uuid: {
@@ -252,7 +255,8 @@ def pair_consumer(
         for uuid in sorted(uuids)
         if uuid in providers.ours
     }
-    return [*_pair(providers, requests, allocations), *find_uncounted(ports)]
+    pairs = _pair(providers, requests, allocations)
+    return [*pairs, *find_uncounted(ports, unmet)]
 
 
 def is_fault(difference: Difference, consumer: Consumer) -> bool:

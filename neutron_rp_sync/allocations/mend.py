@@ -12,7 +12,7 @@ from neutron_rp_sync.allocations import (
     provider_sets,
     repair_plan,
 )
-from neutron_rp_sync.allocations.finder import Finder
+from neutron_rp_sync.allocations.finder import Finder, read_unmet
 from neutron_rp_sync.allocations.repair_plan import Case, RepairStep
 from neutron_rp_sync.allocations.writer import Rewrite, Writer
 from neutron_rp_sync.guarantees import reader as port_db
@@ -51,7 +51,10 @@ class Mender:
             {port.host for port in ports},
             {*allocation.resources, *(p for x in ports for p in x.providers)},
         )
-        pairs = findings.pair_consumer(providers, uuid, ports, allocation)
+        unmet = read_unmet(providers, ports)
+        pairs = findings.pair_consumer(
+            providers, uuid, ports, allocation, unmet
+        )
         # Another project's port may cover up a leak.
         mixed = any(port.project_id != allocation.project_id for port in ports)
         differing = [
@@ -69,7 +72,14 @@ class Mender:
             port_db.on_hosts({*hosts, consumer.host or ''})
         )
         return Case(
-            uuid, consumer, allocation, ports, providers, requests, allocations
+            uuid,
+            consumer,
+            allocation,
+            ports,
+            providers,
+            requests,
+            allocations,
+            unmet,
         )
 
     def carry_out(

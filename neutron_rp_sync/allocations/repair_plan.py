@@ -57,6 +57,8 @@ class Case:
     # host, and every consumer's allocation there.
     requests: Sequence[ResourceRequest]
     allocations: ByProvider
+    # The IDs of its ports that have no room, and so get no allocation.
+    unmet: Container[str] = ()
 
     @property
     def fingerprint(self) -> str:
@@ -147,7 +149,7 @@ def _pair(case: Case) -> list[Difference]:
     }
     ports = [port for port in case.ports if port.id not in lent]
     return findings.pair_consumer(
-        case.providers, case.id, ports, case.allocation
+        case.providers, case.id, ports, case.allocation, case.unmet
     )
 
 
@@ -247,19 +249,23 @@ def _has_earlier_owner(case: Case, request: ResourceRequest) -> bool:
 
 
 def _why_not_lower(case: Case, difference: Difference) -> str | None:
-    # Such a port still runs on the host, on a device that we cannot tell.
+    # Such a port still runs on the host: it is unmet, or on a device that we
+    # cannot tell.
     unaccounted = excess(
         total(group.resources for port in case.ports for group in port.groups),
         total(
             request.resources
             for request in case.providers.requests(case.ports)
-            if (provider := case.providers.ours.get(request.provider_id or ''))
+            if request.port.id not in case.unmet
+            and (
+                provider := case.providers.ours.get(request.provider_id or '')
+            )
             and provider.provider.root in case.allocation.resources
         ),
     )
     if unaccounted.keys() & difference.surplus.keys():
         return (
-            'A guaranteed port of the server names no provider on its '
+            'A guaranteed port of the server counts on no provider on its '
             'hypervisor, and may be what uses this. Live-migrate the server, '
             'or cold-migrate it and confirm.'
         )
@@ -283,7 +289,7 @@ def _why_not_spare(
         and request.port.device_id != case.id
         and request.port.former_device_id in (None, case.id)
         and request.resources.keys() & spare.keys()
-        and not _is_backed(case, request)
+        and (request.port.former_device_id or not _is_backed(case, request))
     }
     if not suspects:
         return None

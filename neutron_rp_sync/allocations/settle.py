@@ -1,7 +1,7 @@
 """Settle servers: make each one's allocation equal to its ports.
 
-Every write of an allocation happens here, under the server's lease. An update,
-the audit and an operator only ask for it.
+An allocation is written only under the server's lease: here, and when a port's
+update claims its room. The audit and an operator only ask for a settle.
 """
 
 import dataclasses

@@ -7,7 +7,7 @@ their ``binding:profile`` names. *Promised* is the sum of their guarantees.
 import collections
 import dataclasses
 import functools
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from neutron_lib.placement import utils as placement_utils
@@ -122,10 +122,12 @@ class Ledger:
         allocated or about to be. Allocations count because only they show a
         boot or a migration whose ports are not bound here yet.
         """
-        # Placing a port writes its allocation a moment before its profile. In
-        # between, the amount is both ``spare`` and ``unplaced``: count it
-        # once.
-        awaited = (excess(a.unplaced, a.spare) for a in self.accounts.values())
+        # A server that names the provider and holds nothing there is moving
+        # away, and its migration holds that share.
+        awaited = (
+            each.lacking if each.allocated else each.unplaced
+            for each in self.accounts.values()
+        )
         expected = total([self.used, *awaited])
         return total([expected, excess(self.promised, expected)])
 
@@ -197,6 +199,19 @@ def open_ledgers(
             ledgers[each.carrier.uuid].guarantees.append(each)
             promised[each.carrier.uuid] = amounts
     return ledgers
+
+
+def find_unmet(carriers: Carriers, ports: Collection[Port]) -> set[str]:
+    """Return the IDs of the ports that yield and have no room.
+
+    :param ports: all ports of their hosts.
+    """
+    # Most hosts have no port that yields, and need no ledger here.
+    hosts = {port.host.casefold() for port in ports if port.yields}
+    ledgers = open_ledgers(
+        carriers, (port for port in ports if port.host.casefold() in hosts)
+    )
+    return {c.port.id for each in ledgers.values() for c in each.unmet}
 
 
 def _rank(port: Port) -> tuple[object, ...]:

@@ -30,13 +30,21 @@ _bindings = ml2.PortBinding.__table__
 _of_port = qos.QosPortPolicyBinding.__table__
 _of_network = qos.QosNetworkPolicyBinding.__table__
 _POLICY = sa.func.coalesce(_of_port.c.policy_id, _of_network.c.policy_id)
+# Bytes are compared, since both databases would ignore letter case in text.
+_IS_NEUTRONS = sa.or_(
+    *(
+        sa.func.substr(_ports.c.device_owner, 1, len(prefix)).cast(
+            sa.LargeBinary
+        )
+        == prefix.encode()
+        for prefix in constants.DEVICE_OWNER_PREFIXES
+    )
+)
 # As ``_counts`` in reader.py: a network's policy is no guarantee of Neutron's
 # own ports, unless Nova has named a provider for one.
 _COUNTS = sa.or_(
     _of_port.c.policy_id.is_not(None),
-    ~sa.or_(
-        *map(_ports.c.device_owner.startswith, constants.DEVICE_OWNER_PREFIXES)
-    ),
+    ~_IS_NEUTRONS,
     sa.exists().where(
         _bindings.c.port_id == _ports.c.id,
         _bindings.c.profile.contains('"allocation"'),
@@ -47,6 +55,11 @@ _PORTS = (
     .outerjoin_from(_ports, _of_port, _of_port.c.port_id == _ports.c.id)
     .outerjoin(_of_network, _of_network.c.network_id == _ports.c.network_id)
     .where(_COUNTS)
+)
+
+
+_HAS_NO_HOST = ~sa.exists().where(
+    _bindings.c.port_id == _ports.c.id, _bindings.c.host != ''
 )
 
 
@@ -64,19 +77,23 @@ def of_policy(policy_id: str | None) -> Amounts:
     return _sum_up({policy_id: 1} if policy_id else {})
 
 
-def list_projects_on(network_id: str) -> list[str]:
-    """List the projects with a port that goes by this network's policy."""
-    return _list_projects(
-        _ports.c.network_id == network_id, _of_port.c.policy_id.is_(None)
-    )
+def list_projects_on(network_id: str, unbound: bool = False) -> list[str]:
+    """List the projects with a port that goes by this network's policy.
+
+    :param unbound: to look only at the ports that have no host.
+    """
+    inherits = _of_port.c.policy_id.is_(None)
+    return _list_projects(unbound, inherits, _ports.c.network_id == network_id)
 
 
-def list_projects_under(policy_id: str) -> list[str]:
-    """List the projects with a port that goes by this policy."""
+def list_projects_under(policy_id: str, unbound: bool = False) -> list[str]:
+    """Like ``list_projects_on``, for the ports that go by this policy."""
     inherits = _of_port.c.policy_id.is_(None)
     # Apart, so that each can use an index.
-    own = _list_projects(_of_port.c.policy_id == policy_id)
-    others = _list_projects(inherits, _of_network.c.policy_id == policy_id)
+    own = _list_projects(unbound, _of_port.c.policy_id == policy_id)
+    others = _list_projects(
+        unbound, inherits, _of_network.c.policy_id == policy_id
+    )
     return sorted({*own, *others})
 
 
@@ -89,8 +106,10 @@ def _of_ports(condition: Any) -> Amounts:
     return _sum_up(dict(engine.fetch(query)))
 
 
-def _list_projects(*conditions: Any) -> list[str]:
+def _list_projects(unbound: bool, *conditions: Any) -> list[str]:
     query = _PORTS.add_columns(_ports.c.project_id).where(*conditions)
+    if unbound:
+        query = query.where(_HAS_NO_HOST)
     return sorted(row.project_id for row in engine.fetch(query.distinct()))
 
 

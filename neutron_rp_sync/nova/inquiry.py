@@ -165,6 +165,11 @@ class Inquiry:
                 return set()
             raise
 
+    def list_building(self) -> set[str]:
+        """List the servers that are being built, or raise ``NovaError``."""
+        with self._asking():
+            return self._ids(status=['BUILD'])
+
     def list_on_host(self, host: str, project_id: str) -> set[str]:
         """List a project's servers on a host, or raise ``NovaError``."""
         if (host, project_id) not in self._by_host:

@@ -139,6 +139,30 @@ def test_it_is_refused_while_a_server_moves(stand_in, guests, boot, change):
     assert change(2000) == 200
 
 
+def test_it_is_refused_between_scheduling_and_binding(
+    stand_in, guests, tenant, network, change
+):
+    server = guests.boot(allocated={EGRESS: 1000}, status='BUILD')
+    assert change(2000) == 200
+    tenant.port(fields={'network_id': network})
+    assert change(3000) == 409
+    stand_in.update(server, status='ACTIVE')
+    assert change(3000) == 200
+
+
+@pytest.mark.stepped
+def test_a_raise_that_waits_counts_beside_a_boot_in_flight(
+    cloud, tenant, policy, boot
+):
+    for _ in range(6):
+        boot()
+    cloud.allocate(BR_A, 1000)
+    container = tenant.port(egress=1000)
+    assert tenant.set_rule(policy, 'egress', 1500).ok
+    assert len(waiting(cloud)) == 6
+    assert tenant.try_bind(container).status_code == 409
+
+
 @pytest.mark.parametrize('down', ['Placement', 'Nova'])
 def test_a_service_is_down(
     cloud, stand_in, guests, tenant, boot, change, down

@@ -61,6 +61,9 @@ def test_a_port_s_policy_and_owner(cloud, guests, tenant):
     assert over(guests.put('port', dhcp, device_owner='')) == [OUT]
     assert over(tenant.try_bind(dhcp, device_owner='compute:nova')) == [OUT]
     assert used(cloud) == [5, 0, 0]
+    # To Neutron, this owner is not one of its own.
+    fields['device_owner'] = 'Network:dhcp'
+    assert over(guests.call('POST', 'ports', port=fields)) == [OUT]
 
 
 def test_a_network_and_a_rule_charge_each_port_s_project(

@@ -178,6 +178,50 @@ def test_what_cannot_be_refused_yields(cloud, guests, tenant, way):
     assert status.problems(cloud) == {'allocation_unmet': 'warning'}
 
 
+@pytest.mark.stepped
+def test_an_unmet_port_takes_no_other_s_reservation(cloud, guests, tenant):
+    assert create_bound(cloud, tenant, 7000).ok
+    sibling, port = tenant.port(egress=1000), tenant.port(egress=8000)
+    server = guests.boot(sibling, allocated={EGRESS: 1000})
+    owner = {'device_id': server, 'device_owner': 'compute:nova'}
+    assert tenant.try_bind(port, 'cmp2', **owner).ok
+    assert tenant.try_bind(port).ok
+    cloud.sql("UPDATE ports SET status = 'ACTIVE'")
+    cloud.tick(20)
+    for each, amount in (port, 7999), (port, 8001), (sibling, 1500):
+        assert guests.give(each, egress=amount) == 200
+    assert guests.held(server) == {BR_A: {EGRESS: 1500}}
+    allocations.edit(cloud, server, BR_A, {})
+    audit(cloud)
+    assert guests.held(server) == {BR_A: {EGRESS: 1500}}
+    assert (guests.free(), findings(cloud)) == (1500, {('unmet', port)})
+
+    assert guests.give(port, egress=1000) == 200
+    cloud.settle()
+    assert guests.free() == 500
+    audit(cloud)
+    assert guests.held(server) == {BR_A: {EGRESS: 2500}}
+    assert (guests.free(), findings(cloud)) == (500, set())
+
+
+def test_a_leak_is_no_cover_for_an_edited_port(cloud, guests, tenant):
+    ports = [tenant.port(egress=4000) for _ in 'ab']
+    first, second = (guests.boot(p, allocated={EGRESS: 4000}) for p in ports)
+    cloud.sql("UPDATE ports SET status = 'ACTIVE'")
+    assert guests.put('port', ports[0], device_id=second).ok
+    assert guests.call('DELETE', f'ports/{ports[1]}').ok
+    audit(cloud, 3)
+    assert guests.held(first) == {BR_A: {EGRESS: 4000}}
+
+
+def test_a_distributed_router_s_port_gets_no_host(guests, tenant):
+    network = tenant.network(qos_policy_id=tenant.policy(egress=4000))
+    port = tenant.port(fields={'network_id': network})
+    owner = 'network:router_interface_distributed'
+    assert tenant.try_bind(port, device_owner=owner).ok
+    assert (tenant.show(port)['binding:host_id'], guests.free()) == ('', KBPS)
+
+
 @pytest.mark.parametrize('how', ['removed', 'trunk deleted'])
 def test_a_subport_that_leaves_its_trunk_yields(cloud, guests, tenant, how):
     guests.boot(tenant.port(egress=8000), allocated=EIGHT)

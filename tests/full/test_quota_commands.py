@@ -28,9 +28,13 @@ def test_the_quota_commands(full_cloud):
     (project,) = cloud.plane.keystone.call('GET', path)['projects']
     with Tenant(cloud, project['id']) as tenant:
         tenant.schedule(tenant.port(egress=4000), 'cmp1')
+        # MariaDB ignores letter case, and Neutron does not.
+        network = tenant.network(qos_policy_id=tenant.policy(packets=3))
+        for owner in 'network:dhcp', 'Network:dhcp':
+            tenant.port(fields={'network_id': network, 'device_owner': owner})
         set_quota('--guaranteed-egress-kbps', ' 5000', '--ports', '9')
         shown = show('--usage')
-        assert [shown[OUT], shown[RATE]] == [[5000, 4000, 0], [-1, 0, 0]]
+        assert [shown[OUT], shown[RATE]] == [[5000, 4000, 0], [-1, 3, 0]]
         assert shown['ports'][0] == 9
         assert '| 4 Mbit/s | 5 Mbit/s |' in Shell(cloud).words('usage list')
         assert (
