@@ -209,6 +209,7 @@ def test_a_leak_is_no_cover_for_an_edited_port(cloud, guests, tenant):
     first, second = (guests.boot(p, allocated={EGRESS: 4000}) for p in ports)
     cloud.sql("UPDATE ports SET status = 'ACTIVE'")
     assert guests.put('port', ports[0], device_id=second).ok
+    assert guests.put('port', ports[1], device_id='', device_owner='').ok
     assert guests.call('DELETE', f'ports/{ports[1]}').ok
     audit(cloud, 3)
     assert guests.held(first) == {BR_A: {EGRESS: 4000}}
