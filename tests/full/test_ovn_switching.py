@@ -67,7 +67,8 @@ def test_there_and_back_with_an_allocation(full_plane):
             cloud.audit()
         assert all(each.path.endswith('/traits') for each in writes(requests))
         ours = without('CUSTOM_VNIC_TYPE_REMOTE_MANAGED', tree)
-        assert cloud.tree() == ours
+        # An allocation that no port explains may need any trait.
+        assert cloud.tree() == {**ours, BR_A: tree[BR_A]}
 
         # From nothing, the plugin builds the same.
         cloud.wipe_placement()

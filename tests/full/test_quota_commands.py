@@ -1,5 +1,7 @@
 """The quota commands, which look a project up in Keystone."""
 
+from importlib import metadata
+
 import pytest
 
 from tests.harness.cloud import cmp1
@@ -7,6 +9,8 @@ from tests.harness.shell import Shell
 from tests.harness.tenant import Tenant
 
 OUT, RATE = 'guaranteed_egress_kbps', 'guaranteed_kpps'
+# In client 7.1, "quota show --network --usage" fails with any Neutron.
+SHOWS_USAGE = not metadata.version('python-openstackclient').startswith('7.1.')
 
 
 @pytest.mark.long
@@ -33,9 +37,11 @@ def test_the_quota_commands(full_cloud):
         for owner in 'network:dhcp', 'Network:dhcp':
             tenant.port(fields={'network_id': network, 'device_owner': owner})
         set_quota('--guaranteed-egress-kbps', ' 5000', '--ports', '9')
-        shown = show('--usage')
-        assert [shown[OUT], shown[RATE]] == [[5000, 4000, 0], [-1, 3, 0]]
-        assert shown['ports'][0] == 9
+        shown = show()
+        assert [shown[OUT], shown[RATE], shown['ports']] == [[5000], [-1], [9]]
+        if SHOWS_USAGE:
+            shown = show('--usage')
+            assert [shown[OUT], shown[RATE]] == [[5000, 4000, 0], [-1, 3, 0]]
         assert '| 4 Mbit/s | 5 Mbit/s |' in Shell(cloud).words('usage list')
         assert (
             cloud.openstack_json('quota', 'list', '--network')[0]['Ports'] == 9

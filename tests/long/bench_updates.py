@@ -29,8 +29,8 @@ PORTS_A_HOST = 25
 
 
 def switch(cloud, plugin, nova):
-    plugins = {'service_plugins': f'qos,{plugin}'}
-    cloud.restart({'DEFAULT': plugins, 'nova': nova, 'rp_sync': REAL_TIMEOUTS})
+    options = {'service_plugins': f'qos,{plugin}', 'pagination_max_limit': -1}
+    cloud.restart({'DEFAULT': options, 'nova': nova, 'rp_sync': REAL_TIMEOUTS})
 
 
 def timed(call, *arguments, **fields):
@@ -99,10 +99,9 @@ def network_of(cloud, nova, tenant, hosts):
         }
         cloud.placement.call('PUT', f'/allocations/{server}', json=body)
     # The in-tree plugin finds a port's provider by its group's ID.
-    query = {'network_id': network, 'limit': 1000}
-    for port in cloud.neutron.call('GET', '/v2.0/ports', params=query)[
-        'ports'
-    ]:
+    listed = cloud.neutron.call('GET', f'/v2.0/ports?network_id={network}')
+    assert len(listed['ports']) == len(made)
+    for port in listed['ports']:
         (group,) = port['resource_request']['request_groups']
         named = {group['id']: bridges[port['binding:host_id']]}
         cloud.sql(
