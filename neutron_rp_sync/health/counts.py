@@ -11,7 +11,8 @@ from neutron_rp_sync.health.rules import Counts
 from neutron_rp_sync.reporters import listing
 from neutron_rp_sync.reporters.rows import AgentTypes
 
-_NO_CAUSE = 'no_recorded_cause'
+# For an agent whose resources_synced the in-tree plugin left False.
+NO_CAUSE = 'no_recorded_cause'
 
 
 @engine.transaction
@@ -57,7 +58,7 @@ def count(connection: sa.Connection, agent_types: AgentTypes) -> Counts:
 def _note(counts: Counts, sync: listing.Sync) -> None:
     host = sync['host']
     if sync['failed']:
-        counts.errors[sync['error_code'] or _NO_CAUSE].append(host)
+        counts.errors[sync['error_code'] or NO_CAUSE].append(host)
     if sync['closed']:
         counts.closed[sync['closed_reason']] += 1
     if sync['stuck']:

@@ -9,7 +9,7 @@ from osc_lib import exceptions
 
 from neutron_rp_sync.codes import Finding, RepairResult
 from neutron_rp_sync.osc import arguments, lookup, output
-from neutron_rp_sync.osc.arguments import flag, several, value
+from neutron_rp_sync.osc.arguments import code_of, flag, several, value
 from neutron_rp_sync.osc.client import ALLOCATIONS, REPAIRS, ApiError, Resource
 from neutron_rp_sync.text import amount, amounts, label, quote
 
@@ -99,11 +99,10 @@ class ListAllocations(output.Lister):
             'Only this host or hypervisor, in any letter case. Reads every '
             'provider of it, and so finds faults that cancel out',
         ),
-        value(
+        code_of(
+            Finding,
             '--finding',
-            'Only this finding: %(choices)s (may be repeated)',
-            type=arguments.code,
-            choices=[str(finding) for finding in Finding],
+            'Only this finding (may be repeated)',
             action='append',
         ),
         flag('--check', 'Exit 1 if anything is listed'),

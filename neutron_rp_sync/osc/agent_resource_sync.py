@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from neutron_rp_sync.codes import State, WarningCode
 from neutron_rp_sync.osc import arguments, lookup, output, render, tree_view
-from neutron_rp_sync.osc.arguments import flag, one_of, value
+from neutron_rp_sync.osc.arguments import code_of, flag, one_of, value
 from neutron_rp_sync.osc.client import STATUSES, ApiError, Resource
 
 _ALWAYS = ('id', 'host', 'agent_type', 'state')
@@ -59,12 +59,7 @@ class ListSyncs(output.Lister):
 
     takes = (
         one_of(
-            value(
-                '--state',
-                'Only the agents in this state: %(choices)s',
-                type=arguments.code,
-                choices=[state.value for state in State],
-            ),
+            code_of(State, '--state', 'Only the agents in this state'),
             flag(
                 '--failed',
                 'The same as --state failed',
@@ -73,12 +68,11 @@ class ListSyncs(output.Lister):
                 const=State.FAILED.value,
             ),
         ),
-        value(
+        code_of(
+            WarningCode,
             '--warning',
-            'Only the agents with this warning: %(choices)s',
+            'Only the agents with this warning',
             metavar='<code>',
-            type=arguments.code,
-            choices=[code.value for code in WarningCode],
         ),
         flag('--closed', 'Only the agents whose providers are closed'),
         *arguments.AGENT_SELECTORS,

@@ -4,7 +4,7 @@ import argparse
 import datetime
 import re
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from neutron_rp_sync.text import code as code
@@ -131,6 +131,16 @@ def value(name: str, help: str, **options: Any) -> Argument:
     """Declare an option or a positional argument that takes some text."""
     options = {'metavar': f'<{name.lstrip("-")}>', 'type': text, **options}
     return lambda parser: parser.add_argument(name, help=help, **options)
+
+
+def code_of(
+    codes: Iterable[object], name: str, help: str, **options: Any
+) -> Argument:
+    """Declare an option that takes one of these codes, and list them."""
+    # The manual's generator would not expand argparse's %(choices)s.
+    choices = list(map(str, codes))
+    help = f'{help}: {", ".join(choices)}'
+    return value(name, help, type=code, choices=choices, **options)
 
 
 def several(singular: str, help: str, **options: Any) -> Argument:

@@ -92,7 +92,9 @@ def test_every_form_of_a_list_agrees_with_the_show(
     def listed(query=''):
         with cloud.watching_sql() as statements:
             found = cloud.neutron.call('GET', f'/v2.0/ports?{query}')['ports']
-        return found, len(statements)
+        # Neutron 26 itself reads the packet rates again for each port.
+        its_own = 'BEGIN', 'SELECT qos_minimum_packet_rate_rules.'
+        return found, sum(not each.startswith(its_own) for each in statements)
 
     follow(cloud)
     shown = tenant.show(port)

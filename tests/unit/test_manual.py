@@ -10,6 +10,7 @@ import neutron_rp_sync
 from neutron_rp_sync import codes
 from neutron_rp_sync.admission import refusals
 from neutron_rp_sync.api import exceptions
+from neutron_rp_sync.health import counts
 from tests.harness import manual
 
 SOURCE = pathlib.Path(neutron_rp_sync.__file__).parent
@@ -32,7 +33,7 @@ def list_refusals():
     'names',
     [
         codes.AlarmCode,
-        codes.ErrorCode,
+        [*codes.ErrorCode, counts.NO_CAUSE],
         codes.WarningCode,
         codes.Finding,
         codes.Misfit,
