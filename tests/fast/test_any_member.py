@@ -222,7 +222,7 @@ _WEIGHTS = {
 )
 def test_any_sequence_of_calls(cloud, guests, seed):
     member = Member(cloud, guests, seed)
-    for _ in range(40):
+    for _ in range(60):
         member.act()
     for _ in range(4):
         member.wait_for_an_audit()
