@@ -88,7 +88,7 @@ def hypervisor_not_found(
 ) -> Problem:
     parts = [
         f'Placement has no provider named {quote(name)}, which the agent '
-        f'names in {" and ".join(options)}.'
+        f'reports in {" and ".join(options)}.'
     ]
     if near:
         parts.append(f'It has {some_of(map(quote, near), 3)}.')

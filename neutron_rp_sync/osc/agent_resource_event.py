@@ -138,7 +138,7 @@ def _change(event: Resource, whole: bool) -> Iterator[str]:
     elif action in _VERBS:
         yield _VERBS[action] + (f': {message}' if message else '')
     elif action in (Action.REPAIR, Action.PLACE):
-        verb = 'placed' if action == Action.PLACE else 'repaired'
+        verb = 'changed' if action == Action.PLACE else 'repaired'
         yield f'{verb}: {message}'
         sides = event['before'], event['after']
         for name in sorted({*sides[0], *sides[1]}):

@@ -85,8 +85,11 @@ def _longest_line(cells: Iterable[str]) -> int:
 
 
 def _wrap(cell: str, width: int) -> str:
+    # A host's name is there to be copied, so it stays whole if it can.
+    words_fit = all(len(word) <= width for word in cell.split())
+    wrapper = textwrap.TextWrapper if words_fit else _CellWrapper
     return '\n'.join(
-        _CellWrapper(width, break_on_hyphens=False).fill(line)
+        wrapper(width, break_on_hyphens=False).fill(line)
         if len(line) > width
         else line
         for line in cell.split('\n')

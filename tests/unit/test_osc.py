@@ -6,7 +6,7 @@ import time
 import iso8601
 import pytest
 
-from neutron_rp_sync.osc import arguments, lookup, render
+from neutron_rp_sync.osc import arguments, layout, lookup, render
 from tests.harness.cloud import EGRESS, PACKETS
 
 _IMPORTS = """
@@ -150,3 +150,15 @@ def test_what_is_no_time_is_refused(typed):
 def test_near_matches(typed, meant):
     hint = lookup.did_you_mean(typed, ['cmp1.example.org', 'compute-7', None])
     assert hint == (f"Did you mean '{meant}'?" if meant else '')
+
+
+@pytest.mark.parametrize(
+    ('width', 'cell'),
+    [
+        (24, "Placement has\n'cmp3.example.org'."),
+        (20, "Placement has\n'cmp3.example.\norg'."),
+    ],
+)
+def test_a_host_s_name_breaks_only_if_it_is_wider_than_its_cell(width, cell):
+    rows = [['Error'], ["Placement has 'cmp3.example.org'."]]
+    assert layout.wrap_cells(rows, width)[1] == [cell]

@@ -32,6 +32,7 @@ def test_sell_a_tier_and_raise_it(cloud, nova, servers, how_to):
     with Tenant(cloud, project['id'], subnets=True) as tenant:
         steps.next()
         steps.next()
+        assert servers.project_id in steps.next(PROJECT='member')
         steps.next(NETWORK=tenant.network())
         steps.next(FLAVOR='small', IMAGE=nova.image)
         (server,) = servers.all()
