@@ -306,13 +306,19 @@ def test_physnets_that_share_a_trait_are_named(cloud, synced):
 
 
 def test_a_silent_placement_does_not_hold_the_heartbeat(cloud, synced):
-    cloud.restart({'rp_sync': {'request_timeout': 2}})
     with cloud.proxy.injecting(Gate()) as gate:
         cloud.heartbeat(cmp1(a=5))
         gate.wait()
         # The heartbeat was answered, and the attempt is still waiting.
         assert cloud.sync(cmp1())['state'] == 'syncing'
+        gate.open()
         cloud.settle()
-    sync = cloud.sync(cmp1())
+    assert cloud.sync(cmp1())['state'] == 'synced'
+
+
+def test_a_silent_placement_fails_the_attempt_at_the_timeout(cloud, synced):
+    cloud.restart({'rp_sync': {'request_timeout': 2}})
+    with cloud.proxy.injecting(Gate()):
+        sync = cloud.report(cmp1(a=5))
     assert_fails(sync, 'placement_unreachable', 'timeout', '2 s')
     assert sync['attempts'] == 1
