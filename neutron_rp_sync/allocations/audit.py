@@ -87,10 +87,12 @@ def inspect(settler: Settler, listing: Listing) -> AllocationResult:
     }
     _queue(settler, mendable, freed)
     # What is freed or moved only now is no alarm, unless it outlasts that.
+    # One that Nova was not asked about may never be freed, so it counts.
+    going = freed.intersection(new, asked)
     found = collections.Counter(
         each.finding
         for k, each in lasting.items()
-        if verdicts.get(k) != _EXPLAINED and not (k in freed and k in new)
+        if verdicts.get(k) != _EXPLAINED and k not in going
     )
     found.update(each.finding for each in set_aside)
     counts = {str(finding): found[finding] for finding in Finding}

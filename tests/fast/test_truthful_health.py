@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests.harness import many_ports
-from tests.harness.cloud import BR_A, SYNCS, TEN_G, cmp1
+from tests.harness.cloud import BR_A, BR_B, EGRESS, SYNCS, cmp1
 from tests.harness.proxy import Reply
 from tests.harness.status import METRICS, level, problems
 from tests.harness.tenant import Tenant
@@ -157,18 +157,23 @@ def test_a_damaged_sync_is_passed_over(cloud, synced, column):
     assert cloud.report(cmp1(a=5))['state'] == 'synced'
 
 
-@pytest.mark.long
-def test_containers_do_not_crowd_out_a_leak(cloud, stand_in, synced, tenant):
+@pytest.mark.parametrize('can_be_freed', [True, False])
+def test_other_findings_do_not_crowd_out_a_leak(
+    cloud, guests, stand_in, tenant, monkeypatch, can_be_freed
+):
+    monkeypatch.setattr('neutron_rp_sync.allocations.audit.MOST_ASKED', 3)
     kind = tenant.network(), tenant.policy(egress=1), 1
     bridge = cloud.provider(BR_A)['uuid']
-    many_ports.insert_ports(cloud, {'cmp1': bridge}, [kind], 600)
+    many_ports.insert_ports(cloud, {'cmp1': bridge}, [kind], 7)
     try:
-        server = stand_in.add_server()
-        assert cloud.try_allocate(BR_A, TEN_G * 9 // 10, consumer=server)
+        server = guests.boot(allocated={EGRESS: 9000}, provider=BR_B)
+        if not can_be_freed:
+            stand_in.update(server, status='ERROR')
         for _ in range(2):
             cloud.audit()
-        assert 'allocation_leaked' in problems(cloud)
-        cloud.audit()
         assert problems(cloud)['allocation_leaked'] == 'warning'
+        assert (guests.held(server) == {}) == can_be_freed
+        cloud.audit()
+        assert ('allocation_leaked' in problems(cloud)) != can_be_freed
     finally:
         many_ports.delete_ports(cloud, kind[0])
