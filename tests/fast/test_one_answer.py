@@ -56,9 +56,10 @@ def test_a_live_agent_with_a_typo_beats_a_dead_one(cloud):
 
 
 @pytest.mark.parametrize(
-    'seed', [0, *(pytest.param(n, marks=pytest.mark.long) for n in (1, 2))]
+    ('seed', 'steps'),
+    [(0, 16), *(pytest.param(n, 40, marks=pytest.mark.long) for n in (1, 2))],
 )
-def test_whatever_the_agents_do(cloud, tenant, seed):
+def test_whatever_the_agents_do(cloud, tenant, seed, steps):
     rng = random.Random(seed)
     cloud.add_hypervisor('cmp1')
     # So that the brake "no agent is alive" never holds.
@@ -71,7 +72,7 @@ def test_whatever_the_agents_do(cloud, tenant, seed):
     tenant.bind(port, str(uuid.uuid4()), 'cmp1')
     reasons = set()
 
-    for _ in range(16):
+    for _ in range(steps):
         host = rng.choice(HOSTS)
         step = rng.choice(
             ['report'] * 3 + ['die', 'switch', 'drain', 'delete']

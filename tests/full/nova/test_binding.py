@@ -12,10 +12,10 @@ long = pytest.mark.long
 
 @long
 def test_the_hypervisor_is_not_named_as_its_host(cloud, nova, servers, tenant):
-    hypervisor = 'cmp3.example.org'
-    nova.start_computes({'cmp3': hypervisor})
+    hypervisor = 'cmp4.example.org'
+    nova.start_computes({'cmp4': hypervisor})
     states = [
-        {**state, 'host': 'cmp3'}
+        {**state, 'host': 'cmp4'}
         for state in (
             agent(hypervisor),
             agents.sriov(hypervisor, {'ens0': KBPS}),
@@ -26,7 +26,7 @@ def test_the_hypervisor_is_not_named_as_its_host(cloud, nova, servers, tenant):
             assert cloud.report(state)['state'] == 'synced'
         vlan = tenant.port(egress=4000, packets=10)
         tunnelled = tenant.port(None, egress=100)
-        server = servers.boot(vlan, tunnelled, host='cmp3')
+        server = servers.boot(vlan, tunnelled, host='cmp4')
         for port in (vlan, tunnelled):
             assert tenant.show(port)['binding:vif_type'] == 'ovs'
         assert servers.held(server) == {
@@ -37,11 +37,11 @@ def test_the_hypervisor_is_not_named_as_its_host(cloud, nova, servers, tenant):
 
         fields = {'binding:vnic_type': 'direct'}
         direct = tenant.port('physnet2', fields, egress=300)
-        assert servers.held(servers.boot(direct, host='cmp3')) == {
+        assert servers.held(servers.boot(direct, host='cmp4')) == {
             f'{hypervisor}:{agents.SRIOV}:ens0': {EGRESS: 300}
         }
         assert tenant.show(direct)['binding:vif_type'] == 'hw_veb'
-        assert findings(cloud) == findings(cloud, host='cmp3') == []
+        assert findings(cloud) == findings(cloud, host='cmp4') == []
 
         servers.live_migrate(server)
         shown = tenant.show(vlan)
@@ -49,7 +49,7 @@ def test_the_hypervisor_is_not_named_as_its_host(cloud, nova, servers, tenant):
         assert shown['binding:vif_type'] == 'ovs'
     finally:
         servers.delete(*servers.all())
-        nova.retire('cmp3')
+        nova.retire('cmp4')
         for state in states:
             cloud.delete_agent(state)
 

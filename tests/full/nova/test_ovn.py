@@ -62,8 +62,8 @@ def test_the_manual_s_example_and_changes_in_use(
     )
     with Tenant(cloud, subnets=True) as tenant:
         network = tenant.network(name='net0', shared=True)
-        for _ in range(3):
-            steps.next(NETWORK='net0')
+        for _ in range(4):
+            steps.next(PROJECT='member', NETWORK='net0')
         steps.next(FLAVOR='small', IMAGE=nova.image)
         shown = steps.next()
         assert '| ovs ' in shown

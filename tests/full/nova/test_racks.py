@@ -32,6 +32,12 @@ def heartbeat(host):
     return agents.restarted(amend(state, bridge_mappings=MAPPINGS[host]))
 
 
+def list_having(cloud, network):
+    """Leave out the orphans of other tests' hosts."""
+    having = racks.list_having(cloud, network)
+    return [name for name in having if name.partition(':')[0] in MAPPINGS]
+
+
 @contextlib.contextmanager
 def on_ovs(cloud, nova, options):
     for host in MAPPINGS:
@@ -197,7 +203,7 @@ def test_from_the_in_tree_plugin_and_back(
     new = boot('cmp2', network_id=network)
 
     switch_to_in_tree()
-    assert racks.list_having(cloud, network) == []
+    assert list_having(cloud, network) == []
     for guest in old, new:
         guest.find()
         guest.migrate()
@@ -215,7 +221,7 @@ def test_a_revert_after_the_segments_have_changed(
     guest = boot('cmp1', network_id=network)
     guest.migrate('cmp3')
     cloud.neutron.call('DELETE', f'/v2.0/segments/{segments[1]}')
-    eventually(lambda: racks.list_having(cloud, network) == [])
+    eventually(lambda: list_having(cloud, network) == [])
     assert guest.revert() == ('cmp1', 'br-a')
     guest.migrate('cmp3')
     racks.add_segment(tenant, network, 'physnet1')
