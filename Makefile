@@ -63,9 +63,12 @@ oldest: .venv-$(OLDEST)/.ready
 bindep:
 	@tools/install-bindep.sh
 
+# The chaos run comes alone. On a starved machine, Galera can refuse writes for
+# longer than the plugin retries them.
 test-long: bindep $(READY) $(ALL_SERIES:%=.venv-%/.ready) .venv-tempest/.ready
 	@JOBS=1 $(TOGETHER) -j3 -o bindep \
-		test-series long-full fast-on-full long-fast tempest chaos simulate
+		test-series long-full fast-on-full long-fast tempest simulate
+	@$(TOGETHER) -o bindep chaos
 
 long-fast: $(READY)
 	$(BIN)/pytest -m long --ignore=tests/full $(ARGS)
