@@ -19,7 +19,7 @@ if [ "$1" = --one ]; then
     # Between the oldest and the newest, only what hooks into Neutron differs.
     chosen='not long and (smoke or series)'
     [ "$2" != "$OLDEST" ] || chosen='not long'
-    run fast -m "$chosen" tests/fast
+    run fast -n 2 -m "$chosen" tests/fast
     exit $failed
 fi
 
