@@ -6,7 +6,7 @@ import pytest
 
 from tests.harness import allocations
 from tests.harness.allocations import brief
-from tests.harness.cloud import EGRESS, PACKETS, TEN_G
+from tests.harness.cloud import EGRESS, PACKETS, TEN_G, eventually
 from tests.harness.manual import Steps
 from tests.harness.servers import HOSTS, agent, bridge
 from tests.harness.tenant import Tenant
@@ -49,6 +49,7 @@ def test_sell_a_tier_and_raise_it(cloud, nova, servers, how_to):
         ]
         steps.next(POLICY=policy, RULE=rule)
         assert servers.held(server) == {BR_A: {EGRESS: 8_000_000}}
+        assert f"'{EGRESS}': 8000000" in steps.next(SERVER=server)
 
         steps.next(PROJECT='admin')
         shown = steps.next(PROJECT='admin')
@@ -58,6 +59,24 @@ def test_sell_a_tier_and_raise_it(cloud, nova, servers, how_to):
         cloud.openstack('port', 'delete', 'port0')
         cloud.openstack('network', 'qos', 'policy', 'delete', 'gold')
         cloud.openstack('quota', 'delete', '--network', 'admin')
+
+
+@long
+def test_make_room_for_a_refused_guarantee(servers, tenant, how_to):
+    steps = how_to('A request gets 409 or 503', 'troubleshooting.rst')
+    port = tenant.port(egress=1000)
+    server = servers.boot(port)
+    servers.boot(tenant.port(egress=8000))
+    more = tenant.policy(egress=8000)
+    assert servers.put('port', port, qos_policy_id=more).status_code == 409
+
+    assert 'cmp2' in steps.next()
+    steps.next(HOST='cmp2', SERVER=server)
+    assert steps.commands == []
+    servers.wait(server)
+    # Nova ends the migration a while after the server is ACTIVE again.
+    eventually(lambda: servers.put('port', port, qos_policy_id=more).ok)
+    assert servers.held(server) == {bridge('cmp2'): GUARANTEE}
 
 
 @long
