@@ -36,7 +36,7 @@ class Steps:
     def next(self, status=0, cwd=None, **values):
         """Run the next command, with values for its words in capitals."""
         command = re.sub(
-            r'\b[A-Z]+\b',
+            r'\b[A-Z_]+\b',
             lambda word: shlex.quote(values.get(word[0], word[0])),
             self.commands.pop(0),
         )

@@ -49,7 +49,7 @@ def test_sell_a_tier_and_raise_it(cloud, nova, servers, how_to):
         ]
         steps.next(POLICY=policy, RULE=rule)
         assert servers.held(server) == {BR_A: {EGRESS: 8_000_000}}
-        assert f"'{EGRESS}': 8000000" in steps.next(SERVER=server)
+        assert f"'{EGRESS}': 8000000" in steps.next(SERVER_ID=server)
 
         steps.next(PROJECT='admin')
         shown = steps.next(PROJECT='admin')
@@ -71,7 +71,7 @@ def test_make_room_for_a_refused_guarantee(servers, tenant, how_to):
     assert servers.put('port', port, qos_policy_id=more).status_code == 409
 
     assert 'cmp2' in steps.next()
-    steps.next(HOST='cmp2', SERVER=server)
+    steps.next(HOST='cmp2', SERVER_ID=server)
     assert steps.commands == []
     servers.wait(server)
     # Nova ends the migration a while after the server is ACTIVE again.
@@ -173,7 +173,7 @@ def test_retire_a_nic_and_a_host(cloud, nova, servers, tenant, how_to):
     shown = steps.next(PROVIDER=nic)
     assert server in shown
     assert port in shown
-    steps.next(SERVER=server)
+    steps.next(SERVER_ID=server)
     servers.wait(server)
     steps.next(PROVIDER=nic)
     cloud.settle()
