@@ -153,12 +153,15 @@ def _change(event: Resource, whole: bool) -> Iterator[str]:
 
 
 def _count_vnic_types(lines: list[str]) -> Iterator[str]:
-    """Replace the lines for vnic traits with a count, to keep rows short."""
+    """Replace several vnic traits with their count, to keep rows short."""
     yield from (line for line in lines if _VNIC_TYPE not in line)
     for verb in ('add', 'remove'):
         start = f'{verb} {_VNIC_TYPE}'
-        if count := sum(line.startswith(start) for line in lines):
-            yield f'{verb} {count} {_VNIC_TYPE}*'
+        alike = [line for line in lines if line.startswith(start)]
+        if len(alike) > 1:
+            yield f'{verb} {len(alike)} {_VNIC_TYPE}*'
+        else:
+            yield from alike
 
 
 def _in_words(event: Resource, long: bool) -> Resource:

@@ -151,14 +151,21 @@ def change(planned: Resource) -> Iterator[str]:
 
 
 def _inventory_change(name: str, old: Any, new: Any) -> Iterator[str]:
-    totals = [amount(name, x['total']) if x else 'none' for x in (old, new)]
     if not (old and new):
+        totals = [
+            amount(name, x['total']) if x else 'none' for x in (old, new)
+        ]
         yield f'{label(name)}: {totals[0]} -> {totals[1]}'
         return
     for field in new:
-        if old[field] == new[field]:
+        before, after = old[field], new[field]
+        if before == after:
             continue
-        if field == 'total' and totals[0] != totals[1]:
-            yield f'{label(name)}: {totals[0]} -> {totals[1]}'
-        else:
-            yield f'{label(name)} {field}: {old[field]} -> {new[field]}'
+        subject = f'{label(name)} {field}'
+        if field in ('total', 'reserved'):
+            rounded = amount(name, before), amount(name, after)
+            # A change that rounding would hide keeps its bare numbers.
+            if rounded[0] != rounded[1]:
+                before, after = rounded
+                subject = subject.removesuffix(' total')
+        yield f'{subject}: {before} -> {after}'

@@ -76,6 +76,7 @@ def test_it_tells_the_whole_story_after_the_agent_is_gone(
         'failed: invalid_report',
         'recovered from invalid_report',
         'disabled: CRC errors',
+        'egress reserved: 0 kbit/s -> 10 Gbit/s',
         'add CUSTOM_PHYSNET_PHYSNET1',
         ' CUSTOM_VNIC_TYPE_* ',
         'pruned',
@@ -84,6 +85,13 @@ def test_it_tells_the_whole_story_after_the_agent_is_gone(
     assert drain in run('sync history --long').stdout
     for typed in (synced['id'].upper(), synced['id'][:8].upper(), 'CMP1'):
         assert disable['id'] in run.column('ID', 'sync history', typed)
+
+
+def test_a_single_vnic_trait_is_named(cloud, run, synced):
+    normal = 'CUSTOM_VNIC_TYPE_NORMAL'
+    cloud.write(BR_A, 'traits', [*{*cloud.read(BR_A, 'traits')} - {normal}])
+    cloud.resync(cmp1())
+    assert f'add {normal}' in run.words('sync history --max-width 120')
 
 
 def test_the_request_id_of_a_resync_goes_to_placement(cloud, synced):
