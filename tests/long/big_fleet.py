@@ -15,7 +15,7 @@ from neutron_rp_sync.sandbox import agents
 from neutron_rp_sync.sources.agents import AgentSource
 from neutron_rp_sync.sync import steps
 from tests.harness import fleet, values
-from tests.harness.cloud import TEN_G
+from tests.harness.cloud import SMART_NIC, TEN_G
 
 _NAMESPACES = {
     agents.OVS: '87ee7d5c-73bb-11e8-9008-c4d987b2a692',
@@ -42,13 +42,17 @@ def _learn_drivers(cloud):
     for state in host('model'):
         cloud.report(state)
         kind = state['agent_type']
+        traits = cloud.read(f'model:{kind}', 'traits')
+        if kind == agents.OVS:
+            # The driver lists it, so it is in each report's digest, though
+            # these agents cannot bind it and their providers lack it.
+            traits = [*traits, SMART_NIC]
         yield types.SimpleNamespace(
             agent_type=kind,
             resource_provider_uuid5_namespace=_NAMESPACES[kind],
             get_standard_device_mappings=_mappings,
             supported_vnic_types=[
-                trait.removeprefix('CUSTOM_VNIC_TYPE_')
-                for trait in cloud.read(f'model:{kind}', 'traits')
+                trait.removeprefix('CUSTOM_VNIC_TYPE_') for trait in traits
             ],
         )
 
@@ -118,7 +122,7 @@ def populate(cloud, hosts):
             ).providers:
                 placement.add(
                     *(each.uuid, each.name, each.parent, root),
-                    *(each.inventories, each.traits),
+                    *(each.inventories, each.traits - each.unbindable),
                 )
                 step = steps.make_step(each, None, steps.Surroundings())
                 record[each.uuid] = step.to_record(
