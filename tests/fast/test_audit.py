@@ -254,15 +254,11 @@ def test_a_quiet_audit_runs_as_many_statements_for_any_fleet(stepped_cloud):
 
 def test_an_audit_that_raises_does_not_end_the_loop(stepped_cloud):
     cloud = stepped_cloud
-    cloud.sql('ALTER TABLE rp_sync_audit RENAME TO hidden')
-    try:
+    with cloud.without_table('rp_sync_audit'):
         # An exception that left a task would end Neutron's loop around it.
         for task in cloud.plane.periodic_tasks:
             task()
-    finally:
-        cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_audit')
     assert 'The audit failed' in cloud.log()
-    cloud.expect_exception('no such table: rp_sync_audit')
     cloud.add_hypervisor('cmp1')
     cloud.report(cmp1())
     cloud.delete_provider(BR_A)

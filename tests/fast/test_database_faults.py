@@ -1,6 +1,5 @@
 """A fault in one of our tables leaves nothing half done."""
 
-import contextlib
 import itertools
 import threading
 
@@ -18,19 +17,10 @@ from tests.harness.workers import Worker
 pytestmark = [pytest.mark.series, pytest.mark.stepped]
 
 
-@contextlib.contextmanager
-def without(cloud, table):
-    cloud.sql(f'ALTER TABLE {table} RENAME TO hidden')
-    try:
-        yield
-    finally:
-        cloud.sql(f'ALTER TABLE hidden RENAME TO {table}')
-
-
 def test_an_operator_is_served_without_the_history(cloud, synced):
     paths = [f'{PROVIDERS}/{cloud.provider(n)["uuid"]}' for n in (BR_A, BR_B)]
     cloud.expect_exception('Cannot add to the history')
-    with without(cloud, 'rp_sync_history'):
+    with cloud.without_table('rp_sync_history'):
         body = {'agent_resource_provider': {'disabled': True}}
         cloud.neutron.call('PUT', paths[0], json=body)
         cloud.settle()
@@ -96,7 +86,7 @@ def test_a_deleted_agent_is_forgotten_with_its_providers(cloud, synced):
 @pytest.mark.neutron({'rp_sync': {'audit_interval': 0}})
 def test_a_change_is_synced_though_its_request_cannot_be_stored(cloud, synced):
     cloud.expect_exception('Cannot store the request')
-    with without(cloud, 'rp_sync_agents'):
+    with cloud.without_table('rp_sync_agents'):
         cloud.heartbeat(cmp1(a=5))
     assert cloud.agent(cmp1())['resources_synced'] is None
     assert cloud.report(cmp1(a=5))['state'] == 'synced'
@@ -106,11 +96,11 @@ def test_a_change_is_synced_though_its_request_cannot_be_stored(cloud, synced):
 def test_an_agent_is_disabled_and_deleted_without_our_tables(cloud, synced):
     cloud.expect_exception('Cannot store the request', 'Cannot read agent')
     cloud.report(agents.ovs('net1', {}))
-    with without(cloud, 'rp_sync_agents'):
+    with cloud.without_table('rp_sync_agents'):
         liveness.set_enabled(cloud, cmp1(), False)
     liveness.run_pass(cloud)
     assert cloud.candidates('physnet0') == []
-    with without(cloud, 'rp_sync_agents'):
+    with cloud.without_table('rp_sync_agents'):
         cloud.delete_agent(cmp1())
     assert cloud.sync(cmp1()) is None
 

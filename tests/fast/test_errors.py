@@ -250,24 +250,17 @@ def test_an_unexpected_exception_is_an_internal_error(cloud, synced):
 
 
 def test_a_broken_history_does_not_hold_up_a_result(cloud, synced):
-    cloud.sql('ALTER TABLE rp_sync_history RENAME TO hidden')
-    try:
+    with cloud.without_table('rp_sync_history'):
         assert cloud.report(cmp1(a=5))['state'] == 'synced'
-    finally:
-        cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_history')
     assert 'to the history' in cloud.log()
-    # Real periodic tasks may miss the table too.
-    cloud.expect_exception('to the history', 'rp_sync_history')
+    cloud.expect_exception('to the history')
 
 
 def test_a_broken_table_does_not_fail_the_heartbeat(cloud, synced):
-    cloud.sql('ALTER TABLE rp_sync_agents RENAME TO hidden')
-    try:
+    with cloud.without_table('rp_sync_agents'):
         cloud.heartbeat(cmp1(a=5))
-    finally:
-        cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_agents')
     assert 'left to the next heartbeat' in cloud.log()
-    cloud.expect_exception('left to the next heartbeat', 'rp_sync_agents')
+    cloud.expect_exception('left to the next heartbeat')
     cloud.report(cmp1(a=5))
     assert cloud.totals(BR_A) == both(5)
 

@@ -1,5 +1,6 @@
 """What a test does to a control plane of either form, and reads back."""
 
+import contextlib
 import json
 import pathlib
 import re
@@ -140,6 +141,7 @@ class Cloud:
         self.add_hypervisor = plane.add_hypervisor
         self._overrides = None
         self._log = logs.Tail(plane)
+        self._missed_tables = set()
         self.forget_exceptions()
         self._install_acme_driver()
 
@@ -213,6 +215,20 @@ class Cloud:
             'DROP INDEX IF EXISTS ix_rp_sync_binding_host ON ml2_port_bindings'
         )
 
+    @contextlib.contextmanager
+    def without_table(self, table):
+        # A real periodic task may miss the table too, and log that only after
+        # the next test has begun. So this error stays expected.
+        self._missed_tables |= {
+            f"{table}' doesn't exist",  # MariaDB
+            f'no such table: {table}',  # SQLite
+        }
+        self.sql(f'ALTER TABLE {table} RENAME TO hidden')
+        try:
+            yield
+        finally:
+            self.sql(f'ALTER TABLE hidden RENAME TO {table}')
+
     def now(self):
         return time.time()
 
@@ -252,10 +268,11 @@ class Cloud:
 
     def find_unexpected_exceptions(self):
         """Return those logged since the last call. They fail a test."""
+        expected = [*self._expected, *self._missed_tables]
         return [
             record
             for record in logs.find_exceptions(self._unchecked.read())
-            if not any(words in record for words in self._expected)
+            if not any(words in record for words in expected)
         ]
 
     # Agents and their syncs.
