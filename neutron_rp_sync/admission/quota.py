@@ -13,6 +13,7 @@ from neutron import quota
 from neutron.quota import resource, resource_registry
 from neutron_lib import exceptions
 from oslo_config import cfg
+from oslo_log import log
 
 from neutron_rp_sync import conf
 from neutron_rp_sync.codes import Quota
@@ -20,6 +21,9 @@ from neutron_rp_sync.guarantees import counts, quota_usage
 from neutron_rp_sync.guarantees import reader as port_db
 from neutron_rp_sync.model.amounts import Amounts, excess, total
 from neutron_rp_sync.model.stored import make_digest
+from neutron_rp_sync.text import quote
+
+LOG = log.getLogger(__name__)
 
 Shown = Mapping[str, Any]
 
@@ -88,7 +92,8 @@ def check_new_port(context: Any, port_id: str, project_id: str) -> None:
         # The first reading of the usage has this port in it.
         taken = _read_usage_alone(project_id) if is_first else added
         left.update({k: v - taken.get(k, 0) for k, v in left.items()})
-        _refuse([k for k, v in left.items() if v < 0 and added.get(k)])
+        over = [k for k, v in left.items() if v < 0 and added.get(k)]
+        _refuse(project_id, over)
 
 
 class PortQuota:
@@ -101,15 +106,17 @@ class PortQuota:
     def check_early(self, old: Shown, new: Shown) -> None:
         """Refuse before anything is claimed in Placement."""
         if added := self._find_added(old, new):
-            used = quota_usage.of_project(old['project_id'])
-            _refuse_over(self._limits or {}, total([used, added]), added)
+            project = old['project_id']
+            used = total([quota_usage.of_project(project), added])
+            _refuse_over(project, self._limits or {}, used, added)
 
     def check(self, old: Shown, new: Shown) -> None:
         if new.get('resource_request') and (
             added := self._find_added(old, new)
         ):
-            used = _read_usage_alone(old['project_id'])
-            _refuse_over(self._limits or {}, used, added)
+            project = old['project_id']
+            used = _read_usage_alone(project)
+            _refuse_over(project, self._limits or {}, used, added)
 
     def _find_added(self, old: Shown, new: Shown) -> Amounts:
         """Return what the update adds to the quotas that have a limit."""
@@ -136,7 +143,7 @@ def check_projects(
     """
     for project, limits in read_all_limits(context, projects).items():
         if limits.keys() & grown:
-            _refuse_over(limits, _read_usage_alone(project), grown)
+            _refuse_over(project, limits, _read_usage_alone(project), grown)
 
 
 def _read_usage_alone(project_id: str) -> Amounts:
@@ -149,11 +156,19 @@ def _read_usage_alone(project_id: str) -> Amounts:
 
 
 def _refuse_over(
-    limits: Amounts, used: Amounts, grown: Collection[str]
+    project_id: str, limits: Amounts, used: Amounts, grown: Collection[str]
 ) -> None:
-    _refuse([k for k in grown if k in limits and used.get(k, 0) > limits[k]])
+    over = [k for k in grown if k in limits and used.get(k, 0) > limits[k]]
+    _refuse(project_id, over)
 
 
-def _refuse(names: Collection[str]) -> None:
+def _refuse(project_id: str, names: Collection[str]) -> None:
     if names:
+        # ``OverQuota`` names no project. For a rule or a shared network, the
+        # project may differ from the caller's, so the log names it.
+        LOG.info(
+            'Refused a guarantee: project %s would exceed its quota of %s',
+            quote(project_id),
+            ', '.join(sorted(names)),
+        )
         raise exceptions.OverQuota(overs=sorted(names))

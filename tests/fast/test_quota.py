@@ -1,5 +1,7 @@
 """The quotas of guarantees, through Neutron's own quota API."""
 
+import re
+
 import pytest
 
 from neutron_rp_sync.admission import quota
@@ -81,6 +83,10 @@ def test_a_network_and_a_rule_charge_each_port_s_project(
     assert over(tenant.set_rule(policy, 'packets', 1)) == [RATE]
     assert tenant.set_rule(policy, 'ingress', 3).ok
     assert (used(cloud), used(cloud, 'other')) == ([2, 3, 0], [4, 6, 0])
+    logged = re.findall(
+        'project (.*) would exceed its quota of (.*)', cloud.log()
+    )
+    assert logged == [("'other'", name) for name in (OUT, OUT, RATE)]
 
 
 def test_a_refused_swap_claims_nothing(cloud, guests, tenant):
