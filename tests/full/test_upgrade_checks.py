@@ -72,16 +72,17 @@ def test_a_sound_cloud_passes(check, compute):
 @pytest.mark.long
 def test_each_fault_is_named(full_cloud, check, compute):
     full_cloud.kill()
-    full_cloud.sql('ALTER TABLE rp_sync_agents RENAME TO hidden')
     try:
-        with compute.proxy.injecting(Reply(403)):
+        with (
+            full_cloud.without_table('rp_sync_agents'),
+            compute.proxy.injecting(Reply(403)),
+        ):
             code, results = check(
                 DEFAULT={'service_plugins': 'placement, rp_sync'},
                 rp_sync={'assist_binding': False},
                 placement={'password': 'wrong'},
             )
     finally:
-        full_cloud.sql('ALTER TABLE hidden RENAME TO rp_sync_agents')
         full_cloud.restart()
     codes, (plugins, database, options, access, placement) = zip(
         *results, strict=True

@@ -51,6 +51,23 @@ def test_an_exception_in_the_log_is_noticed(cloud, synced):
     assert 'internal_error' in record
 
 
+def test_a_hidden_table_excuses_its_error_for_one_more_test(cloud, synced):
+    def fail_to_store(bandwidth):
+        cloud.sql('ALTER TABLE rp_sync_history RENAME TO lost')
+        try:
+            cloud.report(cmp1(a=bandwidth))
+        finally:
+            cloud.sql('ALTER TABLE lost RENAME TO rp_sync_history')
+        return cloud.find_unexpected_exceptions()
+
+    with cloud.without_table('rp_sync_history'):
+        pass
+    cloud.forget_exceptions()  # As each test's setup does.
+    assert fail_to_store(1) == []
+    cloud.forget_exceptions()
+    assert 'rp_sync_history' in fail_to_store(2)[0]
+
+
 def test_a_failed_audit_does_not_count_as_finished(cloud, synced):
     with cloud.proxy.injecting(Reply(503)):
         cloud.audit(fails=True)

@@ -141,7 +141,7 @@ class Cloud:
         self.add_hypervisor = plane.add_hypervisor
         self._overrides = None
         self._log = logs.Tail(plane)
-        self._missed_tables = set()
+        self._expected_next = []
         self.forget_exceptions()
         self._install_acme_driver()
 
@@ -218,11 +218,13 @@ class Cloud:
     @contextlib.contextmanager
     def without_table(self, table):
         # A real periodic task may miss the table too, and log that only after
-        # the next test has begun. So this error stays expected.
-        self._missed_tables |= {
+        # the next test has begun. So that test expects the error as well.
+        errors = (
             f"{table}' doesn't exist",  # MariaDB
             f'no such table: {table}',  # SQLite
-        }
+        )
+        self.expect_exception(*errors)
+        self._expected_next.extend(errors)
         self.sql(f'ALTER TABLE {table} RENAME TO hidden')
         try:
             yield
@@ -264,15 +266,15 @@ class Cloud:
         self._expected.extend(words)
 
     def forget_exceptions(self):
-        self._unchecked, self._expected = logs.Tail(self.plane), []
+        self._unchecked = logs.Tail(self.plane)
+        self._expected, self._expected_next = self._expected_next, []
 
     def find_unexpected_exceptions(self):
         """Return those logged since the last call. They fail a test."""
-        expected = [*self._expected, *self._missed_tables]
         return [
             record
             for record in logs.find_exceptions(self._unchecked.read())
-            if not any(words in record for words in expected)
+            if not any(words in record for words in self._expected)
         ]
 
     # Agents and their syncs.
